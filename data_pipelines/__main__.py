@@ -1,0 +1,18 @@
+"""The `data-pipelines` command."""
+
+import sys
+
+from run_harness import cli
+
+COMMANDS = {
+    name: f"data_pipelines.scripts.{name}"
+    for name in ("scenes", "shapes", "voxelize", "convert", "inspect")
+}
+
+
+def main() -> int:
+    return cli.main("data-pipelines", COMMANDS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

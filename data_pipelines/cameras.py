@@ -1,0 +1,128 @@
+"""Pinhole cameras. World z is up; a camera looks down its own -z, with y up (OpenGL axes)."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+VECTOR_SIZE = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Cameras:
+    """Any number of cameras.
+
+    Attributes:
+        pose: [..., 3, 4] camera-to-world matrices: the columns are right, up, back and position.
+        intrinsics: [..., 4] as fx, fy, cx, cy, in fractions of the picture's width and height
+            from its top left corner, so that resizing a picture does not change them.
+    """
+
+    pose: np.ndarray
+    intrinsics: np.ndarray
+
+    @classmethod
+    def orbit(
+        cls, azimuth: ArrayLike, elevation: ArrayLike, distance: ArrayLike, fov: ArrayLike
+    ) -> Self:
+        """Upright cameras with square pictures, aimed at the origin.
+
+        Angles are in degrees. Azimuth runs from +x towards +y.
+        """
+        azimuth, elevation, distance, fov = np.broadcast_arrays(
+            np.radians(azimuth), np.radians(elevation), np.asarray(distance), np.radians(fov)
+        )
+        level = np.cos(elevation)
+        back = np.stack([level * np.cos(azimuth), level * np.sin(azimuth), np.sin(elevation)], -1)
+        right = np.stack([-np.sin(azimuth), np.cos(azimuth), np.zeros_like(azimuth)], -1)
+        pose = np.stack([right, np.cross(back, right), back, back * distance[..., None]], -1)
+        focal = 0.5 / np.tan(fov / 2)
+        centre = np.full_like(focal, 0.5)
+        return cls(pose, np.stack([focal, focal, centre, centre], -1))
+
+    @classmethod
+    def from_vectors(cls, vectors: ArrayLike) -> Self:
+        """The inverse of `vectors`."""
+        vectors = np.asarray(vectors, np.float64)
+        return cls(vectors[..., :12].reshape(*vectors.shape[:-1], 3, 4), vectors[..., 12:])
+
+    def vectors(self) -> np.ndarray:
+        """Returns [..., 16]: the pose row by row, then the intrinsics."""
+        pose = self.pose.reshape(*self.pose.shape[:-2], 12)
+        return np.concatenate([pose, self.intrinsics], -1).astype(np.float32)
+
+    def __len__(self) -> int:
+        return len(self.pose)
+
+    def __getitem__(self, index: Any) -> Self:
+        return type(self)(self.pose[index], self.intrinsics[index])
+
+    @property
+    def position(self) -> np.ndarray:
+        return self.pose[..., 3]
+
+    @property
+    def distance(self) -> np.ndarray:
+        """From the origin."""
+        return np.linalg.norm(self.position, axis=-1)
+
+    @property
+    def azimuth(self) -> np.ndarray:
+        """Of the position, in degrees."""
+        return np.degrees(np.arctan2(self.position[..., 1], self.position[..., 0]))
+
+    @property
+    def elevation(self) -> np.ndarray:
+        """Of the position, in degrees."""
+        x, y, z = np.moveaxis(self.position, -1, 0)
+        return np.degrees(np.arctan2(z, np.hypot(x, y)))
+
+    @property
+    def fov(self) -> np.ndarray:
+        """The horizontal field of view, in degrees."""
+        return np.degrees(2 * np.arctan(0.5 / self.intrinsics[..., 0]))
+
+    def project(self, points: np.ndarray) -> np.ndarray:
+        """Maps [points, 3] in the world to [..., points, 3] as x, y in the picture, and depth."""
+        local = (points - self.position[..., None, :]) @ self.pose[..., :3]
+        depth = -local[..., 2:]
+        focal, centre = self.intrinsics[..., None, :2], self.intrinsics[..., None, 2:]
+        return np.concatenate([centre + focal * local[..., :2] * [1, -1] / depth, depth], -1)
+
+    def cropped(self, left: float, top: float, right: float, bottom: float) -> Self:
+        """The cameras of a part of the picture, given in fractions of its size."""
+        span = np.tile([right - left, bottom - top], 2)
+        return type(self)(self.pose, (self.intrinsics - [0, 0, left, top]) / span)
+
+    def turned(self, degrees: ArrayLike) -> Self:
+        """Returns the cameras carried round the world's z axis."""
+        angle = np.radians(degrees)
+        rotation = np.zeros((*angle.shape, 3, 3))
+        rotation[..., 0, 0] = rotation[..., 1, 1] = np.cos(angle)
+        rotation[..., 1, 0], rotation[..., 0, 1] = np.sin(angle), -np.sin(angle)
+        rotation[..., 2, 2] = 1
+        pose = rotation @ self.pose
+        return type(self)(pose, np.broadcast_to(self.intrinsics, (*pose.shape[:-2], 4)))
+
+    def ranges(self) -> dict[str, list[float]]:
+        """The least and greatest distance, elevation and field of view."""
+        measures = {"distance": self.distance, "elevation": self.elevation, "fov": self.fov}
+        return {
+            name: [round(float(values.min()), 3), round(float(values.max()), 3)]
+            for name, values in measures.items()
+        }
+
+    def outside(self, ranges: dict[str, list[float]]) -> list[str]:
+        """Describes each measure that is far outside the `ranges` of other cameras."""
+        found = []
+        for name, (least, most) in self.ranges().items():
+            low, high = ranges.get(name, (least, most))
+            slack = 0.15 * high if name == "distance" else 7.5
+            if least < low - slack or most > high + slack:
+                found.append(f"{name} {_span(least, most)} (trained on {_span(low, high)})")
+        return found
+
+
+def _span(low: float, high: float) -> str:
+    return " to ".join(dict.fromkeys([f"{low:.4g}", f"{high:.4g}"]))

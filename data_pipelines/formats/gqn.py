@@ -1,0 +1,44 @@
+"""DeepMind's GQN TFRecords, as they are downloaded: `NAME/{train,test}/001-of-900.tfrecord`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from data_pipelines import images, viewpoints
+from data_pipelines.records.tfrecords import RecordFiles
+from data_pipelines.scene import Scene, SceneSource, ViewPicker
+from run_harness import files
+from run_harness.errors import reading, require
+
+SUFFIXES = (".tfrecord",)
+
+
+def shards(folder: Path) -> list[Path]:
+    """Lists the record files in a folder, if it is one."""
+    return files.children(folder, SUFFIXES) if folder.is_dir() else []
+
+
+class GqnRecords(SceneSource):
+    """The scenes of some shards. They have 7-D viewpoints, and no cameras or masks."""
+
+    stored_encoding = "gqn"
+
+    def __init__(self, paths: Sequence[Path], limit: int | None = None) -> None:
+        self._records = RecordFiles(paths, limit)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def read(
+        self, index: int, pick: ViewPicker = range, size: int | None = None, pictures_only: bool = False
+    ) -> Scene:
+        features, name = self._records[index], self._records.name(index)
+        with reading(name, "a GQN scene"):
+            frames = features["frames"]
+            poses = features["cameras"].reshape(len(frames), 5)
+            require(np.isfinite(poses).all(), f"{name} has a camera that is not a number.")
+            views = [int(view) for view in pick(len(frames))]
+            pictures = np.stack([images.flatten(images.read(frames[v], name)) for v in views])
+        vectors = viewpoints.from_gqn_poses(poses[views])
+        return Scene(f"gqn-{index:07}", pictures, viewpoints=vectors).resized(size)

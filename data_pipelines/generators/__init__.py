@@ -1,0 +1,1 @@
+"""Scenes and shapes that need no download."""

@@ -1,0 +1,1 @@
+"""Meshes, voxels and the frustum grid."""

@@ -1,0 +1,1 @@
+"""Our dataset folders, and the tf.data pipelines that feed training."""

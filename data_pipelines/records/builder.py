@@ -1,0 +1,188 @@
+"""Builds a dataset folder on every core, or across machines, and resumes where it was killed."""
+
+import collections
+import dataclasses
+import itertools
+import logging
+import os
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import joblib
+from tqdm import tqdm
+
+from data_pipelines.records import manifest, tfrecords
+from data_pipelines.records.tfrecords import Features
+from run_harness import files
+from run_harness.cli import setting
+from run_harness.errors import require
+
+_LOG = logging.getLogger(__name__)
+_SHARD_RECORDS = 50
+
+
+@dataclasses.dataclass(frozen=True)
+class Job:
+    """This process's share of a build. It has no effect on the data."""
+
+    shard_index: int = setting(0, "Which of --shard_count jobs this is, from 0.")
+    shard_count: int = setting(1, "Jobs that build into the same --out, as in a job array.")
+    workers: int = setting(0, "Processes to use; 0 is one for each core.")
+
+    def __post_init__(self) -> None:
+        require(
+            0 <= self.shard_index < self.shard_count,
+            f"--shard_index={self.shard_index} must be less than --shard_count={self.shard_count}.",
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Skipped:
+    """What a record maker returns for a source that it cannot use."""
+
+    source: str
+    reason: str
+
+
+@dataclasses.dataclass(frozen=True)
+class _Shard:
+    split: str
+    file: str
+    items: Sequence[Any]
+
+
+def build(
+    out: files.PathLike,
+    plan: Mapping[str, Any],
+    items: Mapping[str, Sequence[Any]],
+    make: Callable[[str, Any], Features | Skipped],
+    job: Job | None = None,
+) -> dict[str, Any] | None:
+    """Makes a record of every item, and writes those shards that are missing.
+
+    Args:
+        out: The dataset folder.
+        plan: What the manifest says of the data. A build only resumes under the same plan.
+        items: For each split, what to make records of.
+        make: Makes the record of a split's item, always the same. It runs in worker processes.
+        job: This process's share. Defaults to all of it.
+
+    Returns:
+        The manifest, or None while other jobs still have shards to write.
+    """
+    folder, job = Path(out), job or Job()
+    require(any(map(len, items.values())), f"There is nothing to put in {folder}: no split has data.")
+    plan = {"format_version": manifest.FORMAT_VERSION, **plan}
+    _claim(folder, {**plan, **{split: len(items[split]) for split in items}})
+    shards = list(_shards(items))
+    mine = [s for s in shards[job.shard_index :: job.shard_count] if not (folder / s.file).exists()]
+    _write_shards(folder, mine, make, job.workers)
+    if not all((folder / shard.file).exists() for shard in shards):
+        _LOG.info("This job's shards are written. The last job to end completes %s.", folder)
+        return None
+    return _complete(folder, plan, shards)
+
+
+def _claim(folder: Path, plan: Mapping[str, Any]) -> None:
+    path = folder / manifest.BUILD_FOLDER / "plan.json"
+    vacant = files.is_vacant(folder)  # Asked first: another job writes its plan before any shard.
+    if path.exists() and not vacant:
+        changes = files.differences(files.read_json(path), plan)
+        require(
+            not changes,
+            f"{folder} holds another dataset ({'; '.join(changes)}). Name a new --out.",
+        )
+        return
+    if not vacant:
+        files.require_vacant(folder)
+    files.write_json(path, plan)
+
+
+def _shards(items: Mapping[str, Sequence[Any]]) -> Iterator[_Shard]:
+    for split, members in items.items():
+        for number, start in enumerate(range(0, len(members), _SHARD_RECORDS)):
+            file = f"{split}-{number:05}.tfrecord"
+            yield _Shard(split, file, members[start : start + _SHARD_RECORDS])
+
+
+def _write_shards(
+    folder: Path, shards: Sequence[_Shard], make: Callable[..., Features | Skipped], workers: int
+) -> None:
+    total = sum(len(shard.items) for shard in shards)
+    if not total:
+        return
+    tasks = (joblib.delayed(make)(shard.split, item) for shard in shards for item in shard.items)
+    parallel = joblib.Parallel(
+        workers or -1, return_as="generator", initializer=_end_with, initargs=(os.getpid(),)
+    )
+    with tqdm(parallel(tasks), total=total, unit="record", desc=folder.name) as progress:
+        results = iter(progress)
+        for shard in shards:
+            _write_shard(folder, shard, itertools.islice(results, len(shard.items)))
+        collections.deque(results)  # Lets joblib and the bar see the end.
+
+
+def _write_shard(folder: Path, shard: _Shard, results: Iterator[Features | Skipped]) -> None:
+    skipped: list[dict[str, str]] = []
+    categories: set[str] = set()
+
+    def examples() -> Iterator[Features]:
+        for result in results:
+            if isinstance(result, Skipped):
+                skipped.append(dataclasses.asdict(result))
+            else:
+                categories.update(name.decode() for name in result.get("category", ()))
+                yield result
+
+    files.remove_partials(folder, shard.file)
+    with files.atomic_file(folder / shard.file) as partial:
+        tfrecords.write(partial, examples())
+        tally = {"categories": sorted(categories), "skipped": skipped}
+        files.write_json(_tally_path(folder, shard), tally)
+
+
+def _tally_path(folder: Path, shard: _Shard) -> Path:
+    return folder / manifest.BUILD_FOLDER / f"{shard.file}.json"
+
+
+def _complete(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -> dict[str, Any]:
+    splits: dict[str, list[dict[str, Any]]] = {split: [] for split in manifest.SPLITS}
+    categories, skipped = set(), []
+    for shard in shards:
+        tally = files.read_json(_tally_path(folder, shard))
+        records = len(shard.items) - len(tally["skipped"])
+        splits[shard.split].append({"file": shard.file, "records": records})
+        categories.update(tally["categories"])
+        skipped += tally["skipped"]
+    for entry in skipped:
+        _LOG.warning("Skipped %s: %s", entry["source"], entry["reason"])
+    total = sum(len(shard.items) for shard in shards)
+    if len(skipped) == total:
+        _discard(folder, shards)
+    require(len(skipped) < total, f"All {total} sources were skipped, for the reasons above.")
+    content = {**plan, "categories": sorted(categories), "skipped": skipped, "splits": splits}
+    files.write_json(folder / manifest.FILE_NAME, content)
+    _LOG.info("%s holds %d records; %d skipped.", folder, total - len(skipped), len(skipped))
+    return manifest.read(folder)
+
+
+def _discard(folder: Path, shards: Sequence[_Shard]) -> None:
+    for shard in shards:
+        (folder / shard.file).unlink()
+        _tally_path(folder, shard).unlink()
+    (folder / manifest.BUILD_FOLDER / "plan.json").unlink()
+    (folder / manifest.BUILD_FOLDER).rmdir()
+
+
+def _end_with(parent: int) -> None:
+    """Makes a worker exit when the build is killed, rather than wait for work for ever."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,63 @@
+"""Scenes as records of our datasets."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_pipelines import cameras, images
+from data_pipelines.records import manifest
+from data_pipelines.records.tfrecords import Features
+from data_pipelines.scene import Scene, SceneSource, ViewPicker
+from run_harness.errors import reading
+
+
+def to_features(scene: Scene) -> Features:
+    """Packs a scene for `tfrecords.write`."""
+    features: dict[str, Any] = {
+        "name": [scene.name.encode()],
+        "images": [images.encode_png(image) for image in scene.images],
+        "viewpoints": scene.viewpoints,
+    }
+    if scene.cameras is not None:
+        features["cameras"] = scene.cameras.vectors()
+        if scene.viewpoints is None:
+            features["viewpoints"] = scene.encoded_viewpoints("appendix")
+    if scene.masks is not None:
+        features["masks"] = [images.encode_png(mask) for mask in scene.masks]
+    if scene.objects is not None:
+        features["objects"] = [json.dumps(scene.objects).encode()]
+    return features
+
+
+class SceneRecords(SceneSource):
+    """One split of a dataset of scenes."""
+
+    def __init__(self, folder: Path, split: str, limit: int | None = None) -> None:
+        self.stored_encoding = manifest.read(folder, "scenes").get("stored_encoding", "given")
+        self._records = manifest.open_split(folder, split, limit)
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def read(self, index: int, pick: ViewPicker = range, size: int | None = None, pictures_only: bool = False) -> Scene:
+        features, name = self._records[index], self._records.name(index)
+        with reading(name, "a scene"):
+            count = len(features["images"])
+            views = [int(view) for view in pick(count)]
+            known: dict[str, Any] = {}
+            if "cameras" in features:
+                vectors = features["cameras"].reshape(count, cameras.VECTOR_SIZE)
+                known["cameras"] = cameras.Cameras.from_vectors(vectors[views])
+            if "masks" in features and not pictures_only:
+                masks = [images.read_labels(features["masks"][view], name) for view in views]
+                known["masks"] = np.array(masks, np.uint8)
+            if "objects" in features:
+                known["objects"] = json.loads(features["objects"][0])
+            return Scene(
+                name=features["name"][0].decode(),
+                images=np.stack([images.read(features["images"][view], name) for view in views]),
+                viewpoints=features["viewpoints"].reshape(count, -1)[views],
+                **known,
+            ).resized(size)

@@ -1,0 +1,120 @@
+"""MulMON's settings, and the presets that name the experiments."""
+
+import dataclasses
+from typing import Any
+
+from data_pipelines import viewpoints
+from data_pipelines.scene import require_size
+from run_harness.cli import setting
+from run_harness.config import TrainingConfig, require_one_of, require_positive, with_settings
+from run_harness.errors import require
+
+VARIANTS = ("paper", "released", "quick")
+MAX_SLOTS = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig:
+    """The network and its loss. `train` fills in the fields that are left to the data."""
+
+    variant: str = setting("released", "paper (the appendix), released (the authors' code), quick.")
+    num_slots: int = setting(7, "K: objects, the background included.")
+    latent_size: int = setting(16, "z_dims: the size of each slot's latent.")
+    num_steps: int = setting(5, "L: inner steps for each view.")
+    information_gain: float = setting(1.0, "α_IG: the weight of the KL term.")
+    pixel_stddev: float = setting(0.1, "σ of the likelihood.")
+    image_size: int = setting(0, "Side of the pictures; 0 takes the data's.")
+    viewpoint_encoding: str = setting("auto", "appendix, authors, pose, camera, gqn, given, auto.")
+    viewpoint_size: int = setting(0, "v_dims; 0 takes the encoding's.")
+    viewpoint_code_size: int = setting(0, "released: the size that v is encoded to; 0 is v_dims.")
+    viewpoint_noise: float = setting(0.015, "Deviation of the noise on viewpoints in training.")
+    refiner_stride: int = setting(0, "Of its convolutions; 0 is 1 for paper and 2 for released.")
+    min_observed: int = setting(1, "Fewest views observed in a training step.")
+    max_observed: int = setting(6, "Most views observed in a training step.")
+    max_queries: int = setting(0, "Most views queried in a training step; 0 is all the others.")
+    scene_radius: float = setting(0.0, "quick: half the width in view at the origin; 0 measures.")
+
+    def __post_init__(self) -> None:
+        require_one_of(self, "variant", VARIANTS)
+        encodings = ("auto", *viewpoints.FROM_CAMERAS, *viewpoints.STORED)
+        require_one_of(self, "viewpoint_encoding", encodings)
+        require_positive(self, "num_steps", "pixel_stddev", "min_observed")
+        require(2 <= self.num_slots <= MAX_SLOTS, f"--num_slots must be in 2..{MAX_SLOTS}.")
+        least = 12 if self.variant == "quick" else 2
+        require(self.latent_size >= least, f"--latent_size must be at least {least}.")
+        require(0 <= self.information_gain < 1e9, "--information_gain must be 0 or more.")
+        require(self.min_observed <= self.max_observed, "--min_observed exceeds --max_observed.")
+        if self.image_size:
+            require_size(self.image_size)
+
+
+@dataclasses.dataclass(frozen=True)
+class DataConfig:
+    """How much of a dataset to use."""
+
+    max_scenes: int = setting(0, "Use only the first scenes of the training split; 0 is all.")
+    max_views: int = setting(0, "Use only so many views of each scene; 0 is all.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """All that decides a run."""
+
+    preset: str
+    model: ModelConfig
+    data: DataConfig
+    training: TrainingConfig
+
+
+def _published(preset: str, **settings: Any) -> Config:
+    """Table 1 of the appendix. The clipping is the authors' code's."""
+    training = TrainingConfig(
+        steps=300_000,
+        batch_size=8,
+        learning_rate=3e-4,
+        schedule="linear",
+        decay_steps=600_000,
+        clip_norm=5.0,
+    )
+    return with_settings(Config(preset, ModelConfig(), DataConfig(), training), **settings)
+
+
+_QUICK = Config(
+    "quick",
+    ModelConfig(
+        variant="quick",
+        latent_size=24,
+        num_steps=3,
+        viewpoint_noise=0.0,
+        min_observed=1,
+        max_observed=4,
+        max_queries=3,
+    ),
+    DataConfig(),
+    TrainingConfig(
+        steps=20_000, batch_size=8, learning_rate=2e-3, warmup_steps=100, clip_norm=5.0, xla=True
+    ),
+)
+
+PRESETS = {
+    config.preset: config
+    for config in (
+        _QUICK,
+        # Tables 1 and 2, and the subsets of section B.
+        _published("cle-mv"),
+        _published("cle-aug"),
+        _published("jaco", batch_size=16, latent_size=32, max_scenes=2000, max_views=11),
+        _published("shep7", batch_size=12, max_scenes=3000, max_views=15),
+        _published(
+            "tiny",
+            steps=3,
+            batch_size=2,
+            num_slots=3,
+            num_steps=2,
+            max_observed=2,
+            max_queries=1,
+            refiner_stride=2,
+            validation_examples=2,
+        ),
+    )
+}

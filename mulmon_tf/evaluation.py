@@ -1,0 +1,149 @@
+"""Scores a model on held-out scenes, from the views that it observed and from novel ones."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from data_pipelines import images
+from data_pipelines.scene import Scene, SceneSource
+from mulmon_tf import metrics
+from mulmon_tf.online import Observer, Prediction
+from run_harness import files
+from run_harness.errors import require
+
+GROUPS = ("observed", "novel")
+METRICS = ("miou", "miou_one_to_one", "miou_tracked", "fg_ari", "rmse", "rmse_per_channel")
+
+Scores = dict[str, dict[str, float | None]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """One scene, the belief after its `observed` views, and the prediction of all its views."""
+
+    scene: Scene
+    observed: list[int]
+    observer: Observer
+    prediction: Prediction
+
+    def views(self, group: str) -> list[int]:
+        """The views of one of `GROUPS`."""
+        novel = [view for view in range(len(self.scene)) if view not in self.observed]
+        return self.observed if group == "observed" else novel
+
+    def scores(self) -> Scores:
+        """Each of `METRICS` for each of `GROUPS`; None for what the data cannot score."""
+        truth, slots = self.scene.masks, self.prediction.segmentation
+        scores: Scores = {group: dict.fromkeys(METRICS) for group in GROUPS}
+        table = None if truth is None else metrics.ious(truth, slots)
+        for group in GROUPS:
+            if not (views := self.views(group)):
+                continue
+            pictures = images.to_floats(self.scene.images[views])
+            error = metrics.rmse(pictures, self.prediction.image[views])
+            scores[group].update(rmse=error, rmse_per_channel=error / 3**0.5)
+            if truth is not None and table is not None:
+                scores[group].update(
+                    miou=metrics.miou(table[views]),
+                    miou_one_to_one=metrics.one_to_one_miou(table[views]),
+                    miou_tracked=metrics.matched_miou(table[views], metrics.match(table)),
+                    fg_ari=metrics.foreground_ari(truth[views], slots[views]),
+                )
+        return scores
+
+
+def choose_views(scene: Scene, observed: int | Sequence[int], key: Sequence[int]) -> list[int]:
+    """Checks a list of views, or draws so many. With the same key, a longer draw extends one."""
+    if isinstance(observed, int):
+        require(
+            1 <= observed <= len(scene),
+            f"--observed={observed} must be in 1..{len(scene)}, the views of {scene.name}.",
+        )
+        return np.random.default_rng(key).permutation(len(scene))[:observed].tolist()
+    require(
+        len(observed) and all(0 <= view < len(scene) for view in observed),
+        f"--views={','.join(map(str, observed))}: {scene.name} has views 0 to {len(scene) - 1}.",
+    )
+    return list(observed)
+
+
+def predict_scene(
+    blank: Observer, scene: Scene, observed: list[int], uncertainty: bool = False
+) -> Outcome:
+    """Shows some views to a copy of `blank`, and predicts all of them."""
+    observer = blank.copy().observe_scene(scene.views(observed))
+    prediction = observer.predict(observer.viewpoints_of(scene), uncertainty)
+    return Outcome(scene, observed, observer, prediction)
+
+
+def outcomes(
+    blank: Observer, source: SceneSource, observed: int | Sequence[int], uncertainty: bool = False
+) -> Iterator[Outcome]:
+    """Runs `predict_scene` on each scene of a source."""
+    for index in range(len(source)):
+        scene = source.read(index, size=blank.config.image_size)
+        views = choose_views(scene, observed, [blank.seed, index])
+        yield predict_scene(blank, scene, views, uncertainty)
+
+
+def average(all_scores: Iterable[Scores]) -> Scores:
+    """The mean of each score over the scenes that have it."""
+    listed = list(all_scores)
+
+    def mean(group: str, name: str) -> float | None:
+        values = [value for each in listed if (value := each[group][name]) is not None]
+        return float(np.mean(values)) if values else None
+
+    return {group: {name: mean(group, name) for name in METRICS} for group in GROUPS}
+
+
+def evaluate(
+    observer: Observer,
+    source: SceneSource,
+    observed: int | Sequence[int] = 5,
+    out: Path | None = None,
+) -> dict[str, Any]:
+    """Scores every scene of a source.
+
+    Args:
+        observer: The model, with its test-time settings and seed, before any view.
+        source: The scenes.
+        observed: How many random views to observe, or which.
+        out: An empty folder for `summary.json`, `scores.csv`, and each scene's predictions.
+    """
+    origin, rows, all_scores = observer.model.origin, [], []
+    progress = tqdm(outcomes(observer, source, observed), total=len(source), unit="scene")
+    for index, outcome in enumerate(progress):
+        if index == 0 and outcome.scene.cameras is not None:
+            differences = outcome.scene.cameras.outside(dict(origin.camera_ranges))
+            origin.warn_unfamiliar(outcome.scene.name, differences)
+        all_scores.append(scores := outcome.scores())
+        if out:
+            flat = {f"{group}_{name}": scores[group][name] for group in GROUPS for name in METRICS}
+            views = " ".join(map(str, outcome.observed))
+            row = {"index": index, "scene": outcome.scene.name, "observed_views": views}
+            rows.append({**row, **flat, **origin.as_dict()})
+            _keep(out / "predictions" / f"{index:05}", outcome.prediction)
+    summary = {
+        **origin.as_dict(),
+        "scenes": len(source),
+        "observed_views": observed,
+        "seed": observer.seed,
+        **{name: getattr(observer.config, name) for name in ("num_slots", "num_steps", "information_gain")},
+        **average(all_scores),
+    }
+    if out:
+        files.write_csv(out / "scores.csv", rows)
+        files.write_json(out / "summary.json", summary)
+    return summary
+
+
+def _keep(folder: Path, prediction: Prediction) -> None:
+    folder.mkdir(parents=True)
+    for view, (image, slots) in enumerate(zip(prediction.image, prediction.segmentation, strict=True)):
+        images.write(folder / f"view_{view:02}.png", image)
+        images.write(folder / f"mask_{view:02}.png", slots.astype(np.uint8))

@@ -1,0 +1,123 @@
+"""Algorithm 2 of the MulMON appendix."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from mulmon_tf.parts import beliefs
+from mulmon_tf.parts.interfaces import Decoded, Evidence, Fit, Refined
+
+
+@dataclasses.dataclass(frozen=True)
+class Parts:
+    """What a variant is made of.
+
+    Attributes:
+        prior: Gives λ⁰.
+        decoder: g_θ²(f_θ¹(z, v)).
+        likelihood: p_θ(x | z, v).
+        divergence: The information gain of each slot, from λ, the prior and z.
+        refiner: λ + f_Φ(·).
+        refines_last: Whether the last inner step refines too, or only scores.
+        view_weight: The weight in the loss of view t (from 0) of T.
+    """
+
+    prior: Any
+    decoder: Callable[[tf.Tensor, tf.Tensor], Decoded]
+    likelihood: Callable[[Decoded, tf.Tensor], Fit]
+    divergence: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
+    refiner: Callable[[Evidence, Any], Refined]
+    refines_last: bool
+    view_weight: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+
+class Learned(NamedTuple):
+    """The belief λ after some views, and each scene's loss on them."""
+
+    belief: tf.Tensor
+    loss: tf.Tensor
+
+
+def observe(
+    parts: Parts,
+    prior: tf.Tensor,
+    image: tf.Tensor,
+    viewpoint: tf.Tensor,
+    noise: tf.Tensor,
+    information_gain: float | tf.Tensor,
+    gradient_scale: float | tf.Tensor = 1.0,
+) -> Learned:
+    """The inner loop, which folds one view into the belief.
+
+    Args:
+        parts: The variant.
+        prior: λ^(t-1): [batch, slots, 2 z_dims].
+        image: x^t: [batch, 3, height, width].
+        viewpoint: v^t: [batch, v_dims].
+        noise: [batch, L, slots, z_dims].
+        information_gain: α_IG.
+        gradient_scale: A factor on the gradients that the refiner sees.
+    """
+    belief, memory, total, num_steps = prior, None, 0.0, noise.shape[1]
+    for step in range(num_steps):
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(belief)
+            latents = beliefs.sample(belief, noise[:, step])
+            decoded = parts.decoder(latents, viewpoint)
+            fit = parts.likelihood(decoded, image)
+            loss = fit.loss()
+            if step > 0:
+                loss += information_gain * tf.reduce_sum(parts.divergence(belief, prior, latents), 1)
+        total += loss * (2 * step + 2) / (num_steps**2 + num_steps)
+        if parts.refines_last or step < num_steps - 1:
+            gradients = tape.gradient(loss, [belief, decoded.colors, decoded.masks])
+            gradients = [tf.stop_gradient(gradient_scale * gradient) for gradient in gradients]
+            evidence = Evidence(image, viewpoint, belief, decoded, fit, *gradients)
+            belief, memory = parts.refiner(evidence, memory)
+    return Learned(belief, total)
+
+
+def learn_scene(
+    parts: Parts,
+    prior: tf.Tensor,
+    images: tf.Tensor,
+    viewpoints: tf.Tensor,
+    num_observed: tf.Tensor,
+    noise: tf.Tensor,
+    information_gain: float | tf.Tensor,
+    gradient_scale: float | tf.Tensor = 1.0,
+) -> Learned:
+    """The outer loop over the first `num_observed` views: each posterior is the next prior.
+
+    The arguments are those of `observe`, with an axis of views after the batch. `noise` covers as
+    many views as may be observed.
+    """
+
+    def add_view(view: tf.Tensor, so_far: Learned) -> tuple[tf.Tensor, Learned]:
+        inputs = [tf.gather(each, view, axis=1) for each in (images, viewpoints, noise)]
+        belief, loss = observe(parts, so_far.belief, *inputs, information_gain, gradient_scale)
+        weight = parts.view_weight(tf.cast(view, tf.float32), tf.cast(num_observed, tf.float32))
+        return view + 1, Learned(tf.ensure_shape(belief, prior.shape), so_far.loss + weight * loss)
+
+    _, learned = tf.while_loop(
+        lambda view, _: view < num_observed,
+        add_view,
+        (0, Learned(prior, tf.zeros_like(prior[:, 0, 0]))),
+        maximum_iterations=noise.shape[1],
+        parallel_iterations=1,
+    )
+    return learned
+
+
+def query(
+    parts: Parts, belief: tf.Tensor, images: tf.Tensor, viewpoints: tf.Tensor, noise: tf.Tensor
+) -> tf.Tensor:
+    """Viewpoint-queried prediction: -log p(x^q | z, v^q) as [batch, queries], in one decode."""
+    latents = beliefs.sample(belief[:, None], noise)
+    latents, viewpoint, image = (
+        tf.reshape(each, [-1, *each.shape[2:]]) for each in (latents, viewpoints, images)
+    )
+    loss = parts.likelihood(parts.decoder(latents, viewpoint), image).loss()
+    return tf.reshape(loss, [-1, images.shape[1]])

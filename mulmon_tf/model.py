@@ -1,0 +1,159 @@
+"""MulMON as a Keras model."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from mulmon_tf import inference
+from mulmon_tf.configs import ModelConfig
+from mulmon_tf.parts import beliefs
+from mulmon_tf.variants import VARIANTS
+from run_harness.errors import require
+from run_harness.origin import Origin
+from run_harness.trainable import Tensors, TrainableModel
+
+UNCERTAINTY_SAMPLES = 20
+
+
+@keras.saving.register_keras_serializable("mulmon_tf")
+class MulMON(TrainableModel):
+    """Finds one latent for each object in some views of a scene, and predicts any other view.
+
+    Pictures are [..., height, width, 3] floats in 0..1. A belief is [batch, slots, 2 z_dims]:
+    the means of the slots' latents, then their log-variances.
+
+    A training batch has `images` [batch, views, ...], `viewpoints` [batch, views, v_dims] and
+    `num_observed` [batch], whose first entry counts for all. The other views are the queries.
+    """
+
+    config_class = ModelConfig
+    config: ModelConfig
+
+    def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
+        super().__init__(config, precision, **kwargs)
+        require(
+            config.image_size and config.viewpoint_size,
+            "A model's config needs its image_size and viewpoint_size.",
+        )
+        with self.precision_scope():
+            self.parts = parts = VARIANTS[config.variant](config)
+        self.prior, self.decoder, self.refiner = parts.prior, parts.decoder, parts.refiner
+        self.origin = Origin("MulMON", config.variant)
+        self._create_weights()
+
+    def _create_weights(self) -> None:
+        config = self.config
+        image = tf.zeros([1, 3, config.image_size, config.image_size])
+        viewpoint, noise = tf.ones([1, config.viewpoint_size]), tf.zeros([1, 2, 2, config.latent_size])
+        with warnings.catch_warnings(action="ignore"):
+            inference.observe(self.parts, self.initial_belief(1, 2), image, viewpoint, noise, 1.0)
+        self.built = True
+
+    def initial_belief(self, batch_size: int | tf.Tensor, num_slots: int | None = None) -> tf.Tensor:
+        """λ⁰."""
+        belief = self.prior.initial(num_slots or self.config.num_slots)
+        return tf.tile(belief[None], [batch_size, 1, 1])
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def observe(
+        self,
+        belief: tf.Tensor,
+        image: tf.Tensor,
+        viewpoint: tf.Tensor,
+        noise: tf.Tensor,
+        information_gain: float | tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """Folds one view of each scene into the belief, given [batch, L, slots, z_dims] noise."""
+        gain = self.config.information_gain if information_gain is None else information_gain
+        image = tf.transpose(image, [0, 3, 1, 2])
+        return inference.observe(self.parts, belief, image, viewpoint, noise, gain).belief
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def render(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Decodes [batch, slots, z_dims] latents.
+
+        Returns:
+            `image`; `segmentation` [batch, height, width], the slot of each pixel; `masks`
+            [batch, slots, height, width]; and `components` [batch, slots, height, width, 4], each
+            slot's colour and silhouette as if nothing hid it.
+        """
+        decoded = self.decoder(latents, viewpoint)
+        components = tf.concat([decoded.colors, tf.sigmoid(decoded.logits)], 2)
+        return {
+            "image": tf.clip_by_value(tf.transpose(decoded.image(), [0, 2, 3, 1]), 0, 1),
+            "segmentation": tf.argmax(decoded.masks[:, :, 0], 1, tf.int32),
+            "masks": decoded.masks[:, :, 0],
+            "components": tf.clip_by_value(tf.transpose(components, [0, 1, 3, 4, 2]), 0, 1),
+        }
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def uncertainty(self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any) -> tf.Tensor:
+        """The variance of the picture over samples, summed over channels: [batch, height, width]."""
+        shape = [UNCERTAINTY_SAMPLES, belief.shape[1], self.config.latent_size]
+        pictures = tf.map_fn(
+            lambda noise: self.decoder(beliefs.sample(belief, noise), viewpoint).image(),
+            tf.random.stateless_normal(shape, [seed, -1]),
+            parallel_iterations=1,
+        )
+        unbiased = UNCERTAINTY_SAMPLES / (UNCERTAINTY_SAMPLES - 1)
+        return unbiased * tf.reduce_sum(tf.math.reduce_variance(pictures, 0), 1)
+
+    def view_noise(self, belief: tf.Tensor, seed: Any, view: Any, num_steps: int | None = None) -> tf.Tensor:
+        """The noise for a scene's view number `view` at inference: the same in any batch."""
+        shape = [1, num_steps or self.config.num_steps, belief.shape[1], self.config.latent_size]
+        return tf.random.stateless_normal(shape, [seed, view])
+
+    def observe_all(
+        self, belief: tf.Tensor, images: tf.Tensor, viewpoints: tf.Tensor, seed: Any, seen: Any = 0
+    ) -> tf.Tensor:
+        """Observes [batch, views, ...] in turn, after `seen` earlier views."""
+
+        def add_view(view: tf.Tensor, prior: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            noise = self.view_noise(prior, seed, seen + view)
+            posterior = self.observe(prior, images[:, view], viewpoints[:, view], noise)
+            return view + 1, tf.ensure_shape(posterior, prior.shape)
+
+        count = tf.shape(images)[1]
+        return tf.while_loop(lambda view, _: view < count, add_view, (0, belief))[1]
+
+    def call(self, inputs: Tensors) -> tf.Tensor:
+        """Returns the belief after all of `images` and `viewpoints`."""
+        prior = self.initial_belief(tf.shape(inputs["images"])[0])
+        return self.observe_all(prior, inputs["images"], inputs["viewpoints"], seed=0)
+
+    def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
+        config, num_views = self.config, shapes["images"][0]
+        slots = [config.num_slots, config.latent_size]
+        num_queries = min(config.max_queries or num_views, num_views - config.min_observed)
+        return {
+            "viewpoints": list(shapes["viewpoints"]),
+            "observed": [min(config.max_observed, num_views), config.num_steps, *slots],
+            "queries": [num_queries, *slots],
+        }
+
+    def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
+        """The negative ELBO of Algorithm 2, and its two terms."""
+        config, size = self.config, tf.shape(batch["images"])[0]
+        images = tf.transpose(batch["images"], [0, 1, 4, 2, 3])
+        viewpoints = batch["viewpoints"] + training * config.viewpoint_noise * noise["viewpoints"]
+        num_observed = batch["num_observed"][0]
+        # The authors' refiner sees gradients of the mean over the whole batch.
+        whole = batch["batch_size"][0] if "batch_size" in batch else size
+        scale = 1 / tf.cast(whole, tf.float32) if config.variant == "released" else 1.0
+        belief, observed = inference.learn_scene(
+            self.parts,
+            self.initial_belief(size),
+            *(images, viewpoints, num_observed, noise["observed"]),
+            *(config.information_gain, scale),
+        )
+        first = images.shape[1] - noise["queries"].shape[1]
+        queried = inference.query(
+            self.parts, belief, images[:, first:], viewpoints[:, first:], noise["queries"]
+        )
+        is_query = tf.cast(tf.range(first, images.shape[1]) >= num_observed, tf.float32)
+        queried = tf.reduce_sum(queried * is_query, 1) / tf.maximum(tf.reduce_sum(is_query), 1)
+        observed, queried = tf.reduce_mean(observed), tf.reduce_mean(queried)
+        return {"loss": observed + queried, "loss/observed": observed, "loss/query": queried}

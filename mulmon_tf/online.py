@@ -1,0 +1,154 @@
+"""MulMON for notebooks and robots: observe a view at a time, and predict at any point."""
+
+import copy
+import dataclasses
+from typing import Self
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import ArrayLike
+
+from data_pipelines import images, viewpoints
+from data_pipelines.cameras import Cameras
+from data_pipelines.scene import Scene
+from mulmon_tf.configs import ModelConfig
+from mulmon_tf.model import MulMON
+from run_harness.errors import require
+
+_VIEWS_AT_ONCE = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class Prediction:
+    """A scene from one viewpoint or, with one more axis in front, from several.
+
+    Attributes:
+        image: [size, size, 3] in 0..1.
+        segmentation: [size, size], the slot of each pixel.
+        masks: [slots, size, size], which sum to 1.
+        components: [slots, size, size, 4], each slot's colour and alpha as if nothing hid it.
+        uncertainty: [size, size], the picture's variance over samples, summed over channels.
+    """
+
+    image: np.ndarray
+    segmentation: np.ndarray
+    masks: np.ndarray
+    components: np.ndarray
+    uncertainty: np.ndarray | None = None
+
+
+class Observer:
+    """A belief about one scene, which starts at the prior. Its memory does not grow with views.
+
+    Args:
+        model: A trained model.
+        num_slots: K. Like the next two, it defaults to the model's.
+        num_steps: L.
+        information_gain: α_IG.
+        seed: With the same seed and views, the results repeat exactly.
+    """
+
+    def __init__(
+        self,
+        model: MulMON,
+        num_slots: int | None = None,
+        num_steps: int | None = None,
+        information_gain: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        given = {"num_slots": num_slots, "num_steps": num_steps, "information_gain": information_gain}
+        changes = {name: value for name, value in given.items() if value is not None}
+        self.model, self.seed = model, seed
+        self.config: ModelConfig = dataclasses.replace(model.config, **changes)  # type: ignore[arg-type]
+        self.belief: np.ndarray = model.initial_belief(1, self.config.num_slots).numpy()[0]
+        self.num_observed = 0
+
+    @property
+    def mean(self) -> np.ndarray:
+        """Of each slot's latent: [slots, z_dims]."""
+        return np.split(self.belief, 2, -1)[0]
+
+    @property
+    def stddev(self) -> np.ndarray:
+        """Of each slot's latent: [slots, z_dims]."""
+        return np.exp(np.split(self.belief, 2, -1)[1] / 2)
+
+    def copy(self) -> Self:
+        """Returns an observer that goes on from this belief on its own."""
+        twin = copy.copy(self)
+        twin.belief = self.belief.copy()
+        return twin
+
+    def observe(self, image: np.ndarray, viewpoint: Cameras | ArrayLike) -> Self:
+        """Learns from one more view.
+
+        Args:
+            image: [height, width, 3 or 4], uint8 or floats in 0..1. Its central square is resized.
+            viewpoint: Its camera, or a vector in the model's encoding.
+        """
+        require(
+            image.ndim == 3 and image.shape[-1] in (3, 4) and np.isfinite(image).all(),
+            f"A picture must be finite numbers [height, width, 3 or 4]; this is {image.shape}.",
+        )
+        if isinstance(viewpoint, Cameras):
+            viewpoint = viewpoint.cropped(*images.central_square(*image.shape[:2]))
+        size = self.config.image_size
+        if image.shape != (size, size, 3):
+            image = images.resize(images.flatten(images.to_bytes(image)), size)
+        vector = self._encode(viewpoint).reshape(1, -1)
+        require(vector.shape[1] == self.config.viewpoint_size, "observe takes one viewpoint.")
+        belief = tf.constant(self.belief[None])
+        noise = self.model.view_noise(belief, self.seed, self.num_observed, self.config.num_steps)
+        gain = tf.constant(self.config.information_gain, tf.float32)
+        posterior = self.model.observe(belief, images.to_floats(image)[None], vector, noise, gain)
+        self.belief = posterior.numpy()[0]
+        self.num_observed += 1
+        return self
+
+    def observe_scene(self, scene: Scene) -> Self:
+        """Observes each view of a scene in turn."""
+        scene = scene.resized(self.config.image_size)
+        for image, vector in zip(scene.images, self.viewpoints_of(scene), strict=True):
+            self.observe(image, vector)
+        return self
+
+    def viewpoints_of(self, scene: Scene) -> np.ndarray:
+        """A scene's viewpoints in the model's encoding."""
+        return self._encode(scene.encoded_viewpoints(self.config.viewpoint_encoding), scene.name)
+
+    def predict(self, viewpoint: Cameras | ArrayLike, uncertainty: bool = True) -> Prediction:
+        """Decodes the posterior's mean from one viewpoint, or from a list of them.
+
+        The uncertainty takes twenty more decodes, so leave it out where it is not needed.
+        """
+        vectors = self._encode(viewpoint)
+        rows = vectors.reshape(-1, vectors.shape[-1])
+        pieces = []
+        for start in range(0, len(rows), _VIEWS_AT_ONCE):
+            chunk = rows[start : start + _VIEWS_AT_ONCE]
+            belief = np.repeat(self.belief[None], len(chunk), 0)
+            piece = dict(self.model.render(np.split(belief, 2, -1)[0], chunk))
+            if uncertainty:
+                piece["uncertainty"] = self.model.uncertainty(belief, chunk, tf.constant(self.seed))
+            pieces.append(piece)
+        joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+        return Prediction(
+            **{name: each.reshape(vectors.shape[:-1] + each.shape[1:]) for name, each in joined.items()}
+        )
+
+    def _encode(self, viewpoint: Cameras | ArrayLike, source: str = "The input") -> np.ndarray:
+        encoding, size = self.config.viewpoint_encoding, self.config.viewpoint_size
+        if isinstance(viewpoint, Cameras):
+            require(
+                encoding not in viewpoints.STORED,
+                f"This model takes '{encoding}' vectors of {size} numbers, and not cameras.",
+            )
+            viewpoint = viewpoints.encode(viewpoint, encoding)
+        vectors = np.atleast_1d(np.asarray(viewpoint, np.float32))
+        require(
+            vectors.shape[-1] == size,
+            f"{source} has viewpoints of {vectors.shape[-1]} numbers, and the model takes {size} "
+            f"('{encoding}'). Use a model that was trained on this kind of data.",
+        )
+        require(np.isfinite(vectors).all(), f"{source} has a viewpoint that is not a number.")
+        return vectors

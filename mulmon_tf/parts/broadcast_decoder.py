@@ -1,0 +1,85 @@
+"""The published decoder, Table 4: a view transformer, then a spatial broadcast decoder."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mulmon_tf.parts.interfaces import Decoded
+from mulmon_tf.parts.stacks import Perceptron
+
+
+def coordinates(size: int) -> np.ndarray:
+    """[size, size, 2] of y and x, in -1..1."""
+    line = np.linspace(-1, 1, size, dtype=np.float32)
+    return np.stack(np.meshgrid(line, line, indexing="ij"), -1)
+
+
+class ViewTransformer(keras.layers.Layer):
+    """f_θ¹: what a slot looks like from a viewpoint.
+
+    Args:
+        latent_size: z_dims.
+        viewpoint_code_size: If given, v first passes through a small network with this output
+            size, as in the authors' code.
+    """
+
+    def __init__(self, latent_size: int, viewpoint_code_size: int | None) -> None:
+        super().__init__(autocast=False)
+        self.encoder = Perceptron([128, viewpoint_code_size] if viewpoint_code_size else [], dtype="float32")
+        self.projector = Perceptron([512, latent_size], dtype="float32")
+
+    def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> tf.Tensor:
+        code = tf.tile(self.encoder(viewpoint)[:, None], [1, latents.shape[1], 1])
+        return self.projector(tf.concat([latents, code], -1))
+
+
+class BroadcastConvolution(keras.layers.Conv2D):
+    """An unpadded 3×3 convolution of a vector that is tiled over a grid and given coordinates.
+
+    The vector's part is the same at every pixel and the coordinates' the same for every vector,
+    so neither is convolved more than once.
+    """
+
+    def __init__(self, vector_size: int, grid_size: int, filters: int) -> None:
+        super().__init__(filters, 3)
+        self._grid = coordinates(grid_size)[None]
+        self.build((None, grid_size, grid_size, vector_size + 2))
+        self.input_spec = None
+
+    def call(self, vectors: tf.Tensor) -> tf.Tensor:
+        kernel = tf.cast(self.kernel, vectors.dtype)
+        constant = vectors @ tf.reduce_sum(kernel[:, :, :-2], [0, 1]) + self.bias
+        ramps = tf.nn.conv2d(tf.cast(self._grid, vectors.dtype), kernel[:, :, -2:], 1, "VALID")
+        return tf.nn.relu(constant[:, None, None] + ramps)
+
+
+class BroadcastDecoder(keras.layers.Layer):
+    """g_θ²(f_θ¹(z, v)). The grid is larger than the picture by what the convolutions trim.
+
+    Args:
+        view_transformer: f_θ¹.
+        latent_size: z_dims.
+        image_size: Side of the output.
+        last_kernel: 3 in Table 4, and 1 in the authors' code.
+    """
+
+    def __init__(
+        self, view_transformer: ViewTransformer, latent_size: int, image_size: int, last_kernel: int
+    ) -> None:
+        super().__init__(autocast=False)
+        self._size = image_size
+        self.view_transformer = view_transformer
+        self.convolutions = [
+            BroadcastConvolution(latent_size, image_size + 7 + last_kernel, 32),
+            *[keras.layers.Conv2D(32, 3, activation="relu") for _ in range(3)],
+            keras.layers.Conv2D(4, last_kernel),
+        ]
+
+    def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> Decoded:
+        _, num_slots, latent_size = latents.shape
+        maps = tf.reshape(self.view_transformer(latents, viewpoint), [-1, latent_size])
+        for convolution in self.convolutions:
+            maps = convolution(maps)
+        maps = tf.reshape(tf.cast(maps, tf.float32), [-1, num_slots, self._size, self._size, 4])
+        colors, logits = tf.split(tf.transpose(maps, [0, 1, 4, 2, 3]), [3, 1], axis=2)
+        return Decoded(colors, logits, tf.nn.softmax(logits, axis=1))

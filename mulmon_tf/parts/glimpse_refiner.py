@@ -1,0 +1,119 @@
+"""The refiner of the `quick` variant, which looks only at a window round each object."""
+
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mulmon_tf.parts import placed_slots as placed
+from mulmon_tf.parts.interfaces import Evidence, Refined
+from mulmon_tf.parts.seeding import seed_idle_slots
+from mulmon_tf.parts.sprite_decoder import resample, tent
+from mulmon_tf.parts.stacks import Perceptron
+
+_GLIMPSE = 16
+_WIDTH = 192
+
+
+class GlimpseRefiner(keras.layers.Layer):
+    """Starts idle slots where the picture is unexplained, then corrects every slot.
+
+    It has no memory but the belief, whose variances tell it how far to trust the new view.
+    """
+
+    def __init__(self, prior: placed.PlacedPrior, lens: placed.Lens, latent_size: int) -> None:
+        super().__init__(dtype="float32")
+        self.prior, self.lens = prior, lens
+        self.patches = [Perceptron([32]), Perceptron([48])]
+        self.embedding = Perceptron([_WIDTH])
+        self.blocks = [Perceptron([_WIDTH, _WIDTH], "gelu", output_scale=0.5) for _ in range(2)]
+        self.head = Perceptron([5 * latent_size], output_scale=0.1)
+        self.background = Perceptron([32, 2 * latent_size], "gelu", output_scale=0.1)
+
+    def call(self, evidence: Evidence, memory: Any = None) -> Refined:
+        view = self.lens(evidence.viewpoint)
+        residual = tf.stop_gradient(evidence.image - evidence.decoded.image())
+        objects, is_new = seed_idle_slots(evidence, residual, view, self.prior.idle())
+        mean, log_variance = tf.split(objects, 2, -1)
+        window = view.window(mean)
+        gradient = evidence.belief_gradient[:, 1:] * (1 - is_new)
+        slope = _slope(gradient, view, window)
+        facts = [mean / 2, log_variance / 4, slope, 2 * window.direction, is_new, _crowding(mean)]
+        glimpse = self._encode(_glimpses(evidence, residual, window, is_new))
+        hidden = self.embedding(tf.concat([glimpse, *facts], -1))
+        for block in self.blocks:
+            hidden += block(hidden)
+        outputs = tf.cast(self.head(hidden), tf.float32)
+        objects = _update(mean, log_variance, slope, outputs, is_new, view, window)
+        return Refined(tf.concat([self._refine_background(evidence), objects], 1), None)
+
+    def _encode(self, glimpses: tf.Tensor) -> tf.Tensor:
+        """Two convolutions with 2×2 kernels and stride 2, as dense layers."""
+        count = glimpses.shape[1]
+        maps = tf.transpose(tf.reshape(glimpses, [-1, *glimpses.shape[2:]]), [0, 2, 3, 1])
+        for layer in self.patches:
+            maps = tf.nn.relu(layer(tf.nn.space_to_depth(maps, 2)))
+        return tf.cast(tf.reshape(maps, [-1, count, maps.shape[1:].num_elements()]), tf.float32)
+
+    def _refine_background(self, evidence: Evidence) -> tf.Tensor:
+        belief, gradient = evidence.belief[:, :1], evidence.belief_gradient[:, :1]
+        change = self.background(tf.concat([belief / 2, tf.asinh(gradient / 100)], -1))
+        return tf.clip_by_value(belief + tf.cast(change, tf.float32), -10, 10)
+
+
+def _glimpses(
+    evidence: Evidence, residual: tf.Tensor, window: placed.Window, is_new: tf.Tensor
+) -> tf.Tensor:
+    """What is in each object's window: [batch, objects, 11, side, side]."""
+    size, masks = residual.shape[-1], evidence.decoded.masks
+    steps = np.linspace(-1, 1, _GLIMPSE, dtype=np.float32)
+    places = (window.centre[..., None] + window.extent[..., None] * steps) * size - 0.5
+    spacing = tf.maximum(window.extent * size * 2 / (_GLIMPSE - 1), 1.0)[..., None, None]
+    weights = tf.stop_gradient(tent(places, size, spacing) / spacing)
+    shared = [4 * (evidence.image - 0.5), 6 * residual, masks[:, 0], tf.ones_like(masks[:, 0])]
+    shared = tf.tile(tf.concat(shared, 1)[:, None], [1, is_new.shape[1], 1, 1, 1])
+    # Minus the mask times its gradient is the slot's share of the pixel, given the pixel's colour.
+    own = [masks, tf.sigmoid(evidence.decoded.logits), -2 * masks * (evidence.mask_gradient + 1)]
+    own = tf.concat(own, 2)[:, 1:] * (1 - is_new[..., None, None])
+    maps = tf.stop_gradient(tf.concat([shared, own], 2))
+    return resample(maps, weights[:, :, 1], weights[:, :, 0])
+
+
+def _slope(gradient: tf.Tensor, view: placed.View, window: placed.Window) -> tf.Tensor:
+    """The gradient for the means, squashed, with the position's along the camera's axes."""
+    gradient = tf.split(gradient, 2, -1)[0]
+    position = gradient[..., placed.POSITION] @ view.axes / 10
+    return tf.stop_gradient(tf.asinh(tf.concat([position, gradient[..., 3:]], -1) / 10) / 2)
+
+
+def _crowding(mean: tf.Tensor) -> tf.Tensor:
+    """How far each object is inside an earlier slot's, and inside a later one's."""
+    position, radius = mean[..., placed.POSITION], placed.radius(mean)
+    gap = tf.reduce_sum(tf.square(position[:, :, None] - position[:, None]), -1)
+    reach = tf.square(radius + tf.linalg.matrix_transpose(radius))
+    overlap = tf.exp(-2 * gap / reach) * tf.linalg.matrix_transpose(placed.presence(mean))
+    earlier = np.tri(mean.shape[1], k=-1, dtype=np.float32)
+    sides = [tf.reduce_max(overlap * side, -1) for side in (earlier, earlier.T)]
+    return 3 * tf.stop_gradient(tf.stack(sides, -1))
+
+
+def _update(
+    mean: tf.Tensor,
+    log_variance: tf.Tensor,
+    slope: tf.Tensor,
+    outputs: tf.Tensor,
+    is_new: tf.Tensor,
+    view: placed.View,
+    window: placed.Window,
+) -> tf.Tensor:
+    """Moves the means by a free step, a step down the gradient, and a pull towards zero."""
+    free, rate, pull, target, gate = tf.split(outputs, 5, -1)
+    step = free - 0.3 * tf.sigmoid(rate - 1) * slope
+    sideways = tf.matmul(step[..., :2], view.axes[..., :2], transpose_b=True)
+    move = 0.5 * sideways + step[..., 2:3] * window.direction
+    rest = step[..., 3:] - tf.sigmoid(pull[..., 3:] - 4) * mean[..., 3:]
+    mean = tf.clip_by_value(mean + tf.concat([move, rest], -1), -8, 8)
+    target = 5 * tf.tanh(target / 2) - 5
+    log_variance += tf.sigmoid(gate + 4 * is_new - 1) * (target - log_variance)
+    return tf.concat([mean, log_variance], -1)

@@ -1,0 +1,59 @@
+"""What the parts hand to each other."""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+
+class Decoded(NamedTuple):
+    """The slots as seen from one viewpoint, each [batch, slots, channels, height, width].
+
+    Attributes:
+        colors: μ_xk, with 3 channels.
+        logits: m̂_k. Its sigmoid is the slot's silhouette, as if nothing hid it.
+        masks: m_k, which sum to 1 over the slots.
+    """
+
+    colors: tf.Tensor
+    logits: tf.Tensor
+    masks: tf.Tensor
+
+    def image(self) -> tf.Tensor:
+        """Σ m_k μ_xk: [batch, 3, height, width]."""
+        return tf.reduce_sum(self.masks * self.colors, 1)
+
+
+class Fit(NamedTuple):
+    """Log-likelihoods of a picture, summed over colour channels.
+
+    Attributes:
+        pixels: Under the mixture: [batch, 1, 1, height, width].
+        slots: Under each slot's colour alone: [batch, slots, 1, height, width].
+    """
+
+    pixels: tf.Tensor
+    slots: tf.Tensor
+
+    def loss(self) -> tf.Tensor:
+        """-log p(x | z, v) of each scene."""
+        return -tf.reduce_sum(self.pixels, [1, 2, 3, 4])
+
+
+class Evidence(NamedTuple):
+    """All that a refiner may look at: the appendix's x, v and a(·). Gradients are constants."""
+
+    image: tf.Tensor
+    viewpoint: tf.Tensor
+    belief: tf.Tensor
+    decoded: Decoded
+    fit: Fit
+    belief_gradient: tf.Tensor
+    color_gradient: tf.Tensor
+    mask_gradient: tf.Tensor
+
+
+class Refined(NamedTuple):
+    """A refiner's new λ, and its memory for the next step in the same view."""
+
+    belief: tf.Tensor
+    memory: Any

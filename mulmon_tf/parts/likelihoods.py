@@ -1,0 +1,43 @@
+"""p(x | z, v): at each pixel, a mixture of the slots' Gaussians, weighted by their masks."""
+
+import dataclasses
+
+import tensorflow as tf
+import tensorflow_probability as tfp
+
+from mulmon_tf.parts.interfaces import Decoded, Fit
+
+tfd = tfp.distributions
+
+
+@dataclasses.dataclass(frozen=True)
+class PixelMixture:
+    """Σ_k m_k N(x; μ_xk, σ²I): one slot accounts for all three channels of a pixel."""
+
+    stddev: float
+
+    def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
+        # MixtureSameFamily's sum, taken along the slots' own axis to spare moving it last.
+        channels = tfd.Normal(decoded.colors, self.stddev).log_prob(image[:, None])
+        slots = tf.reduce_sum(channels, 2, keepdims=True)
+        weighted = tf.math.log(decoded.masks + 1e-12) + slots
+        return Fit(tf.reduce_logsumexp(weighted, 1, keepdims=True), slots)
+
+
+@dataclasses.dataclass(frozen=True)
+class ChannelMixture:
+    """The authors' code: a mixture for each channel on its own, with weights m_k + 10⁻⁶."""
+
+    stddev: float
+
+    def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
+        slots_last = [0, 2, 3, 4, 1]
+        weights = tf.transpose(decoded.masks, slots_last) + 1e-6
+        colors = tfd.Normal(tf.transpose(decoded.colors, slots_last), self.stddev)
+        mixture = tfd.MixtureSameFamily(tfd.Categorical(logits=tf.math.log(weights)), colors)
+        # Categorical normalises its weights, and the authors do not.
+        channels = mixture.log_prob(image) + tf.math.log(tf.reduce_sum(weights, -1))
+        slots = tfd.Normal(decoded.colors, self.stddev).log_prob(image[:, None])
+        return Fit(
+            tf.reduce_sum(channels, 1)[:, None, None], tf.reduce_sum(slots, 2, keepdims=True)
+        )

@@ -1,0 +1,114 @@
+"""The published refinement network f_Φ, Table 3, and its 17 inputs, which are IODINE's."""
+
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from mulmon_tf.parts.broadcast_decoder import coordinates
+from mulmon_tf.parts.interfaces import Evidence, Refined
+from mulmon_tf.parts.stacks import Perceptron
+from run_harness.errors import require
+
+_MEMORY_SIZE = 128
+
+
+def _normalized(maps: tf.Tensor) -> tf.Tensor:
+    """Layer norm over one slot's whole map, cut from the gradient."""
+    mean, variance = tf.nn.moments(tf.stop_gradient(maps), [2, 3, 4], keepdims=True)
+    return tf.stop_gradient((maps - mean) / (tf.sqrt(variance) + 1e-5))
+
+
+def _leave_one_out(evidence: Evidence) -> tf.Tensor:
+    """Each pixel's likelihood without the slot."""
+    masks = evidence.decoded.masks
+    shares = masks * tf.exp(evidence.fit.slots)
+    return (tf.reduce_sum(shares, 1, keepdims=True) - shares) / (1 - masks + 1e-5)
+
+
+def _coordinates(evidence: Evidence) -> tf.Tensor:
+    return tf.constant(coordinates(evidence.image.shape[-1]).transpose(2, 0, 1)[::-1])[None, None]
+
+
+IMAGE_INPUTS: dict[str, Callable[[Evidence], tf.Tensor]] = {
+    "image": lambda evidence: evidence.image[:, None],
+    "colors": lambda evidence: evidence.decoded.colors,
+    "masks": lambda evidence: evidence.decoded.masks,
+    "mask_logits": lambda evidence: evidence.decoded.logits,
+    "color_gradient": lambda evidence: _normalized(evidence.color_gradient),
+    "mask_gradient": lambda evidence: _normalized(evidence.mask_gradient),
+    "mask_posterior": lambda evidence: tf.nn.softmax(evidence.fit.slots, axis=1),
+    "likelihood": lambda evidence: _normalized(tf.exp(evidence.fit.pixels)),
+    "leave_one_out_likelihood": lambda evidence: _normalized(_leave_one_out(evidence)),
+    "coordinates": _coordinates,
+}
+
+
+def image_inputs(evidence: Evidence) -> tf.Tensor:
+    """Stacks `IMAGE_INPUTS`: [batch, slots, height, width, 17]."""
+    everywhere = tf.zeros_like(evidence.decoded.masks)
+    maps = [everywhere + compute(evidence) for compute in IMAGE_INPUTS.values()]
+    return tf.transpose(tf.concat(maps, 2), [0, 1, 3, 4, 2])
+
+
+def vector_inputs(evidence: Evidence) -> tf.Tensor:
+    """λ, and its gradient after a layer norm: [batch, slots, 4 z_dims]."""
+    gradient = evidence.belief_gradient
+    size = gradient.shape[-1]
+    mean, variance = tf.nn.moments(gradient, [-1], keepdims=True)
+    normalized = (gradient - mean) / (tf.sqrt(variance * size / (size - 1)) + 1e-5)
+    return tf.concat([evidence.belief, normalized], -1)
+
+
+class LstmCell(keras.layers.Layer):
+    """An LSTM cell with PyTorch's two biases, so that the authors' weights map one to one."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(dtype="float32")
+        self.from_input = keras.layers.Dense(4 * size, dtype="float32")
+        self.from_hidden = keras.layers.Dense(4 * size, dtype="float32")
+
+    def call(self, inputs: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor) -> Any:
+        gates = self.from_input(inputs) + self.from_hidden(hidden)
+        admit, keep, content, emit = tf.split(gates, 4, axis=-1)
+        cell = tf.sigmoid(keep) * cell + tf.sigmoid(admit) * tf.tanh(content)
+        return tf.sigmoid(emit) * tf.tanh(cell), cell
+
+
+class LstmRefiner(keras.layers.Layer):
+    """λ + f_Φ(a). Its memory starts afresh at each view.
+
+    Args:
+        latent_size: z_dims.
+        image_size: Side of the pictures.
+        stride: Of the four unpadded convolutions: 1 in Table 3, and 2 in the authors' code.
+    """
+
+    def __init__(self, latent_size: int, image_size: int, stride: int) -> None:
+        super().__init__(autocast=False)
+        least = 1 + 2 * sum(stride**layer for layer in range(4))
+        require(
+            image_size >= least,
+            f"A refiner of stride {stride} needs pictures of {least} pixels or more, not "
+            f"{image_size}. Raise --image_size, or lower --refiner_stride.",
+        )
+        self.convolutions = [
+            keras.layers.Conv2D(filters, 3, stride, activation="relu")
+            for filters in (32, 32, 64, 64)
+        ]
+        self.encoder = Perceptron([256, 128])
+        self.lstm = LstmCell(_MEMORY_SIZE)
+        self.head = keras.layers.Dense(2 * latent_size, dtype="float32")
+
+    def call(self, evidence: Evidence, memory: Any = None) -> Refined:
+        maps, vectors = image_inputs(evidence), vector_inputs(evidence)
+        maps = tf.reshape(maps, [-1, *maps.shape[2:]])
+        for convolution in self.convolutions:
+            maps = convolution(maps)
+        code = self.encoder(tf.reshape(maps, [-1, maps.shape[1:].num_elements()]))
+        inputs = [tf.reshape(vectors, [-1, vectors.shape[-1]]), tf.cast(code, tf.float32)]
+        blank = tf.zeros([tf.shape(code)[0], _MEMORY_SIZE])
+        hidden, cell = self.lstm(tf.concat(inputs, -1), *(memory or (blank, blank)))
+        change = tf.reshape(self.head(hidden), [-1, *evidence.belief.shape[1:]])
+        return Refined(evidence.belief + change, (hidden, cell))

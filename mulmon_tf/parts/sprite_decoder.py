@@ -1,0 +1,90 @@
+"""The decoder of the `quick` variant: a small picture of each object, pasted where it projects."""
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mulmon_tf.parts import placed_slots as placed
+from mulmon_tf.parts.interfaces import Decoded
+from mulmon_tf.parts.stacks import Perceptron
+
+_SPRITE, _SHADOW, _BACKDROP = 24, 24, 24
+_OUTSIDE = -10.0  # The silhouette's logit beyond the window.
+
+
+def tent(places: tf.Tensor, count: int, width: float | tf.Tensor = 1.0) -> tf.Tensor:
+    """Weights [..., places, count] that interpolate linearly between `count` samples."""
+    return tf.nn.relu(1 - tf.abs(places[..., None] - tf.range(count, dtype=tf.float32)) / width)
+
+
+def resample(maps: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """Applies [batch, slots, new, old] weights along both axes of [batch, slots, channels, ...]."""
+    _, slots, channels, height, width = maps.shape
+    flat = tf.reshape(maps, [-1, slots, channels * height, width])
+    wide = tf.reshape(tf.matmul(flat, columns, transpose_b=True), [-1, slots, channels, height, columns.shape[-2]])
+    return rows[:, :, None] @ wide
+
+
+class SpriteDecoder(keras.layers.Layer):
+    """Draws each object in a window round its projected centre, nearer ones in front.
+
+    An object's network works in a frame that is centred and scaled, so all that it learns holds
+    everywhere in the picture. Shadows darken the background's colour and leave its mask alone,
+    and know nothing of an object's code, so no object can hide in one.
+    """
+
+    def __init__(self, lens: placed.Lens, image_size: int) -> None:
+        super().__init__(dtype="float32")
+        self.lens = lens
+        self.sprite = Perceptron([192, 192, 128, 4 * _SPRITE**2], "gelu", output_scale=0.2)
+        self.shadow = Perceptron([32, 32, _SHADOW**2], "gelu", output_scale=0.2)
+        self.backdrop = Perceptron([64, 64, 3 * _BACKDROP**2], "gelu", output_scale=0.2)
+        self._pixels = (np.arange(image_size, dtype=np.float32) + 0.5) / image_size
+        line = np.linspace(-placed.WINDOW, placed.WINDOW, _SPRITE, dtype=np.float32)
+        self._disc = 5 * (1 - np.hypot(line, line[:, None]))
+
+    def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> Decoded:
+        view, objects = self.lens(viewpoint), latents[:, 1:]
+        window, present = view.window(objects), placed.presence(objects)[..., None, None]
+        geometry = tf.concat([2 * window.direction, objects[..., : placed.SIZE.stop] / 2], -1)
+        code = objects[..., placed.APPEARANCE]
+        shading, outline = tf.split(self._draw(self.sprite, [geometry, code], _SPRITE), [3, 1], 2)
+        shadow = tf.sigmoid(2 * self._draw(self.shadow, [geometry], _SHADOW) - 4) * present
+        outline = 8 * outline + self._disc - _OUTSIDE
+        pasted = self._paste(tf.concat([shading / 2, outline, shadow], 2), window)
+        shading, outline, shadow = tf.split(pasted, [3, 1, 1], 2)
+
+        colors = shading + 0.5 + placed.COLOR_SCALE * objects[..., placed.COLOR, None, None]
+        light = 1 - tf.reduce_sum(shadow, 1, keepdims=True)
+        colors = tf.concat([self._background(latents[:, :1], view) * light, colors], 1)
+        opacity = 0.9999 * present * tf.sigmoid(outline + _OUTSIDE)
+        clear = tf.math.log1p(-opacity)
+        logits = tf.math.log(opacity + 1e-12) - clear
+        logits = tf.concat([tf.zeros_like(logits[:, :1]) - _OUTSIDE, logits], 1)
+        return Decoded(colors, logits, _occlude(opacity, clear, window.depth))
+
+    def _draw(self, network: Perceptron, inputs: list[tf.Tensor], side: int) -> tf.Tensor:
+        values = tf.cast(network(tf.concat(inputs, -1)), tf.float32)
+        return tf.reshape(values, [-1, values.shape[1], values.shape[2] // side**2, side, side])
+
+    def _paste(self, sprites: tf.Tensor, window: placed.Window) -> tf.Tensor:
+        offsets = (self._pixels - window.centre[..., None]) / window.extent[..., None]
+        weights = tent((offsets + 1) * (_SPRITE - 1) / 2, _SPRITE)
+        return resample(sprites, weights[:, :, 1], weights[:, :, 0])
+
+    def _background(self, latent: tf.Tensor, view: placed.View) -> tf.Tensor:
+        inputs = [2 * view.features(), latent[..., placed.BACKGROUND] / 2]
+        coarse = 0.5 + self._draw(self.backdrop, inputs, _BACKDROP) / 2
+        weights = tent(tf.constant(self._pixels) * (_BACKDROP - 1), _BACKDROP)[None, None]
+        return resample(coarse, weights, weights)
+
+
+def _occlude(opacity: tf.Tensor, clear: tf.Tensor, depth: tf.Tensor) -> tf.Tensor:
+    """The masks of the background and the objects: each shows through all that is nearer."""
+    _, count, _, height, width = opacity.shape
+    nearer = tf.sigmoid(10 * (depth - tf.linalg.matrix_transpose(depth))) * (1 - tf.eye(count))
+    nearer = tf.concat([tf.ones_like(nearer[:, :1]), nearer], 1)
+    through = tf.exp(nearer @ tf.reshape(clear, [-1, count, height * width]))
+    through = tf.reshape(through, [-1, count + 1, 1, height, width])
+    masks = through * tf.concat([tf.ones_like(opacity[:, :1]), opacity], 1)
+    return masks / tf.reduce_sum(masks, 1, keepdims=True)

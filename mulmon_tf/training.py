@@ -1,0 +1,156 @@
+"""Trains MulMON."""
+
+import dataclasses
+import functools
+import logging
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from data_pipelines import viewpoints
+from data_pipelines.cameras import Cameras
+from data_pipelines.records.scene_examples import SceneExamples
+from data_pipelines.scene import Scene, SceneSource
+from data_pipelines.scene_sources import SceneCollection, find_scenes
+from mulmon_tf import evaluation, figures, runs
+from mulmon_tf.configs import PRESETS, Config, ModelConfig
+from mulmon_tf.model import MulMON
+from mulmon_tf.online import Observer
+from run_harness import devices, loop, run_folder
+from run_harness.config import with_settings
+from run_harness.errors import choose, require
+from run_harness.files import PathLike
+from run_harness.monitor import Summary
+
+_LOG = logging.getLogger(__name__)
+_SURVEYED_SCENES = 32
+
+
+def train(
+    data: PathLike,
+    run: PathLike,
+    preset: str | None = None,
+    init_from: PathLike | None = None,
+    **settings: Any,
+) -> MulMON:
+    """Trains a model in the folder `run`, or resumes the one that is there, and returns it.
+
+    Args:
+        data: Any source of scenes that `data_pipelines.open_scenes` knows.
+        run: The run folder.
+        preset: One of `PRESETS`. A new run defaults to "quick".
+        init_from: A run, or "pretrained", whose model and weights to start from.
+        **settings: Changes to any fields of the config, such as `minutes=10`.
+    """
+    folder = run_folder.RunFolder(Path(run), runs.KIND)
+    parent = functools.partial(runs.folder, init_from) if init_from else None
+    presets = functools.partial(choose, "preset", options=PRESETS)
+    config = with_settings(run_folder.resolve(presets, Config, preset, folder, parent), **settings)
+    strategy = devices.strategy(config.training.gpus)
+
+    collection = find_scenes(data)
+    source = collection.open("train", config.data.max_scenes, config.data.max_views)
+    survey = _survey(source)
+    model = _fit_to_data(config.model, survey, source.stored_encoding)
+    config = dataclasses.replace(config, model=model)
+    num_views = min(map(len, survey))
+    held_out = _held_out(collection, config)
+
+    def initialize(new: MulMON) -> None:
+        if parent:
+            parent().restore(new)
+
+    task = loop.Task(
+        config=config,
+        dataset=_describe(source, survey),
+        create=functools.partial(MulMON, model),
+        initialize=initialize,
+        examples=examples(source, model, num_views, config.training.seed),
+        validate=functools.partial(_validate, held_out, min(5, max(num_views // 2, 1))),
+    )
+    loop.train(folder, task, strategy)
+    return runs.load(run) if devices.is_chief(strategy) else MulMON(model)
+
+
+def examples(source: SceneSource, config: ModelConfig, num_views: int, seed: int = 0) -> SceneExamples:
+    """The training examples for a model, from scenes that have `num_views` views."""
+    require(
+        config.min_observed <= num_views,
+        f"--min_observed={config.min_observed}, but some scenes have only {num_views} views.",
+    )
+    most = max(min(config.max_observed, num_views - 1), config.min_observed)
+    wanted = min(num_views, most + (config.max_queries or 20))
+    observed = (config.min_observed, most)
+    return SceneExamples(source, config.viewpoint_encoding, config.image_size, wanted, observed, seed)
+
+
+def _survey(source: SceneSource) -> list[Scene]:
+    """Scenes from all over the source. Only the first keeps pictures of its own size."""
+    indices = np.unique(np.linspace(0, len(source) - 1, _SURVEYED_SCENES).astype(int))
+    return [source.read(int(i), size=8 if i else None, pictures_only=True) for i in indices]
+
+
+def _cameras(survey: list[Scene]) -> Cameras | None:
+    known = [scene.cameras.vectors() for scene in survey if scene.cameras is not None]
+    return Cameras.from_vectors(np.concatenate(known)) if known else None
+
+
+def _fit_to_data(config: ModelConfig, survey: list[Scene], stored: str) -> ModelConfig:
+    """Fills in the fields that were left to the data."""
+    cameras, encoding = _cameras(survey), config.viewpoint_encoding
+    if encoding == "auto":
+        if cameras is None:
+            encoding = stored
+        elif config.variant == "quick":
+            encoding = "camera"
+        elif viewpoints.on_one_ring(cameras):
+            encoding = "authors" if config.variant == "released" else "appendix"
+        else:
+            encoding = "pose"
+    size = survey[0].encoded_viewpoints(encoding).shape[-1]
+    require(
+        config.viewpoint_size in (0, size),
+        f"The data has viewpoints of {size} numbers, and the model takes {config.viewpoint_size}.",
+    )
+    radius = 0.0 if cameras is None else np.median(cameras.distance / cameras.intrinsics[:, 0]) / 2
+    return dataclasses.replace(
+        config,
+        image_size=config.image_size or survey[0].images.shape[1],
+        viewpoint_encoding=encoding,
+        viewpoint_size=size,
+        scene_radius=config.scene_radius or round(float(radius), 4),
+    )
+
+
+def _describe(source: SceneSource, survey: list[Scene]) -> dict[str, Any]:
+    cameras = _cameras(survey)
+    checksum = zlib.crc32(survey[0].images.tobytes())
+    for scene in survey:
+        poses = scene.viewpoints if scene.cameras is None else scene.cameras.vectors()
+        checksum = zlib.crc32(np.asarray(poses).tobytes(), checksum)
+    ranges = None if cameras is None else cameras.ranges()
+    return {"scenes": len(source), "checksum": f"{checksum:08x}", "cameras": ranges}
+
+
+def _held_out(collection: SceneCollection, config: Config) -> SceneSource:
+    """The validation scenes. The test split is never shown during training."""
+    split = "validation" if "validation" in collection.openers else "train"
+    if split == "train":
+        _LOG.info("%s has no validation split, so training scenes stand in.", collection.path)
+    return collection.open(split, config.training.validation_examples or 1, config.data.max_views)
+
+
+def _validate(source: SceneSource, observed: int, model: MulMON) -> Summary:
+    blank, all_scores, pictures = Observer(model), [], {}
+    for index in range(len(source)):
+        scene = source.read(index, lambda count: range(min(count, 10)), model.config.image_size)
+        views = evaluation.choose_views(scene, min(observed, len(scene)), [0, index])
+        outcome = evaluation.predict_scene(blank, scene, views, uncertainty=index == 0)
+        all_scores.append(outcome.scores())
+        if index < 3:
+            pictures[f"scene_{index}"] = figures.scene_sheet(outcome, side=64)
+    means = evaluation.average(all_scores)
+    scalars = {f"{group}/{name}": value for group in means for name, value in means[group].items()}
+    return Summary(scalars, pictures, headline=("observed/miou", "novel/rmse"))

@@ -1,0 +1,104 @@
+"""Configs are frozen dataclasses in sections, and each field's name is also its flag."""
+
+import dataclasses
+import math
+import typing
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from run_harness.cli import setting
+from run_harness.errors import require, unknown
+
+Config = TypeVar("Config")
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainingConfig:
+    """How a model is optimised, with Adam."""
+
+    steps: int = setting(1000, "Train until this step.")
+    minutes: float = setting(0.0, "Train for this long instead; the schedule follows the clock.")
+    seed: int = setting(0, "Decides the first weights, the order of the data and the noise.")
+    batch_size: int = setting(8, "Examples in a step, over all devices.")
+    micro_batch_size: int = setting(0, "Examples on a device at once, to save memory; 0 is all.")
+    learning_rate: float = setting(1e-3, "Adam's rate at its peak.")
+    schedule: str = setting("cosine", "constant, linear (to a tenth at --decay_steps) or cosine.")
+    decay_steps: int = setting(600_000, "The length of the linear schedule.")
+    warmup_steps: int = setting(0, "Steps over which the rate rises from zero.")
+    clip_norm: float = setting(0.0, "Greatest norm of the whole gradient; 0 does not clip.")
+    precision: str = setting("float32", "float32, bfloat16, or auto for bfloat16 where native.")
+    xla: bool = setting(False, "Compile the gradients with XLA.")
+    gpus: int = setting(1, "GPUs of this machine to use, if it has any.")
+    checkpoint_every: int = setting(0, "Steps between checkpoints; 0 is every five minutes.")
+    validate_every: int = setting(0, "Steps between validations; 0 is ten times in a run.")
+    validation_examples: int = setting(32, "Examples in each validation.")
+
+    def __post_init__(self) -> None:
+        require_positive(self, "batch_size", "learning_rate", "decay_steps", "gpus")
+        for name in ("minutes", "clip_norm"):
+            require(0 <= getattr(self, name) < math.inf, f"--{name} must be 0 or more.")
+        require_one_of(self, "schedule", ("constant", "linear", "cosine"))
+        require_one_of(self, "precision", ("float32", "bfloat16", "auto"))
+
+    def progress(self, step: int, seconds: float) -> float:
+        """The share of the budget that is spent."""
+        if self.minutes:
+            return seconds / (60 * self.minutes)
+        return step / self.steps if self.steps else 1.0
+
+    def rate(self, step: int, seconds: float) -> float:
+        """The learning rate. Under `minutes`, the schedule of `steps` is run by the clock."""
+        progress = min(self.progress(step, seconds), 1.0)
+        decay = {
+            "constant": 1.0,
+            "linear": max(1 - 0.9 * progress * self.steps / self.decay_steps, 0.1),
+            "cosine": 0.01 + 0.99 * (1 + math.cos(math.pi * progress)) / 2,
+        }[self.schedule]
+        return self.learning_rate * decay * min(1.0, (step + 1) / (self.warmup_steps + 1))
+
+
+def require_positive(config: object, *names: str) -> None:
+    """Refuses a field that is not a finite number above zero."""
+    for name in names:
+        value = getattr(config, name)
+        require(0 < value < math.inf, f"--{name}={value} must be more than 0.")
+
+
+def require_one_of(config: object, name: str, options: typing.Collection[str]) -> None:
+    """Refuses a field that is not one of some names."""
+    if getattr(config, name) not in options:
+        raise unknown(f"--{name}", getattr(config, name), options)
+
+
+def from_dict(kind: type[Config], stored: Mapping[str, Any]) -> Config:
+    """Undoes `dataclasses.asdict` and JSON. A field that is not stored takes its default."""
+    hints = typing.get_type_hints(kind)
+    values = {}
+    for name, value in stored.items():
+        if name not in hints:
+            raise unknown("config field", name, hints)
+        if dataclasses.is_dataclass(hints[name]):
+            value = from_dict(hints[name], value)
+        values[name] = tuple(value) if isinstance(value, list) else value
+    return kind(**values)
+
+
+def with_settings(config: Config, **settings: Any) -> Config:
+    """Changes fields by name, in whichever section they are."""
+    require(
+        not (settings.get("steps") and settings.get("minutes")),
+        "Give --steps or --minutes as the budget, not both.",
+    )
+    if "steps" in settings:
+        settings = {"minutes": 0.0, **settings}
+    sections = {
+        name: section for name, section in vars(config).items() if dataclasses.is_dataclass(section)
+    }
+    known = [name for section in sections.values() for name in vars(section)]
+    for name in settings.keys() - known:
+        raise unknown("config field", name, known)
+    changed = {
+        name: type(section)(**{key: settings.get(key, old) for key, old in vars(section).items()})
+        for name, section in sections.items()
+    }
+    return type(config)(**{**vars(config), **changed})

@@ -1,0 +1,40 @@
+"""Which devices a job trains on, and in what precision."""
+
+import os
+
+import numpy as np
+import tensorflow as tf
+
+from run_harness.errors import reading, require
+
+
+def strategy(gpus: int = 1) -> tf.distribute.Strategy:
+    """Spans the machines in `TF_CONFIG`, or else `gpus` of this one.
+
+    With `TF_CONFIG`, call it before any other TensorFlow operation.
+    """
+    if os.environ.get("TF_CONFIG"):
+        with reading("TF_CONFIG", "a cluster's description"):
+            return tf.distribute.MultiWorkerMirroredStrategy()
+    if gpus == 1:
+        return tf.distribute.get_strategy()
+    found = tf.config.list_logical_devices("GPU")
+    require(gpus <= len(found), f"--gpus={gpus}, but TensorFlow sees {len(found)} GPUs here.")
+    return tf.distribute.MirroredStrategy([device.name for device in found[:gpus]])
+
+
+def is_chief(devices: tf.distribute.Strategy) -> bool:
+    """Tells whether this process is the one that writes, and decides when to stop."""
+    return bool(devices.extended.should_checkpoint)
+
+
+def precision(name: str) -> str:
+    """Resolves "auto" to "bfloat16" on hardware with instructions for it, else to "float32"."""
+    if name != "auto":
+        return name
+    if gpus := tf.config.list_physical_devices("GPU"):
+        details = tf.config.experimental.get_device_details(gpus[0])
+        native = details.get("compute_capability", (0, 0)) >= (8, 0)
+    else:
+        native = np._core._multiarray_umath.__cpu_features__.get("AVX512BF16", False)
+    return "bfloat16" if native else "float32"

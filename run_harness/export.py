@@ -1,0 +1,76 @@
+"""Writes a SavedModel in TensorFlow Serving's layout."""
+
+import shutil
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from run_harness import files
+from run_harness.errors import require
+
+FORMAT_VERSION = 1
+
+
+def save(
+    out: files.PathLike,
+    model: keras.Model,
+    signatures: Mapping[str, Any],
+    about: Mapping[str, Any],
+) -> Path:
+    """Adds the next numbered version to `out`, and returns its folder.
+
+    Args:
+        out: A new folder, or one with earlier versions.
+        model: Holds the weights that the signatures read.
+        signatures: `tf.function`s with input signatures, which return dicts, by name.
+        about: What a client needs to know, for `assets.extra/model.json`.
+    """
+    root = Path(out)
+    versions = files.children(root) if root.is_dir() else []
+    require(
+        not root.is_file() and all(_is_version(path) for path in versions),
+        f"{root} holds something other than exported versions. Name a new or empty folder.",
+    )
+    folder = root / str(max((int(path.name) for path in versions), default=0) + 1)
+    module = tf.Module()
+    module.weights = [weight.value for weight in model.weights]
+    # TensorFlow takes brackets in the path for a pattern, so it writes elsewhere first.
+    with tempfile.TemporaryDirectory() as plain, files.new_folder(folder) as staging:
+        tf.saved_model.save(module, plain, signatures=dict(signatures))
+        shutil.copytree(plain, staging, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        staging.chmod(root.stat().st_mode)
+        description = {"format_version": FORMAT_VERSION, **about}
+        files.write_json(staging / "assets.extra" / "model.json", description)
+    return folder
+
+
+def _is_version(path: Path) -> bool:
+    return path.name.isdecimal() and (path / "saved_model.pb").is_file()
+
+
+def decode_pictures(encoded: tf.Tensor, size: int, channels: int = 3) -> tf.Tensor:
+    """Turns strings of PNG, JPEG, GIF or BMP into uint8 [..., size, size, channels].
+
+    Like the commands, it takes a picture's central square, and for RGB lays it over white.
+    """
+
+    def decode(contents: tf.Tensor) -> tf.Tensor:
+        picture = tf.io.decode_image(contents, expand_animations=False)
+        picture = tf.cast(tf.ensure_shape(picture, [None, None, None]), tf.float32)
+        height, width, depth = tf.unstack(tf.shape(picture))
+        side = tf.minimum(height, width)
+        picture = picture[(height - side) // 2 :, (width - side) // 2 :][:side, :side]
+        colors = tf.gather(picture, tf.where(depth < 3, [0, 0, 0], [0, 1, 2]), axis=-1)
+        alpha = tf.where(depth % 2 == 0, picture[..., -1:] / 255, 1.0)
+        rgba = tf.concat([colors * alpha + 255 * (1 - alpha), alpha * 255], -1)
+        resized = tf.image.resize(rgba, [size, size], "bicubic", antialias=True)
+        return tf.saturate_cast(resized[..., :channels] + 0.5, tf.uint8)
+
+    shape = [size, size, channels]
+    flat = tf.reshape(encoded, [-1])
+    pictures = tf.map_fn(decode, flat, fn_output_signature=tf.TensorSpec(shape, tf.uint8))
+    return tf.reshape(pictures, tf.concat([tf.shape(encoded), shape], 0))

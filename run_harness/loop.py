@@ -1,0 +1,219 @@
+"""The training loop of both models."""
+
+import contextlib
+import dataclasses
+import logging
+import re
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from run_harness import checkpoints, devices
+from run_harness.checkpoints import Progress
+from run_harness.config import TrainingConfig
+from run_harness.errors import UserError, require
+from run_harness.monitor import Monitor, Summary
+from run_harness.run_folder import RunFolder
+from run_harness.trainable import TrainableModel
+from run_harness.update import Examples, Updater
+
+_LOG = logging.getLogger(__name__)
+_CHECKPOINT_SECONDS = 300
+_VALIDATIONS = 10
+_MOST_SKIPPED_IN_A_ROW = 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """What a model's package gives the loop.
+
+    Attributes:
+        config: The resolved config, with sections `model`, `data` and `training`.
+        dataset: What identifies the training data, so that a run resumes only on the same.
+        create: Makes the model, in a precision.
+        initialize: Sets the weights of a new run, if they are not to be random.
+        examples: The training data.
+        validate: Scores the model on held-out data.
+    """
+
+    config: Any
+    dataset: Mapping[str, Any]
+    create: Callable[[str], TrainableModel]
+    initialize: Callable[[Any], None]
+    examples: Examples
+    validate: Callable[[Any], Summary]
+
+
+def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progress:
+    """Trains until the budget is spent, going on from the run's newest checkpoint if it has one.
+
+    Raises:
+        KeyboardInterrupt: After saving, on Ctrl-C or SIGTERM.
+    """
+    started, config = time.monotonic(), task.config.training
+    chief = devices.is_chief(strategy)
+    run.require_resumable(task.config, task.dataset)
+    with contextlib.ExitStack() as stack:
+        if chief:
+            stack.enter_context(run.locked())
+        with strategy.scope():
+            model, progress = _start(run, task)
+            updater = Updater(model, task.examples, config, strategy, progress.step)
+        clock = _Clock(strategy, progress, started, stack.enter_context(_stop_signals()))
+        stop = clock.agree(progress)
+        scribe = _Scribe(run, task, model, progress, stack) if chief else None
+        in_a_row = 0
+        while not stop and config.progress(progress.step, progress.seconds) < 1:
+            scalars, applied = _step(updater, config.rate(progress.step, progress.seconds))
+            progress.step += 1
+            progress.skipped += not applied
+            in_a_row = 0 if applied else in_a_row + 1
+            require(
+                in_a_row < _MOST_SKIPPED_IN_A_ROW,
+                f"The loss was not finite {in_a_row} times in a row, up to step {progress.step}; "
+                "the weights are intact. Lower --learning_rate, or set --precision=float32.",
+            )
+            stop = clock.agree(progress)
+            if scribe and applied:
+                scribe.after_step(progress, scalars)
+        if scribe:
+            scribe.finish(progress, validate=not stop)
+    _LOG.info(
+        "%s is at step %d after %.1f minutes (%d steps skipped as not finite).",
+        *(run.path, progress.step, progress.seconds / 60, progress.skipped),
+    )
+    if stop:
+        raise KeyboardInterrupt
+    return progress
+
+
+def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
+    keras.utils.set_random_seed(task.config.training.seed)
+    model = task.create(devices.precision(task.config.training.precision))
+    resuming = bool(checkpoints.find(run.checkpoint_folder))
+    if not resuming:
+        task.initialize(model)
+    model.optimizer = keras.optimizers.Adam()
+    model.optimizer.build(model.trainable_weights)
+    return model, run.restore(model) if resuming else Progress()
+
+
+def _step(updater: Updater, rate: float) -> tuple[dict[str, float], bool]:
+    began = time.monotonic()
+    try:
+        batch = updater.next_batch()
+    except tf.errors.OpError as error:  # tf.data keeps only the text of a reader's exception.
+        if cause := re.search(r"UserError: (.*)", error.message):
+            raise UserError(cause.group(1)) from None
+        raise
+    waited = time.monotonic() - began
+    scalars, applied = updater.step(batch, rate)
+    timing = {"time/step": time.monotonic() - began, "time/waiting_for_data": waited}
+    return {**scalars, "learning_rate": rate, **timing}, applied
+
+
+@contextlib.contextmanager
+def _stop_signals() -> Iterator[threading.Event]:
+    """Turns the first Ctrl-C or SIGTERM into an event; a second has its usual effect."""
+    stop, previous = threading.Event(), {}
+
+    def handle(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, previous[number])
+
+    if threading.current_thread() is threading.main_thread():
+        for number in (int(signal.SIGINT), int(signal.SIGTERM)):
+            previous[number] = signal.signal(number, handle) or signal.SIG_DFL
+    try:
+        yield stop
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+
+class _Clock:
+    """Gives every machine the chief's time, and tells all of a signal that any has had."""
+
+    def __init__(
+        self,
+        strategy: tf.distribute.Strategy,
+        progress: Progress,
+        started: float,
+        stop: threading.Event,
+    ) -> None:
+        self._strategy, self._stop = strategy, stop
+        self._origin = started - progress.seconds
+        self._first = True
+
+    def agree(self, progress: Progress) -> bool:
+        """Updates the time spent, and returns whether to stop."""
+        seconds = progress.seconds if self._first else time.monotonic() - self._origin
+        self._first = False
+        mine = tf.constant([[seconds, progress.step, self._stop.is_set()]], tf.float64)
+        rows = (mine if self._strategy.num_replicas_in_sync == 1 else self._gather(mine)).numpy()
+        require(
+            (rows[:, 1] == progress.step).all(),
+            "The machines are at different steps. Put --run on a disk that they all share.",
+        )
+        progress.seconds = float(rows[0, 0])
+        return bool(rows[:, 2].any())
+
+    @tf.function(autograph=False)
+    def _gather(self, row: tf.Tensor) -> tf.Tensor:
+        return self._strategy.gather(self._strategy.run(lambda: tf.identity(row)), axis=0)
+
+
+class _Scribe:
+    """All the writing of a run, which only the chief does."""
+
+    def __init__(
+        self,
+        run: RunFolder,
+        task: Task,
+        model: TrainableModel,
+        progress: Progress,
+        stack: contextlib.ExitStack,
+    ) -> None:
+        self._run, self._task, self._model = run, task, model
+        self._config: TrainingConfig = task.config.training
+        run.describe(task.config, task.dataset)
+        self._monitor = Monitor(run.tensorboard, self._config, progress)
+        stack.callback(self._monitor.close)
+        self._saved = self._validated = dataclasses.replace(progress)
+
+    def after_step(self, progress: Progress, scalars: dict[str, float]) -> None:
+        self._monitor.record(progress, {**scalars, "skipped_steps": progress.skipped})
+        if every := self._config.checkpoint_every:
+            save = progress.step % every == 0
+        else:
+            save = progress.seconds - self._saved.seconds >= _CHECKPOINT_SECONDS
+        if save:
+            self._save(progress)
+        if every := self._config.validate_every:
+            validate = progress.step % every == 0
+        else:
+            spent = [self._config.progress(p.step, p.seconds) for p in (self._validated, progress)]
+            waited = progress.seconds - self._validated.seconds
+            validate = int(spent[0] * _VALIDATIONS) < int(spent[1] * _VALIDATIONS) and waited > 30
+        if validate:
+            self._validate(progress)
+
+    def finish(self, progress: Progress, validate: bool) -> None:
+        if progress.step != self._saved.step or not checkpoints.find(self._run.checkpoint_folder):
+            self._save(progress)
+        if validate and progress.step != self._validated.step:
+            self._validate(progress)
+
+    def _save(self, progress: Progress) -> None:
+        checkpoints.save(self._run.checkpoint_folder, self._model, progress)
+        self._saved = dataclasses.replace(progress)
+
+    def _validate(self, progress: Progress) -> None:
+        if self._config.validation_examples:
+            self._monitor.report(progress.step, self._task.validate(self._model))
+        self._validated = dataclasses.replace(progress)

@@ -1,0 +1,163 @@
+"""A run: a folder with `config.json`, `checkpoints/` and `tensorboard/`."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import filelock
+
+from run_harness import checkpoints, config, files
+from run_harness.errors import UserError, reading, require
+from run_harness.origin import Origin
+
+if TYPE_CHECKING:
+    import keras
+
+FORMAT_VERSION = 1
+
+# Training settings that decide which examples a step sees.
+_FIXED_TRAINING = ("seed", "batch_size")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    """The files of one run of the program `kind`, which is "mulmon" or "voxel-ige"."""
+
+    path: Path
+    kind: str
+
+    @property
+    def config_path(self) -> Path:
+        return self.path / "config.json"
+
+    @property
+    def checkpoint_folder(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    def exists(self) -> bool:
+        return self.config_path.is_file()
+
+    def description(self) -> dict[str, Any]:
+        """Reads `config.json`."""
+        require(
+            self.exists(),
+            f"{self.path} is not a run: it has no config.json. Name a folder that "
+            f"`{self.kind} train` made.",
+        )
+        stored = files.read_versioned_json(self.config_path, FORMAT_VERSION)
+        require(
+            stored.get("kind") == self.kind,
+            f"{self.path} is a run of `{stored.get('kind')}`, not of `{self.kind}`.",
+        )
+        return stored
+
+    def read_config(self, kind: type[config.Config]) -> config.Config:
+        """Reads the run's config."""
+        stored = self.description()
+        with reading(self.config_path, "a run's config"):
+            return config.from_dict(kind, stored["config"])
+
+    def describe(self, settings: Any, dataset: Mapping[str, Any]) -> None:
+        """Writes `config.json`, with the resolved config and what identifies the training data."""
+        content = {"kind": self.kind, "config": dataclasses.asdict(settings), "dataset": dataset}
+        files.write_json(self.config_path, {"format_version": FORMAT_VERSION, **content})
+
+    def require_resumable(self, settings: Any, dataset: Mapping[str, Any]) -> None:
+        """Refuses a folder that holds anything but a run of this model on this data."""
+        if not self.exists():
+            files.require_vacant(self.path)
+        elif checkpoints.find(self.checkpoint_folder):
+            changes = files.differences(
+                _identity(self.read_config(type(settings)), self.description()["dataset"]),
+                _identity(settings, dataset),
+            )
+            require(
+                not changes,
+                f"{self.path} holds a run with other settings or data: {'; '.join(changes)}. "
+                "Undo that, or name a new --run (--init_from keeps the weights).",
+            )
+
+    def restore(self, model: "keras.Model") -> checkpoints.Progress:
+        """Loads the newest checkpoint into a built model."""
+        found = checkpoints.find(self.checkpoint_folder)
+        require(found, f"{self.path} has no checkpoint yet. Train it first.")
+        return checkpoints.load(found[-1], model)
+
+    def origin(self, blank: Origin, progress: checkpoints.Progress) -> Origin:
+        """Fills in the origin of a model that was restored from this run."""
+        ranges = self.description()["dataset"].get("cameras") or {}
+        name = self.path.resolve().name
+        return dataclasses.replace(blank, run=name, step=progress.step, camera_ranges=ranges)
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other training jobs out. The lock dies with its process."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise UserError(
+                f"Another job is training in {self.path}. Stop it, or name another --run."
+            ) from None
+        try:
+            files.remove_partials(self.checkpoint_folder)
+            yield
+        finally:
+            lock.release()
+
+    def pack(self, out: files.PathLike, model: "keras.Model", kind: type) -> None:
+        """Copies the run without optimizer or history, and with 16-bit kernels.
+
+        Args:
+            out: A new folder.
+            model: A built model of this run's config, with no optimizer.
+            kind: The class of that config.
+        """
+        progress = self.restore(model)
+        with files.new_folder(out) as folder:
+            packed = RunFolder(folder, self.kind)
+            packed.describe(self.read_config(kind), self.description()["dataset"])
+            checkpoints.save(packed.checkpoint_folder, model, progress, half=True)
+
+
+def resolve(
+    presets: Callable[[str], config.Config],
+    kind: type[config.Config],
+    preset: str | None,
+    run: RunFolder,
+    parent: Callable[[], RunFolder] | None,
+) -> config.Config:
+    """Returns the config that a training job starts from, before the user's own settings.
+
+    Args:
+        presets: Looks up a preset.
+        kind: The class of the config.
+        preset: The one named. If none is, a resumed run keeps its config, a run that starts from
+            another takes that one's preset, and any other is `quick`.
+        run: The job's folder.
+        parent: Opens the run to start from. Its model replaces the preset's.
+    """
+    stored: Any = run.read_config(kind) if run.exists() and checkpoints.find(run.checkpoint_folder) else None
+    if stored and preset is None:
+        return stored
+    if parent is None:
+        return presets(preset or "quick")
+    earlier: Any = stored or parent().read_config(kind)
+    chosen: Any = presets(preset or earlier.preset)
+    return dataclasses.replace(chosen, model=earlier.model)
+
+
+def _identity(settings: Any, dataset: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "model": vars(settings.model),
+        "data": vars(settings.data),
+        "training": {name: getattr(settings.training, name) for name in _FIXED_TRAINING},
+        "dataset": {f"the dataset's {name}": value for name, value in dataset.items()},
+    }

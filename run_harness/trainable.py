@@ -1,0 +1,89 @@
+"""What the harness asks of a model."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import keras
+import tensorflow as tf
+
+from run_harness import config as configs
+
+Tensors = Mapping[str, tf.Tensor]
+
+
+class TrainableModel(keras.Model):
+    """A Keras model that states its losses, and leaves the update to the harness or to `fit`.
+
+    A subclass makes its layers under `self.precision_scope()`, and is built once constructed.
+
+    Args:
+        config: The model's section of a config.
+        precision: "bfloat16" computes the large layers in 16 bits; weights stay in 32.
+    """
+
+    config_class: ClassVar[type]
+
+    def __init__(self, config: Any, precision: str = "float32", **kwargs: Any) -> None:
+        super().__init__(autocast=False, **kwargs)
+        self.config = config
+        self.precision = precision
+        self._mean_loss = keras.metrics.Mean(name="loss")
+
+    def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
+        """Returns scalars, each a mean over the batch. The one named "loss" is minimised."""
+        raise NotImplementedError
+
+    def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
+        """The standard-normal draws that `losses` takes for one example with these shapes."""
+        return {}
+
+    def draw_noise(self, example: Tensors, key: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Draws the noise of one example, from a key of two integers."""
+        shapes = self.noise_shapes({name: value.shape for name, value in example.items()})
+        return {
+            name: tf.random.stateless_normal(shape, tf.random.fold_in(key, number))
+            for number, (name, shape) in enumerate(shapes.items())
+        }
+
+    @contextlib.contextmanager
+    def precision_scope(self) -> Iterator[None]:
+        """Gives the layers made inside it this model's precision."""
+        previous = keras.config.dtype_policy()
+        keras.config.set_dtype_policy(self.precision.replace("bfloat16", "mixed_bfloat16"))
+        try:
+            yield
+        finally:
+            keras.config.set_dtype_policy(previous)
+
+    def train_step(self, data: Tensors) -> dict[str, tf.Tensor]:
+        with tf.GradientTape() as tape:
+            loss = self._keras_loss(data, self.optimizer.iterations, training=True)
+        weights = self.trainable_weights
+        gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
+        self.optimizer.apply(gradients, weights)
+        return {"loss": self._mean_loss.result()}
+
+    def test_step(self, data: Tensors) -> dict[str, tf.Tensor]:
+        self._keras_loss(data, 0, training=False)
+        return {"loss": self._mean_loss.result()}
+
+    def _keras_loss(self, batch: Tensors, step: Any, training: bool) -> tf.Tensor:
+        size = tf.shape(next(iter(batch.values())))[0]
+        shapes = self.noise_shapes({name: value.shape[1:] for name, value in batch.items()})
+        noise = {
+            name: tf.random.stateless_normal([size, *shape], [tf.cast(step, tf.int32), number])
+            for number, (name, shape) in enumerate(shapes.items())
+        }
+        loss = self.losses(batch, noise, training)["loss"]
+        self._mean_loss.update_state(loss)
+        return loss
+
+    def get_config(self) -> dict[str, Any]:
+        config = dataclasses.asdict(self.config)
+        return {"config": config, "precision": self.precision, "name": self.name}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        return cls(**{**config, "config": configs.from_dict(cls.config_class, config["config"])})

@@ -1,0 +1,142 @@
+"""One training step: gradients of each micro-batch on each device, then one update."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from run_harness.config import TrainingConfig
+from run_harness.errors import require
+from run_harness.trainable import Tensors, TrainableModel
+
+# Turns a dataset of (step, ordinal) into one of examples. An example's ordinal counts those before
+# it since step 0, so the two numbers are all that its contents may depend on.
+Examples = Callable[[tf.data.Dataset], tf.data.Dataset]
+
+
+class _Share(NamedTuple):
+    """What some examples add to the means over a step's batch."""
+
+    gradients: tf.Tensor  # Flat.
+    statistics: tf.Tensor  # Flat: the changes to the weights that are not trained.
+    scalars: dict[str, tf.Tensor]
+
+
+class Updater:
+    """Takes the steps of a model from `first_step` on. Make it inside `strategy.scope()`.
+
+    Any division of the batch among micro-batches, devices and machines gives the same update,
+    batch normalisation aside.
+    """
+
+    def __init__(
+        self,
+        model: TrainableModel,
+        examples: Examples,
+        config: TrainingConfig,
+        strategy: tf.distribute.Strategy,
+        first_step: int = 0,
+    ) -> None:
+        self._model, self._config, self._strategy = model, config, strategy
+        replicas = strategy.num_replicas_in_sync
+        on_device = max(config.batch_size // replicas, 1)
+        self._micro_size = min(config.micro_batch_size or on_device, on_device)
+        self._rounds, rest = divmod(config.batch_size, replicas * self._micro_size)
+        require(
+            not rest,
+            f"--batch_size={config.batch_size} must be a multiple of {replicas} device(s) times "
+            f"--micro_batch_size={self._micro_size}.",
+        )
+        self._trained = model.trainable_weights
+        self._statistics = model.non_trainable_weights
+        self._compiled = tf.function(self._differentiate, jit_compile=config.xla, autograph=False)
+        batches = functools.partial(self._batches, examples, first_step)
+        self._iterator = iter(strategy.distribute_datasets_from_function(batches))
+
+    def next_batch(self) -> list[Any]:
+        """Waits for the micro-batches of the next step."""
+        return [next(self._iterator) for _ in range(self._rounds)]
+
+    def step(self, batch: list[Any], rate: float) -> tuple[dict[str, float], bool]:
+        """Returns the batch's scalars, and whether they were finite and the update was made."""
+        total = self._share(batch[0])
+        for micro_batch in batch[1:]:
+            total = tf.nest.map_structure(tf.add, total, self._share(micro_batch))
+        scalars = {name: float(value) for name, value in total.scalars.items()}
+        scalars["gradient_norm"] = norm = float(tf.norm(total.gradients))
+        if not math.isfinite(norm + scalars["loss"] + float(tf.reduce_sum(total.statistics))):
+            return scalars, False
+        limit = self._config.clip_norm or math.inf
+        self._model.optimizer.learning_rate = rate
+        self._apply(total.gradients, total.statistics, tf.constant(min(1.0, limit / (norm + 1e-6))))
+        return scalars, True
+
+    def _batches(
+        self, examples: Examples, first_step: int, context: tf.distribute.InputContext
+    ) -> tf.data.Dataset:
+        """This machine's places in each step's batch, with their noise."""
+        size = self._config.batch_size
+        mine = size // context.num_input_pipelines
+        start = mine * context.input_pipeline_id
+
+        def locate(count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            step = count // mine
+            return step, step * size + start + count % mine
+
+        def with_noise(place: tuple[tf.Tensor, tf.Tensor], example: Tensors) -> Any:
+            key = tf.stack([tf.constant(self._config.seed, tf.int64), place[1]])
+            return example, self._model.draw_noise(example, key)
+
+        places = tf.data.Dataset.counter(first_step * mine).map(locate)
+        pairs = tf.data.Dataset.zip(places, examples(places)).map(with_noise)
+        return pairs.batch(self._micro_size, drop_remainder=True).prefetch(2)
+
+    @tf.function(autograph=False)
+    def _share(self, micro_batch: Any) -> _Share:
+        def on_device(batch: Tensors, noise: Tensors) -> _Share:
+            # Weights are read here, so that XLA keeps no copy of them for each turn of a loop.
+            values = [tf.identity(weight.value) for weight in self._trained + self._statistics]
+            return self._compiled(values, batch, noise)
+
+        shares = self._strategy.run(on_device, micro_batch)
+        return tf.nest.map_structure(lambda each: self._strategy.reduce("SUM", each, None), shares)
+
+    def _differentiate(self, values: list[tf.Tensor], batch: Tensors, noise: Tensors) -> _Share:
+        """Has no side effect, so a step that is not finite leaves nothing behind."""
+        weights, trained = self._trained + self._statistics, values[: len(self._trained)]
+        batch = {**batch, "batch_size": tf.fill([self._micro_size], self._config.batch_size)}
+        mapping = list(zip(weights, values, strict=True))
+        with tf.GradientTape() as tape, keras.StatelessScope(mapping) as scope:
+            tape.watch(trained)
+            scalars = self._model.losses(batch, noise)
+        gradients = tape.gradient(scalars["loss"], trained, unconnected_gradients="zero")
+        statistics = [
+            scope.get_current_value(weight) - old
+            for weight, old in mapping[len(self._trained) :]
+        ]
+        share = _Share(_flatten(gradients), _flatten(statistics), scalars)
+        part = self._micro_size / self._config.batch_size
+        return tf.nest.map_structure(lambda value: value * part, share)
+
+    @tf.function(autograph=False)
+    def _apply(self, gradients: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> None:
+        # Keras sums gradients over the replicas, which all hold the whole of them already.
+        pieces = _unflatten(gradients * scale / self._strategy.num_replicas_in_sync, self._trained)
+        self._strategy.run(lambda: self._model.optimizer.apply(pieces, self._trained))
+        changes = _unflatten(statistics, self._statistics)
+        for weight, change in zip(self._statistics, changes, strict=True):
+            weight.value.assign_add(change)
+
+
+def _flatten(tensors: list[tf.Tensor]) -> tf.Tensor:
+    return tf.concat([tf.zeros([0]), *[tf.reshape(tensor, [-1]) for tensor in tensors]], 0)
+
+
+def _unflatten(flat: tf.Tensor, weights: list[keras.Variable]) -> list[tf.Tensor]:
+    if not weights:
+        return []
+    pieces = tf.split(flat, [math.prod(weight.shape) for weight in weights])
+    return [tf.reshape(piece, weight.shape) for piece, weight in zip(pieces, weights, strict=True)]
