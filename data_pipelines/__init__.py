@@ -1,0 +1,22 @@
+"""Cameras, renderers, the voxelizer, outside formats, and the datasets of both models."""
+
+from run_harness.namespace import lazy
+
+_MODULES = {
+    "Cameras": "cameras",
+    "Scene": "scene",
+    "SceneExamples": "records.scene_examples",
+    "SceneSettings": "generators.settings",
+    "Shape": "shape",
+    "ShapeExamples": "records.shape_examples",
+    "ShapeRecords": "records.shapes",
+    "ShapeSettings": "generators.settings",
+    "convert_scenes": "scene_conversion",
+    "convert_shapes": "generators.shapes",
+    "generate_scenes": "generators.scenes",
+    "generate_shapes": "generators.shapes",
+    "open_scenes": "scene_sources",
+    "voxelize": "geometry.voxels",
+}
+__all__ = list(_MODULES)
+__getattr__ = lazy(__name__, _MODULES)

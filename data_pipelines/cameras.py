@@ -1,12 +1,18 @@
 """Pinhole cameras. World z is up; a camera looks down its own -z, with y up (OpenGL axes)."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 VECTOR_SIZE = 16
+
+# CLE-MV's cameras: a ring of radius 9.915 at height 3.5076.
+RING_ELEVATION = float(np.degrees(np.arctan2(3.5076, 9.915)))
+RING_DISTANCE = float(np.hypot(3.5076, 9.915))
+RING_FOV = 49.13
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +52,14 @@ class Cameras:
         """The inverse of `vectors`."""
         vectors = np.asarray(vectors, np.float64)
         return cls(vectors[..., :12].reshape(*vectors.shape[:-1], 3, 4), vectors[..., 12:])
+
+    @classmethod
+    def joined(cls, lists: Sequence["Cameras"]) -> Self:
+        """Concatenates lists of cameras."""
+        return cls(
+            np.concatenate([each.pose for each in lists]),
+            np.concatenate([each.intrinsics for each in lists]),
+        )
 
     def vectors(self) -> np.ndarray:
         """Returns [..., 16]: the pose row by row, then the intrinsics."""
@@ -104,6 +118,30 @@ class Cameras:
         rotation[..., 2, 2] = 1
         pose = rotation @ self.pose
         return type(self)(pose, np.broadcast_to(self.intrinsics, (*pose.shape[:-2], 4)))
+
+    def rebased(self, origin: np.ndarray, rotation: np.ndarray, scale: Any) -> Self:
+        """The cameras in a world where each point p has become scale · rotation (p - origin)."""
+        position = scale * (self.position - origin)
+        pose = np.concatenate([self.pose[..., :3], position[..., None]], -1)
+        return type(self)(rotation @ pose, self.intrinsics)
+
+    def normalized(self) -> Self:
+        """Moves a list of cameras from a capture's own frame into one like CLE-MV's.
+
+        The origin becomes the point nearest to all optical axes, z the direction that leaves the
+        pictures most level, and the median distance that of the ring.
+        """
+        from scipy.spatial.transform import Rotation
+
+        right, up, back = np.moveaxis(self.pose[..., :3], -1, 0)
+        across = np.eye(3) - back[:, :, None] * back[:, None]
+        if np.linalg.eigvalsh(across.mean(0))[0] < 1e-3:
+            raise ValueError("its cameras all look the same way, so no centre can be found")
+        origin = np.linalg.solve(across.sum(0), np.einsum("nij,nj->i", across, self.position))
+        z = np.linalg.solve(right.T @ right / len(self) + 1e-4 * np.eye(3), up.mean(0))
+        rotation = Rotation.align_vectors([[0, 0, 1]], [z])[0].as_matrix()
+        scale = RING_DISTANCE / np.median(np.linalg.norm(self.position - origin, axis=-1))
+        return self.rebased(origin, rotation, scale)
 
     def ranges(self) -> dict[str, list[float]]:
         """The least and greatest distance, elevation and field of view."""

@@ -92,6 +92,13 @@ def flatten(pixels: np.ndarray, background: np.ndarray | float = 255) -> np.ndar
     return (pixels[..., :3] * alpha + background * (1 - alpha) + 0.5).astype(np.uint8)
 
 
+def with_alpha(pixels: np.ndarray) -> np.ndarray:
+    """Makes RGB opaque, and clears whatever colour RGBA has where it is transparent."""
+    if pixels.shape[-1] == 3:
+        return np.dstack([pixels, np.full(pixels.shape[:2], 255, np.uint8)])
+    return pixels * (pixels[..., 3:] > 0)
+
+
 def central_square(height: int, width: int) -> Box:
     """The largest square in the middle of a picture."""
     side = min(height, width)

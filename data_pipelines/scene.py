@@ -61,6 +61,17 @@ class Scene:
         pictures = np.stack([images.resize(image, size) for image in self.images])
         return dataclasses.replace(self, images=pictures, masks=masks, cameras=cameras)
 
+    def normalized(self) -> Self:
+        """Returns the scene with `Cameras.normalized`."""
+        try:
+            if self.cameras is None:
+                raise ValueError("it has no cameras")
+            return dataclasses.replace(self, cameras=self.cameras.normalized(), viewpoints=None)
+        except ValueError as error:
+            raise UserError(
+                f"{self.name} cannot be normalised: {error}. Leave out --normalize."
+            ) from None
+
     def encoded_viewpoints(self, encoding: str) -> np.ndarray:
         """Returns the [views, viewpoint size] vectors of a named encoding."""
         if encoding in viewpoints.STORED:
@@ -88,7 +99,13 @@ class SceneSource(abc.ABC):
     def __len__(self) -> int: ...
 
     @abc.abstractmethod
-    def read(self, index: int, pick: ViewPicker = range, size: int | None = None, pictures_only: bool = False) -> Scene:
+    def read(
+        self,
+        index: int,
+        pick: ViewPicker = range,
+        size: int | None = None,
+        pictures_only: bool = False,
+    ) -> Scene:
         """Reads one scene.
 
         Args:

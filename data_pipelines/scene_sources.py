@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipelines.formats import gqn, scene_folders
+from data_pipelines.formats import gqn, mulmon_clevr, mulmon_hdf5, scene_folders
 from data_pipelines.records import manifest
 from data_pipelines.records.scenes import SceneRecords
 from data_pipelines.scene import Scene, SceneSource, ViewPicker
@@ -55,12 +55,12 @@ def find_scenes(path: files.PathLike) -> SceneCollection:
     """Recognises a source of scenes."""
     root = Path(path)
     require(root.exists(), f"{root} does not exist. Check the path.")
-    for recognise in (_dataset, _gqn, _folders):
+    for recognise in (_dataset, _gqn, _folders, _hdf5, _clevr):
         if collection := recognise(root):
             return collection
     raise UserError(
         f"{root} holds no scenes that can be recognised. Give a dataset folder, GQN's train and "
-        "test folders, or folders of pictures with a viewpoints.csv or a transforms.json."
+        "test folders, MulMON's HDF5 or CLEVR files, or folders of pictures with a viewpoints.csv or a transforms.json."
     )
 
 
@@ -74,7 +74,9 @@ def _dataset(root: Path) -> SceneCollection | None:
 
 def _gqn(root: Path) -> SceneCollection | None:
     def find(path: Path) -> list[Path]:
-        return [path] if path.suffix.lower() in gqn.SUFFIXES and path.is_file() else gqn.shards(path)
+        return (
+            [path] if path.suffix.lower() in gqn.SUFFIXES and path.is_file() else gqn.shards(path)
+        )
 
     return _by_split_folder(root, "gqn", find, gqn.GqnRecords)
 
@@ -83,8 +85,50 @@ def _folders(root: Path) -> SceneCollection | None:
     if root.is_file() and root in scene_folders.camera_files(root.parent):
         root = root.parent
     return _by_split_folder(
-        root, "scene folders", scene_folders.find, lambda found, _: scene_folders.SceneFolders(found)
+        root,
+        "scene folders",
+        scene_folders.find,
+        lambda found, _: scene_folders.SceneFolders(found),
     )
+
+
+def _hdf5(root: Path) -> SceneCollection | None:
+    found = files.children(root, mulmon_hdf5.SUFFIXES) if root.is_dir() else [root]
+    found = [path for path in found if path.suffix.lower() in mulmon_hdf5.SUFFIXES]
+    return _by_file_name(root, "mulmon hdf5", found, mulmon_hdf5.Hdf5Scenes)
+
+
+def _clevr(root: Path) -> SceneCollection | None:
+    if root.is_file():
+        found = [root] if root.suffix.lower() == ".json" else []
+    else:
+        near = [
+            path
+            for folder in (root, *files.subfolders(root))
+            for path in files.children(folder, [".json"])
+        ]
+        found = [path for path in near if _split_in_name(path)]
+    return _by_file_name(root, "mulmon clevr", found, mulmon_clevr.ClevrScenes)
+
+
+def _split_in_name(path: Path) -> str | None:
+    return manifest.SPLIT_FOLDERS.get(path.stem.lower().rpartition("_")[2])
+
+
+def _by_file_name(
+    root: Path, name: str, found: list[Path], source: Callable[[Path], SceneSource]
+) -> SceneCollection | None:
+    """For layouts with one file for each split, such as `gqn_jaco_train.h5`."""
+    paths = {_split_in_name(path) or "train": path for path in found}
+    names = ", ".join(path.name for path in found)
+    require(len(paths) == len(found), f"{root} holds several datasets ({names}). Name one file.")
+    divided = root.is_dir() and any(map(_split_in_name, found))
+    openers: dict[str, _Opener] = {
+        split if divided else "train": partial(lambda path, _: source(path), paths[split])
+        for split in manifest.SPLITS
+        if split in paths
+    }
+    return SceneCollection(root, name, openers, divided) if found else None
 
 
 def _by_split_folder(
@@ -93,7 +137,9 @@ def _by_split_folder(
     find: Callable[[Path], list[Path]],
     source: Callable[[Sequence[Path], int | None], SceneSource],
 ) -> SceneCollection | None:
-    found = {split: find(folder) for split, folder in manifest.split_folders(root).items()}
+    # A scene folder may well keep its pictures in a folder called train.
+    folders = {} if scene_folders.camera_files(root) else manifest.split_folders(root)
+    found = {split: find(folders[split]) for split in manifest.SPLITS if split in folders}
     openers: dict[str, _Opener] = {s: partial(source, paths) for s, paths in found.items() if paths}
     if openers:
         return SceneCollection(root, name, openers)
@@ -111,10 +157,16 @@ class _Subset(SceneSource):
         return self._count
 
     def read(
-        self, index: int, pick: ViewPicker = range, size: int | None = None, pictures_only: bool = False
+        self,
+        index: int,
+        pick: ViewPicker = range,
+        size: int | None = None,
+        pictures_only: bool = False,
     ) -> Scene:
         def pick_kept(count: int) -> np.ndarray:
-            kept = np.sort(np.random.default_rng(index).permutation(count)[: self._max_views or None])
+            kept = np.sort(
+                np.random.default_rng(index).permutation(count)[: self._max_views or None]
+            )
             return kept[np.asarray(pick(len(kept)))]
 
         return self._source.read(index, pick_kept, size, pictures_only)

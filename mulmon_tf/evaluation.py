@@ -133,7 +133,10 @@ def evaluate(
         "scenes": len(source),
         "observed_views": observed,
         "seed": observer.seed,
-        **{name: getattr(observer.config, name) for name in ("num_slots", "num_steps", "information_gain")},
+        **{
+            name: getattr(observer.config, name)
+            for name in ("num_slots", "num_steps", "information_gain")
+        },
         **average(all_scores),
     }
     if out:
@@ -144,6 +147,8 @@ def evaluate(
 
 def _keep(folder: Path, prediction: Prediction) -> None:
     folder.mkdir(parents=True)
-    for view, (image, slots) in enumerate(zip(prediction.image, prediction.segmentation, strict=True)):
+    for view, (image, slots) in enumerate(
+        zip(prediction.image, prediction.segmentation, strict=True)
+    ):
         images.write(folder / f"view_{view:02}.png", image)
         images.write(folder / f"mask_{view:02}.png", slots.astype(np.uint8))

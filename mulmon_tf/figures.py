@@ -1,8 +1,11 @@
 """Pictures of what MulMON has found."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from data_pipelines import sheets
+from data_pipelines.scene import Scene
 from mulmon_tf.evaluation import Outcome
 from mulmon_tf.online import Prediction
 
@@ -16,7 +19,10 @@ def uncertainty_colors(variance: np.ndarray) -> np.ndarray:
 
 def panels(prediction: Prediction) -> dict[str, np.ndarray]:
     """The picture, segmentation and (if predicted) uncertainty, in colour, by name."""
-    found = {"prediction": prediction.image, "segmentation": sheets.color_labels(prediction.segmentation)}
+    found = {
+        "prediction": prediction.image,
+        "segmentation": sheets.color_labels(prediction.segmentation),
+    }
     if prediction.uncertainty is not None:
         found["uncertainty"] = uncertainty_colors(prediction.uncertainty)
     return found
@@ -28,11 +34,22 @@ def components(prediction: Prediction) -> dict[str, np.ndarray]:
     return {f"slot {slot}": pictures for slot, pictures in enumerate(slots)}
 
 
-def scene_sheet(outcome: Outcome, title: str = "", side: int = 128) -> np.ndarray:
-    """A column for each view: input, prediction, segmentation, uncertainty and every slot."""
-    observed, novel = outcome.views("observed"), outcome.views("novel")
+def sheet_views(scene: Scene, observed: Sequence[int]) -> list[int]:
+    """As many views as fit a sheet: observed ones, then novel ones."""
+    novel = [view for view in range(len(scene)) if view not in observed]
     novel = novel[: max(_MOST_COLUMNS // 2, _MOST_COLUMNS - len(observed))]
-    views = observed[: _MOST_COLUMNS - len(novel)] + novel
-    rows = {"input": outcome.scene.images, **panels(outcome.prediction), **components(outcome.prediction)}
-    columns = [f"{'novel' if view in novel else 'seen'} {view}" for view in views]
+    return [*observed[: _MOST_COLUMNS - len(novel)], *novel]
+
+
+def scene_sheet(
+    outcome: Outcome, title: str = "", numbers: Sequence[int] | None = None, side: int = 128
+) -> np.ndarray:
+    """A column for each view: input, prediction, segmentation, uncertainty and every slot.
+
+    `numbers` are what to call the views, if they were taken from a larger scene.
+    """
+    views, prediction = sheet_views(outcome.scene, outcome.observed), outcome.prediction
+    rows = {"input": outcome.scene.images, **panels(prediction), **components(prediction)}
+    names = numbers or range(len(outcome.scene))
+    columns = [f"{'seen' if view in outcome.observed else 'novel'} {names[view]}" for view in views]
     return sheets.sheet({name: row[views] for name, row in rows.items()}, columns, title, side)

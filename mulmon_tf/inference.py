@@ -69,7 +69,9 @@ def observe(
             fit = parts.likelihood(decoded, image)
             loss = fit.loss()
             if step > 0:
-                loss += information_gain * tf.reduce_sum(parts.divergence(belief, prior, latents), 1)
+                loss += information_gain * tf.reduce_sum(
+                    parts.divergence(belief, prior, latents), 1
+                )
         total += loss * (2 * step + 2) / (num_steps**2 + num_steps)
         if parts.refines_last or step < num_steps - 1:
             gradients = tape.gradient(loss, [belief, decoded.colors, decoded.masks])

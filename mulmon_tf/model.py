@@ -47,12 +47,17 @@ class MulMON(TrainableModel):
     def _create_weights(self) -> None:
         config = self.config
         image = tf.zeros([1, 3, config.image_size, config.image_size])
-        viewpoint, noise = tf.ones([1, config.viewpoint_size]), tf.zeros([1, 2, 2, config.latent_size])
+        viewpoint, noise = (
+            tf.ones([1, config.viewpoint_size]),
+            tf.zeros([1, 2, 2, config.latent_size]),
+        )
         with warnings.catch_warnings(action="ignore"):
             inference.observe(self.parts, self.initial_belief(1, 2), image, viewpoint, noise, 1.0)
         self.built = True
 
-    def initial_belief(self, batch_size: int | tf.Tensor, num_slots: int | None = None) -> tf.Tensor:
+    def initial_belief(
+        self, batch_size: int | tf.Tensor, num_slots: int | None = None
+    ) -> tf.Tensor:
         """λ⁰."""
         belief = self.prior.initial(num_slots or self.config.num_slots)
         return tf.tile(belief[None], [batch_size, 1, 1])
@@ -101,7 +106,9 @@ class MulMON(TrainableModel):
         unbiased = UNCERTAINTY_SAMPLES / (UNCERTAINTY_SAMPLES - 1)
         return unbiased * tf.reduce_sum(tf.math.reduce_variance(pictures, 0), 1)
 
-    def view_noise(self, belief: tf.Tensor, seed: Any, view: Any, num_steps: int | None = None) -> tf.Tensor:
+    def view_noise(
+        self, belief: tf.Tensor, seed: Any, view: Any, num_steps: int | None = None
+    ) -> tf.Tensor:
         """The noise for a scene's view number `view` at inference: the same in any batch."""
         shape = [1, num_steps or self.config.num_steps, belief.shape[1], self.config.latent_size]
         return tf.random.stateless_normal(shape, [seed, view])

@@ -56,7 +56,11 @@ class Observer:
         information_gain: float | None = None,
         seed: int = 0,
     ) -> None:
-        given = {"num_slots": num_slots, "num_steps": num_steps, "information_gain": information_gain}
+        given = {
+            "num_slots": num_slots,
+            "num_steps": num_steps,
+            "information_gain": information_gain,
+        }
         changes = {name: value for name, value in given.items() if value is not None}
         self.model, self.seed = model, seed
         self.config: ModelConfig = dataclasses.replace(model.config, **changes)  # type: ignore[arg-type]
@@ -133,7 +137,10 @@ class Observer:
             pieces.append(piece)
         joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
         return Prediction(
-            **{name: each.reshape(vectors.shape[:-1] + each.shape[1:]) for name, each in joined.items()}
+            **{
+                name: each.reshape(vectors.shape[:-1] + each.shape[1:])
+                for name, each in joined.items()
+            }
         )
 
     def _encode(self, viewpoint: Cameras | ArrayLike, source: str = "The input") -> np.ndarray:

@@ -12,13 +12,9 @@ KIND = "mulmon"
 
 def folder(run: PathLike | None) -> RunFolder:
     """A run's folder. None and "pretrained" are the model that ships in the package."""
-    shipped = run is None or run == "pretrained"
-    return RunFolder(Path(__file__).with_name("pretrained") if shipped else Path(run or ""), KIND)
+    return RunFolder.named(run, KIND, shipped=Path(__file__).with_name("pretrained"))
 
 
 def load(run: PathLike | None = None) -> MulMON:
     """Returns the model of a run's newest checkpoint, or by default the shipped one."""
-    source = folder(run)
-    model = MulMON(source.read_config(Config).model)
-    model.origin = source.origin(model.origin, source.restore(model))
-    return model
+    return folder(run).load(MulMON, Config)

@@ -64,7 +64,7 @@ def train(
 
     task = loop.Task(
         config=config,
-        dataset=_describe(source, survey),
+        dataset=_describe(source, survey, model.viewpoint_encoding),
         create=functools.partial(MulMON, model),
         initialize=initialize,
         examples=examples(source, model, num_views, config.training.seed),
@@ -74,7 +74,9 @@ def train(
     return runs.load(run) if devices.is_chief(strategy) else MulMON(model)
 
 
-def examples(source: SceneSource, config: ModelConfig, num_views: int, seed: int = 0) -> SceneExamples:
+def examples(
+    source: SceneSource, config: ModelConfig, num_views: int, seed: int = 0
+) -> SceneExamples:
     """The training examples for a model, from scenes that have `num_views` views."""
     require(
         config.min_observed <= num_views,
@@ -83,7 +85,9 @@ def examples(source: SceneSource, config: ModelConfig, num_views: int, seed: int
     most = max(min(config.max_observed, num_views - 1), config.min_observed)
     wanted = min(num_views, most + (config.max_queries or 20))
     observed = (config.min_observed, most)
-    return SceneExamples(source, config.viewpoint_encoding, config.image_size, wanted, observed, seed)
+    return SceneExamples(
+        source, config.viewpoint_encoding, config.image_size, wanted, observed, seed
+    )
 
 
 def _survey(source: SceneSource) -> list[Scene]:
@@ -93,8 +97,8 @@ def _survey(source: SceneSource) -> list[Scene]:
 
 
 def _cameras(survey: list[Scene]) -> Cameras | None:
-    known = [scene.cameras.vectors() for scene in survey if scene.cameras is not None]
-    return Cameras.from_vectors(np.concatenate(known)) if known else None
+    known = [scene.cameras for scene in survey if scene.cameras is not None]
+    return Cameras.joined(known) if known else None
 
 
 def _fit_to_data(config: ModelConfig, survey: list[Scene], stored: str) -> ModelConfig:
@@ -124,14 +128,18 @@ def _fit_to_data(config: ModelConfig, survey: list[Scene], stored: str) -> Model
     )
 
 
-def _describe(source: SceneSource, survey: list[Scene]) -> dict[str, Any]:
+def _describe(source: SceneSource, survey: list[Scene], encoding: str) -> dict[str, Any]:
     cameras = _cameras(survey)
     checksum = zlib.crc32(survey[0].images.tobytes())
     for scene in survey:
         poses = scene.viewpoints if scene.cameras is None else scene.cameras.vectors()
         checksum = zlib.crc32(np.asarray(poses).tobytes(), checksum)
-    ranges = None if cameras is None else cameras.ranges()
-    return {"scenes": len(source), "checksum": f"{checksum:08x}", "cameras": ranges}
+    return {
+        "records": len(source),
+        "checksum": f"{checksum:08x}",
+        "cameras": None if cameras is None else cameras.ranges(),
+        "viewpoints": survey[0].encoded_viewpoints(encoding)[:4].astype(float).round(4).tolist(),
+    }
 
 
 def _held_out(collection: SceneCollection, config: Config) -> SceneSource:

@@ -37,7 +37,9 @@ def paper(config: ModelConfig) -> Parts:
 
 def released(config: ModelConfig) -> Parts:
     """The authors' code, which produced the published figures."""
-    transformer = ViewTransformer(config.latent_size, config.viewpoint_code_size or config.viewpoint_size)
+    transformer = ViewTransformer(
+        config.latent_size, config.viewpoint_code_size or config.viewpoint_size
+    )
     return Parts(
         prior=beliefs.SharedPrior(config.latent_size, learned=True),
         decoder=BroadcastDecoder(transformer, config.latent_size, config.image_size, last_kernel=1),

@@ -199,3 +199,8 @@ def define(
 def print_json(content: Mapping[str, Any]) -> None:
     """Prints a command's result: the only thing on its standard output."""
     print(json.dumps(content, indent=2, allow_nan=False))
+
+
+def announce(*path: str | Path) -> None:
+    """Tells the user where a result is."""
+    print(f"Wrote {Path(*path)}", file=sys.stderr)

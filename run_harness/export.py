@@ -1,8 +1,9 @@
 """Writes a SavedModel in TensorFlow Serving's layout."""
 
+import inspect
 import shutil
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,17 @@ from run_harness import files
 from run_harness.errors import require
 
 FORMAT_VERSION = 1
+
+
+def signature(specs: Mapping[str, tf.TensorSpec]) -> Callable[[Callable[..., Any]], Any]:
+    """A decorator that makes a `tf.function`, with each argument's spec found by its name."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        names = inspect.signature(function).parameters
+        inputs = [tf.TensorSpec.from_spec(specs[name], name) for name in names]
+        return tf.function(function, input_signature=inputs, autograph=False)
+
+    return decorate
 
 
 def save(
@@ -26,7 +38,7 @@ def save(
     Args:
         out: A new folder, or one with earlier versions.
         model: Holds the weights that the signatures read.
-        signatures: `tf.function`s with input signatures, which return dicts, by name.
+        signatures: Functions made by `signature`, which return dicts, by name.
         about: What a client needs to know, for `assets.extra/model.json`.
     """
     root = Path(out)

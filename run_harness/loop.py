@@ -95,7 +95,7 @@ def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progr
 def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
     keras.utils.set_random_seed(task.config.training.seed)
     model = task.create(devices.precision(task.config.training.precision))
-    resuming = bool(checkpoints.find(run.checkpoint_folder))
+    resuming = run.has_checkpoint()
     if not resuming:
         task.initialize(model)
     model.optimizer = keras.optimizers.Adam()
@@ -204,7 +204,7 @@ class _Scribe:
             self._validate(progress)
 
     def finish(self, progress: Progress, validate: bool) -> None:
-        if progress.step != self._saved.step or not checkpoints.find(self._run.checkpoint_folder):
+        if progress.step != self._saved.step or not self._run.has_checkpoint():
             self._save(progress)
         if validate and progress.step != self._validated.step:
             self._validate(progress)

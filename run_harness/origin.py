@@ -10,13 +10,14 @@ _LOG = logging.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Origin:
-    """A model's run, and the cameras that it was trained on."""
+    """A model's run, and the range of cameras and a few viewpoints that it was trained on."""
 
     model: str
     variant: str
     run: str = "untrained"
     step: int = 0
     camera_ranges: Mapping[str, list[float]] = dataclasses.field(default_factory=dict)
+    viewpoints: Sequence[Sequence[float]] = ()
 
     def __str__(self) -> str:
         return f"{self.model}, variant {self.variant}, run {self.run}, step {self.step:,}"

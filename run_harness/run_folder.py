@@ -4,18 +4,19 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import filelock
 
 from run_harness import checkpoints, config, files
 from run_harness.errors import UserError, reading, require
-from run_harness.origin import Origin
 
 if TYPE_CHECKING:
     import keras
 
 FORMAT_VERSION = 1
+
+Model = TypeVar("Model")
 
 # Training settings that decide which examples a step sees.
 _FIXED_TRAINING = ("seed", "batch_size")
@@ -27,6 +28,11 @@ class RunFolder:
 
     path: Path
     kind: str
+
+    @classmethod
+    def named(cls, run: files.PathLike | None, kind: str, shipped: Path) -> Self:
+        """The run that a user named, where None and "pretrained" are the `shipped` one."""
+        return cls(shipped if run is None or run == "pretrained" else Path(run), kind)
 
     @property
     def config_path(self) -> Path:
@@ -42,6 +48,9 @@ class RunFolder:
 
     def exists(self) -> bool:
         return self.config_path.is_file()
+
+    def has_checkpoint(self) -> bool:
+        return self.exists() and bool(checkpoints.find(self.checkpoint_folder))
 
     def description(self) -> dict[str, Any]:
         """Reads `config.json`."""
@@ -72,7 +81,7 @@ class RunFolder:
         """Refuses a folder that holds anything but a run of this model on this data."""
         if not self.exists():
             files.require_vacant(self.path)
-        elif checkpoints.find(self.checkpoint_folder):
+        elif self.has_checkpoint():
             changes = files.differences(
                 _identity(self.read_config(type(settings)), self.description()["dataset"]),
                 _identity(settings, dataset),
@@ -89,11 +98,18 @@ class RunFolder:
         require(found, f"{self.path} has no checkpoint yet. Train it first.")
         return checkpoints.load(found[-1], model)
 
-    def origin(self, blank: Origin, progress: checkpoints.Progress) -> Origin:
-        """Fills in the origin of a model that was restored from this run."""
-        ranges = self.description()["dataset"].get("cameras") or {}
-        name = self.path.resolve().name
-        return dataclasses.replace(blank, run=name, step=progress.step, camera_ranges=ranges)
+    def load(self, create: Callable[[Any], Model], kind: type) -> Model:
+        """Creates the model of the run's config, of the class `kind`, and restores it."""
+        model: Any = create(self.read_config(kind).model)
+        progress, dataset = self.restore(model), self.description()["dataset"]
+        model.origin = dataclasses.replace(
+            model.origin,
+            run=self.path.resolve().name,
+            step=progress.step,
+            camera_ranges=dataset.get("cameras") or {},
+            viewpoints=dataset.get("viewpoints", ()),
+        )
+        return model
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
@@ -144,7 +160,7 @@ def resolve(
         run: The job's folder.
         parent: Opens the run to start from. Its model replaces the preset's.
     """
-    stored: Any = run.read_config(kind) if run.exists() and checkpoints.find(run.checkpoint_folder) else None
+    stored: Any = run.read_config(kind) if run.has_checkpoint() else None
     if stored and preset is None:
         return stored
     if parent is None:
@@ -159,5 +175,5 @@ def _identity(settings: Any, dataset: Mapping[str, Any]) -> dict[str, Any]:
         "model": vars(settings.model),
         "data": vars(settings.data),
         "training": {name: getattr(settings.training, name) for name in _FIXED_TRAINING},
-        "dataset": {f"the dataset's {name}": value for name, value in dataset.items()},
+        "dataset": {f"the dataset's {name}": dataset.get(name) for name in ("records", "checksum")},
     }

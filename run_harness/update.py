@@ -114,8 +114,7 @@ class Updater:
             scalars = self._model.losses(batch, noise)
         gradients = tape.gradient(scalars["loss"], trained, unconnected_gradients="zero")
         statistics = [
-            scope.get_current_value(weight) - old
-            for weight, old in mapping[len(self._trained) :]
+            scope.get_current_value(weight) - old for weight, old in mapping[len(self._trained) :]
         ]
         share = _Share(_flatten(gradients), _flatten(statistics), scalars)
         part = self._micro_size / self._config.batch_size

@@ -31,7 +31,11 @@ class GqnRecords(SceneSource):
         return len(self._records)
 
     def read(
-        self, index: int, pick: ViewPicker = range, size: int | None = None, pictures_only: bool = False
+        self,
+        index: int,
+        pick: ViewPicker = range,
+        size: int | None = None,
+        pictures_only: bool = False,
     ) -> Scene:
         features, name = self._records[index], self._records.name(index)
         with reading(name, "a GQN scene"):

@@ -61,7 +61,11 @@ class SceneFolders(SceneSource):
         return len(self._folders)
 
     def read(
-        self, index: int, pick: ViewPicker = range, size: int | None = None, pictures_only: bool = False
+        self,
+        index: int,
+        pick: ViewPicker = range,
+        size: int | None = None,
+        pictures_only: bool = False,
     ) -> Scene:
         folder = self._folders[index]
         entries = _remembered(folder, camera_files(folder)[0].stat().st_mtime_ns)
@@ -71,7 +75,9 @@ class SceneFolders(SceneSource):
             shape = picture.shape[:2]
             size = size or min(*shape, MAX_SIZE)
             pictures.append(images.resize(picture, size))
-            vectors.append(entry.camera_for(*shape).cropped(*images.central_square(*shape)).vectors())
+            vectors.append(
+                entry.camera_for(*shape).cropped(*images.central_square(*shape)).vectors()
+            )
             if entry.mask and not pictures_only:
                 labels.append(_read_mask(entry.locate(folder, entry.mask), shape, size))
         scene = Scene(folder.absolute().name, np.stack(pictures), Cameras.from_vectors(vectors))

@@ -7,24 +7,22 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras import RING_FOV, Cameras
 from data_pipelines.formats.posed_picture import PosedPicture
 from run_harness.errors import UserError, reading, require, unknown
-
-DEFAULT_FOV = 49.13
 
 _REQUIRED = ("file", "azimuth", "elevation", "distance")
 _OPTIONAL = ("fov", "mask")
 _LIMITS = {"elevation": (-90, 90), "distance": (1e-9, 1e9), "fov": (0.1, 179)}
 
 
-def read(path: Path, default_fov: float = DEFAULT_FOV) -> list[PosedPicture]:
+def read(path: Path) -> list[PosedPicture]:
     """Reads the rows, however a spreadsheet has saved them."""
     pictures = []
     for line, row in _rows(path):
         where = f"{path}, line {line}"
         require(row["file"], f"{where} names no file.")
-        row["fov"] = row.get("fov") or str(default_fov)
+        row["fov"] = row.get("fov") or str(RING_FOV)
         numbers = {name: _number(row[name], name, where) for name in (*_REQUIRED[1:], "fov")}
         camera = Cameras.orbit(**numbers)
         pictures.append(PosedPicture(row["file"], camera, row.get("mask") or None, where))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras import RING_DISTANCE, RING_ELEVATION, RING_FOV, Cameras
 from data_pipelines.generators import figurines
 from data_pipelines.generators.settings import SCENE_COLORS, SceneSettings
 from data_pipelines.geometry.mesh import Part
@@ -21,7 +21,6 @@ from run_harness.files import PathLike
 if TYPE_CHECKING:
     from data_pipelines.rendering.path_tracer import Stage
 
-_RING_RADIUS, _RING_HEIGHT, _FOV = 9.915, 3.5076, 49.13
 _SIZES = (0.7, 0.9)
 _REACH = 3.0
 _GAP = 0.075
@@ -102,8 +101,7 @@ def _set_up(settings: SceneSettings, split: str, index: int) -> tuple[Scene, "St
 def _draw_cameras(settings: SceneSettings, random: np.random.Generator) -> Cameras:
     azimuth = random.uniform(0, 360, settings.views)
     tilt, zoom = settings.camera_jitter * random.uniform(-1, 1, (2, settings.views))
-    elevation = np.degrees(np.arctan2(_RING_HEIGHT, _RING_RADIUS)) + 8 * tilt
-    return Cameras.orbit(azimuth, elevation, np.hypot(_RING_HEIGHT, _RING_RADIUS) + zoom, _FOV)
+    return Cameras.orbit(azimuth, RING_ELEVATION + 8 * tilt, RING_DISTANCE + zoom, RING_FOV)
 
 
 def _draw_factors(settings: SceneSettings, random: np.random.Generator) -> dict[str, Any]:

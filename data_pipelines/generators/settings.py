@@ -3,6 +3,7 @@
 import dataclasses
 
 from data_pipelines.scene import MAX_VIEWS, require_size
+from data_pipelines.shape import DISTANCE, MAX_RESOLUTION
 from run_harness.cli import setting
 from run_harness.errors import choose, require
 
@@ -53,3 +54,39 @@ class SceneSettings:
 
 
 SCENE_PRESETS = {"cle-mv": SceneSettings()}
+
+GENERATED_SHAPES = {"train": 5200, "validation": 260, "test": 520}
+
+
+@dataclasses.dataclass(frozen=True)
+class ShapeSettings:
+    """A dataset of shapes. The cameras default to those of the IGE-Net authors' data tools."""
+
+    train: int | None = setting(None, "Training shapes: 5,200 generated, or 80% of --meshes.")
+    validation: int | None = setting(None, "Validation shapes: 260 generated, or 10% of --meshes.")
+    test: int | None = setting(None, "Test shapes: 520 generated, or 10% of --meshes.")
+    views: int = setting(24, "Views of each shape; 24 by default.")
+    resolutions: tuple[int, ...] = setting((32, 64, 128, 256), "Of the grids; 32,64,128,256.")
+    seed: int = setting(0, "The same seed gives the same data.")
+    elevation: tuple[float, ...] = setting((25.0, 30.0), "Least and most, in degrees; 25,30.")
+    distance: tuple[float, ...] = setting((DISTANCE,), "Least and most; 1.166. A shape spans 1.")
+    categories: tuple[str, ...] = setting((), "Only these categories.")
+    up: str = setting("", "The meshes' up axis, if not y (z for ModelNet and posed pictures).")
+
+    def __post_init__(self) -> None:
+        require(1 <= self.views <= 1000, f"--views={self.views} is not in 1..1000.")
+        require(
+            self.resolutions and all(1 <= n <= MAX_RESOLUTION for n in self.resolutions),
+            f"Each of --resolutions must be in 1..{MAX_RESOLUTION}.",
+        )
+        for name, low, high in (("elevation", -90, 90), ("distance", 0.55, 100)):
+            span = getattr(self, name)
+            require(
+                len(span) in (1, 2) and low <= span[0] <= span[-1] <= high,
+                f"--{name} must be one number, or the least and the most, in {low}..{high}.",
+            )
+        if self.up:
+            choose("up axis", self.up.lower().lstrip("+-"), dict.fromkeys("xyz"))
+
+    def counts(self) -> dict[str, int | None]:
+        return {"train": self.train, "validation": self.validation, "test": self.test}

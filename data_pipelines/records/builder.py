@@ -5,6 +5,7 @@ import dataclasses
 import itertools
 import logging
 import os
+import shutil
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from data_pipelines.records import manifest, tfrecords
 from data_pipelines.records.tfrecords import Features
 from run_harness import files
 from run_harness.cli import setting
-from run_harness.errors import require
+from run_harness.errors import UserError, require
 
 _LOG = logging.getLogger(__name__)
 _SHARD_RECORDS = 50
@@ -60,6 +61,7 @@ def build(
     items: Mapping[str, Sequence[Any]],
     make: Callable[[str, Any], Features | Skipped],
     job: Job | None = None,
+    threads: bool = False,
 ) -> dict[str, Any] | None:
     """Makes a record of every item, and writes those shards that are missing.
 
@@ -69,17 +71,25 @@ def build(
         items: For each split, what to make records of.
         make: Makes the record of a split's item, always the same. It runs in worker processes.
         job: This process's share. Defaults to all of it.
+        threads: Runs `make` in threads of this process instead.
 
     Returns:
         The manifest, or None while other jobs still have shards to write.
     """
     folder, job = Path(out), job or Job()
-    require(any(map(len, items.values())), f"There is nothing to put in {folder}: no split has data.")
+    require(
+        any(map(len, items.values())), f"There is nothing to put in {folder}: no split has data."
+    )
     plan = {"format_version": manifest.FORMAT_VERSION, **plan}
     _claim(folder, {**plan, **{split: len(items[split]) for split in items}})
     shards = list(_shards(items))
     mine = [s for s in shards[job.shard_index :: job.shard_count] if not (folder / s.file).exists()]
-    _write_shards(folder, mine, make, job.workers)
+    try:
+        _write_shards(folder, mine, make, _pool(job.workers, threads))
+    except UserError:  # Running the same build again would only meet the same mistake.
+        if job.shard_count == 1:
+            _discard(folder, shards)
+        raise
     if not all((folder / shard.file).exists() for shard in shards):
         _LOG.info("This job's shards are written. The last job to end completes %s.", folder)
         return None
@@ -108,16 +118,22 @@ def _shards(items: Mapping[str, Sequence[Any]]) -> Iterator[_Shard]:
             yield _Shard(split, file, members[start : start + _SHARD_RECORDS])
 
 
+def _pool(workers: int, threads: bool) -> joblib.Parallel:
+    processes = {"initializer": _end_with, "initargs": (os.getpid(),)}
+    options = {"backend": "threading"} if threads else processes
+    return joblib.Parallel(workers or -1, return_as="generator", **options)
+
+
 def _write_shards(
-    folder: Path, shards: Sequence[_Shard], make: Callable[..., Features | Skipped], workers: int
+    folder: Path,
+    shards: Sequence[_Shard],
+    make: Callable[..., Features | Skipped],
+    parallel: joblib.Parallel,
 ) -> None:
     total = sum(len(shard.items) for shard in shards)
     if not total:
         return
     tasks = (joblib.delayed(make)(shard.split, item) for shard in shards for item in shard.items)
-    parallel = joblib.Parallel(
-        workers or -1, return_as="generator", initializer=_end_with, initargs=(os.getpid(),)
-    )
     with tqdm(parallel(tasks), total=total, unit="record", desc=folder.name) as progress:
         results = iter(progress)
         for shard in shards:
@@ -171,10 +187,10 @@ def _complete(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -
 
 def _discard(folder: Path, shards: Sequence[_Shard]) -> None:
     for shard in shards:
-        (folder / shard.file).unlink()
-        _tally_path(folder, shard).unlink()
-    (folder / manifest.BUILD_FOLDER / "plan.json").unlink()
-    (folder / manifest.BUILD_FOLDER).rmdir()
+        (folder / shard.file).unlink(missing_ok=True)
+    shutil.rmtree(folder / manifest.BUILD_FOLDER)
+    if not any(folder.iterdir()):
+        folder.rmdir()
 
 
 def _end_with(parent: int) -> None:

@@ -11,6 +11,7 @@ FORMAT_VERSION = 1
 FILE_NAME = "dataset.json"
 BUILD_FOLDER = ".build"
 SPLITS = ("train", "validation", "test")
+SPLIT_FOLDERS = {"val": "validation", "valid": "validation", **{split: split for split in SPLITS}}
 
 _READERS = {"scenes": "mulmon", "shapes": "voxel-ige"}
 
@@ -64,6 +65,5 @@ def open_split(folder: Path, split: str, limit: int | None = None) -> RecordFile
 
 def split_folders(root: Path) -> dict[str, Path]:
     """Finds the folders in `root` that are named after a split, as other layouts have them."""
-    names = {"val": "validation", "valid": "validation", **{split: split for split in SPLITS}}
     inner = files.subfolders(root) if root.is_dir() else []
-    return {names[path.name.lower()]: path for path in inner if path.name.lower() in names}
+    return {SPLIT_FOLDERS[p.name.lower()]: p for p in inner if p.name.lower() in SPLIT_FOLDERS}

@@ -39,6 +39,7 @@ def load_examples(
     return places.map(load_tensors, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
 
 
-def counting(batch_size: int) -> tf.data.Dataset:
-    """The endless (step, ordinal) of training on one machine."""
-    return tf.data.Dataset.counter().map(lambda ordinal: (ordinal // batch_size, ordinal))
+def batches(examples: Callable[[tf.data.Dataset], tf.data.Dataset], size: int) -> tf.data.Dataset:
+    """The endless batches that training on one machine would take from `examples`."""
+    places = tf.data.Dataset.counter().map(lambda ordinal: (ordinal // size, ordinal))
+    return examples(places).batch(size, drop_remainder=True).prefetch(2)

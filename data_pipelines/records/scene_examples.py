@@ -39,7 +39,7 @@ class SceneExamples:
 
     def batches(self, batch_size: int) -> tf.data.Dataset:
         """Endless batches, for Keras's `fit`."""
-        return self(order.counting(batch_size)).batch(batch_size, drop_remainder=True).prefetch(2)
+        return order.batches(self, batch_size)
 
     def _load(self, step: int, ordinal: int) -> dict[str, np.ndarray]:
         random = np.random.default_rng([self.seed, 1, ordinal])

@@ -41,7 +41,13 @@ class SceneRecords(SceneSource):
     def __len__(self) -> int:
         return len(self._records)
 
-    def read(self, index: int, pick: ViewPicker = range, size: int | None = None, pictures_only: bool = False) -> Scene:
+    def read(
+        self,
+        index: int,
+        pick: ViewPicker = range,
+        size: int | None = None,
+        pictures_only: bool = False,
+    ) -> Scene:
         features, name = self._records[index], self._records.name(index)
         with reading(name, "a scene"):
             count = len(features["images"])

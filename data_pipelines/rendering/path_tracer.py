@@ -125,7 +125,9 @@ class Stage:
         }
         # Mitsuba seeds each block, and would size the blocks by the number of cores.
         method = mi.load_dict({**integrator, "hide_emitters": True, "block_size": 16})
-        return np.array(mi.render(self._scene, sensor=mi.load_dict(sensor), integrator=method, seed=seed))
+        return np.array(
+            mi.render(self._scene, sensor=mi.load_dict(sensor), integrator=method, seed=seed)
+        )
 
 
 def _spread(count: int) -> dict[str, Any]:
@@ -141,7 +143,11 @@ def _lights(lighting: Lighting, ground: bool) -> dict[str, Any]:
     sun = _rgb(_SUN * lighting.gains[3])
     lights: dict[str, Any] = {
         "sun": {"type": "directional", "direction": [0, 0, -1], "irradiance": sun},
-        "sky": {"type": "constant", "radiance": _rgb(_SKY if ground else 0.4), "sampling_weight": 0.0},
+        "sky": {
+            "type": "constant",
+            "radiance": _rgb(_SKY if ground else 0.4),
+            "sampling_weight": 0.0,
+        },
     }
     for index, (position, intensity) in enumerate(_LAMPS):
         lights[f"lamp_{index}"] = {
@@ -166,7 +172,11 @@ def _material(solid: Solid) -> dict[str, Any]:
 def _ground() -> Part:
     """A floor that curves up into a round wall, so that no horizon shows."""
     angle = np.linspace(0, np.pi / 2, 12)
-    profile = [(0, 0), (13.9, 0), *zip(14 + 14 * np.sin(angle), 14 - 14 * np.cos(angle), strict=True)]
+    profile = [
+        (0, 0),
+        (13.9, 0),
+        *zip(14 + 14 * np.sin(angle), 14 - 14 * np.cos(angle), strict=True),
+    ]
     bowl = trimesh.creation.revolve(profile, sections=48)
     return Part(bowl.vertices, bowl.faces[:, ::-1])
 

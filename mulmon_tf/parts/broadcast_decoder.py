@@ -25,7 +25,9 @@ class ViewTransformer(keras.layers.Layer):
 
     def __init__(self, latent_size: int, viewpoint_code_size: int | None) -> None:
         super().__init__(autocast=False)
-        self.encoder = Perceptron([128, viewpoint_code_size] if viewpoint_code_size else [], dtype="float32")
+        self.encoder = Perceptron(
+            [128, viewpoint_code_size] if viewpoint_code_size else [], dtype="float32"
+        )
         self.projector = Perceptron([512, latent_size], dtype="float32")
 
     def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> tf.Tensor:
@@ -41,7 +43,7 @@ class BroadcastConvolution(keras.layers.Conv2D):
     """
 
     def __init__(self, vector_size: int, grid_size: int, filters: int) -> None:
-        super().__init__(filters, 3)
+        super().__init__(filters, 3, activation="relu")
         self._grid = coordinates(grid_size)[None]
         self.build((None, grid_size, grid_size, vector_size + 2))
         self.input_spec = None
@@ -50,7 +52,7 @@ class BroadcastConvolution(keras.layers.Conv2D):
         kernel = tf.cast(self.kernel, vectors.dtype)
         constant = vectors @ tf.reduce_sum(kernel[:, :, :-2], [0, 1]) + self.bias
         ramps = tf.nn.conv2d(tf.cast(self._grid, vectors.dtype), kernel[:, :, -2:], 1, "VALID")
-        return tf.nn.relu(constant[:, None, None] + ramps)
+        return self.activation(constant[:, None, None] + ramps)
 
 
 class BroadcastDecoder(keras.layers.Layer):

@@ -39,7 +39,14 @@ class GlimpseRefiner(keras.layers.Layer):
         window = view.window(mean)
         gradient = evidence.belief_gradient[:, 1:] * (1 - is_new)
         slope = _slope(gradient, view, window)
-        facts = [mean / 2, log_variance / 4, slope, 2 * window.direction, is_new, _crowding(mean)]
+        facts = [
+            mean / 2,
+            log_variance / 4,
+            slope,
+            2 * window.direction,
+            is_new,
+            3 * placed.crowding(mean),
+        ]
         glimpse = self._encode(_glimpses(evidence, residual, window, is_new))
         hidden = self.embedding(tf.concat([glimpse, *facts], -1))
         for block in self.blocks:
@@ -85,17 +92,6 @@ def _slope(gradient: tf.Tensor, view: placed.View, window: placed.Window) -> tf.
     gradient = tf.split(gradient, 2, -1)[0]
     position = gradient[..., placed.POSITION] @ view.axes / 10
     return tf.stop_gradient(tf.asinh(tf.concat([position, gradient[..., 3:]], -1) / 10) / 2)
-
-
-def _crowding(mean: tf.Tensor) -> tf.Tensor:
-    """How far each object is inside an earlier slot's, and inside a later one's."""
-    position, radius = mean[..., placed.POSITION], placed.radius(mean)
-    gap = tf.reduce_sum(tf.square(position[:, :, None] - position[:, None]), -1)
-    reach = tf.square(radius + tf.linalg.matrix_transpose(radius))
-    overlap = tf.exp(-2 * gap / reach) * tf.linalg.matrix_transpose(placed.presence(mean))
-    earlier = np.tri(mean.shape[1], k=-1, dtype=np.float32)
-    sides = [tf.reduce_max(overlap * side, -1) for side in (earlier, earlier.T)]
-    return 3 * tf.stop_gradient(tf.stack(sides, -1))
 
 
 def _update(

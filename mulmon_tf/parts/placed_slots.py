@@ -34,6 +34,17 @@ def presence(latents: tf.Tensor) -> tf.Tensor:
     return tf.sigmoid(2 * latents[..., PRESENCE])
 
 
+def crowding(latents: tf.Tensor) -> tf.Tensor:
+    """[batch, objects, 2] in 0..1: how far each is inside an earlier object, and a later one."""
+    position, size = latents[..., POSITION], radius(latents)
+    gap = tf.reduce_sum(tf.square(position[:, :, None] - position[:, None]), -1)
+    reach = tf.square(size + tf.linalg.matrix_transpose(size))
+    overlap = tf.exp(-2 * gap / reach) * tf.linalg.matrix_transpose(presence(latents))
+    earlier = np.tri(latents.shape[1], k=-1, dtype=np.float32)
+    sides = [tf.reduce_max(overlap * side, -1) for side in (earlier, earlier.T)]
+    return tf.stop_gradient(tf.stack(sides, -1))
+
+
 class Window(NamedTuple):
     """Where objects are in a picture: [batch, objects, ...], in fractions of its side.
 

@@ -10,12 +10,15 @@ _SEEDS = 3  # In one inner step.
 _GRID = 32
 _BLUR, _SPACING = 0.04, 0.12  # In fractions of the picture's side.
 _LEAST_SURPRISE = 0.1
+_DOUBLE = 0.6  # The crowding at which two slots' centres are within one radius or so.
 
 
 def seed_idle_slots(
     evidence: Evidence, residual: tf.Tensor, view: placed.View, idle: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Gives the first few idle slots the place and colour of what is worst explained.
+
+    A slot that doubles an earlier one's object is first made idle.
 
     Args:
         evidence: Of this inner step.
@@ -27,9 +30,12 @@ def seed_idle_slots(
         The objects' beliefs, and [batch, objects, 1] with 1 for those just started.
     """
     objects = evidence.belief[:, 1:]
+    objects = tf.where(placed.crowding(objects)[..., :1] > _DOUBLE, idle, objects)
     points, colors, strengths = _peaks(evidence.image, residual, evidence.decoded.masks[:, 0])
     mean, log_variance = tf.split(idle, 2)
-    position = _likeliest_on_rays(view, points, mean[placed.POSITION], log_variance[placed.POSITION])
+    position = _likeliest_on_rays(
+        view, points, mean[placed.POSITION], log_variance[placed.POSITION]
+    )
     seeds = tf.zeros_like(strengths) + idle
     known = [position, seeds[..., placed.SIZE], tf.ones_like(strengths)]
     known.append((colors - 0.5) / placed.COLOR_SCALE)

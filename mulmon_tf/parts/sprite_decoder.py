@@ -8,7 +8,7 @@ from mulmon_tf.parts import placed_slots as placed
 from mulmon_tf.parts.interfaces import Decoded
 from mulmon_tf.parts.stacks import Perceptron
 
-_SPRITE, _SHADOW, _BACKDROP = 24, 24, 24
+_SPRITE, _BACKDROP = 24, 24
 _OUTSIDE = -10.0  # The silhouette's logit beyond the window.
 
 
@@ -21,7 +21,9 @@ def resample(maps: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """Applies [batch, slots, new, old] weights along both axes of [batch, slots, channels, ...]."""
     _, slots, channels, height, width = maps.shape
     flat = tf.reshape(maps, [-1, slots, channels * height, width])
-    wide = tf.reshape(tf.matmul(flat, columns, transpose_b=True), [-1, slots, channels, height, columns.shape[-2]])
+    wide = tf.reshape(
+        tf.matmul(flat, columns, transpose_b=True), [-1, slots, channels, height, columns.shape[-2]]
+    )
     return rows[:, :, None] @ wide
 
 
@@ -29,19 +31,20 @@ class SpriteDecoder(keras.layers.Layer):
     """Draws each object in a window round its projected centre, nearer ones in front.
 
     An object's network works in a frame that is centred and scaled, so all that it learns holds
-    everywhere in the picture. Shadows darken the background's colour and leave its mask alone,
-    and know nothing of an object's code, so no object can hide in one.
+    everywhere in the picture. Shadows darken the background's colour and leave its mask alone.
+    They fall only below an object's centre, so that no grey object can pass for one.
     """
 
     def __init__(self, lens: placed.Lens, image_size: int) -> None:
         super().__init__(dtype="float32")
         self.lens = lens
         self.sprite = Perceptron([192, 192, 128, 4 * _SPRITE**2], "gelu", output_scale=0.2)
-        self.shadow = Perceptron([32, 32, _SHADOW**2], "gelu", output_scale=0.2)
+        self.shadow = Perceptron([64, 64, _SPRITE**2], "gelu", output_scale=0.2)
         self.backdrop = Perceptron([64, 64, 3 * _BACKDROP**2], "gelu", output_scale=0.2)
         self._pixels = (np.arange(image_size, dtype=np.float32) + 0.5) / image_size
         line = np.linspace(-placed.WINDOW, placed.WINDOW, _SPRITE, dtype=np.float32)
         self._disc = 5 * (1 - np.hypot(line, line[:, None]))
+        self._below = np.clip(2 * line[:, None], 0, 1)
 
     def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> Decoded:
         view, objects = self.lens(viewpoint), latents[:, 1:]
@@ -49,7 +52,8 @@ class SpriteDecoder(keras.layers.Layer):
         geometry = tf.concat([2 * window.direction, objects[..., : placed.SIZE.stop] / 2], -1)
         code = objects[..., placed.APPEARANCE]
         shading, outline = tf.split(self._draw(self.sprite, [geometry, code], _SPRITE), [3, 1], 2)
-        shadow = tf.sigmoid(2 * self._draw(self.shadow, [geometry], _SHADOW) - 4) * present
+        shadow = tf.sigmoid(2 * self._draw(self.shadow, [geometry, code], _SPRITE) - 3)
+        shadow *= present * self._below
         outline = 8 * outline + self._disc - _OUTSIDE
         pasted = self._paste(tf.concat([shading / 2, outline, shadow], 2), window)
         shading, outline, shadow = tf.split(pasted, [3, 1, 1], 2)

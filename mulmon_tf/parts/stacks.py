@@ -17,7 +17,11 @@ class Perceptron(keras.layers.Layer):
     """
 
     def __init__(
-        self, widths: Sequence[int], activation: str = "relu", output_scale: float = 1.0, **kwargs: Any
+        self,
+        widths: Sequence[int],
+        activation: str = "relu",
+        output_scale: float = 1.0,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         start = keras.initializers.VarianceScaling(output_scale**2, "fan_avg", "uniform")

@@ -1,0 +1,112 @@
+"""Mesh files in and out, through trimesh."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import trimesh
+from PIL import Image
+
+from data_pipelines.geometry import mesh
+from data_pipelines.geometry.mesh import Part
+from run_harness import files
+from run_harness.errors import UserError, reading, require
+
+SUFFIXES = (".obj", ".off", ".ply", ".stl", ".glb", ".gltf")
+WRITTEN_SUFFIXES = (".obj", ".ply", ".stl", ".glb", ".off")
+MAX_BYTES = 2**30
+MAX_FACES = 20_000_000
+
+_TEXTURE_SIDE = 512
+
+logging.getLogger("trimesh").addHandler(logging.NullHandler())
+
+
+def read(path: files.PathLike, root: Path | None = None) -> list[Part]:
+    """Reads every part of a file in its place, in the file's own axes and units.
+
+    Materials and textures that are missing, or that lie outside `root` (by default the file's
+    folder), are left out, and such a part is grey.
+    """
+    source = Path(path)
+    require(
+        source.suffix.lower() in SUFFIXES,
+        f"{source} is not a kind of mesh that can be read: {', '.join(SUFFIXES)}.",
+    )
+    with (
+        reading(source, "a mesh"),
+        source.open("rb") as file,
+        warnings.catch_warnings(action="ignore"),
+    ):
+        require(source.stat().st_size <= MAX_BYTES, f"{source} is larger than 1 GiB. Simplify it.")
+        resolver = _Resolver(source.parent, root or source.parent)
+        scene = trimesh.load_scene(file, source.suffix[1:].lower(), resolver, process=False)
+        placed = [
+            (scene.geometry[scene.graph[n][1]], scene.graph[n][0])
+            for n in sorted(scene.graph.nodes_geometry, key=str)
+        ]
+        placed = [
+            each for each in placed if isinstance(each[0], trimesh.Trimesh) and len(each[0].faces)
+        ]
+        require(placed, f"{source} has no faces. Export it as a surface, not as points or lines.")
+        count = sum(len(geometry.faces) for geometry, _ in placed)
+        require(count <= MAX_FACES, f"{source} has more than {MAX_FACES:,} faces. Simplify it.")
+        parts = [
+            _part(geometry).mapped(pose[:3, :3]).moved(pose[:3, 3]) for geometry, pose in placed
+        ]
+        low, high = mesh.bounds(parts)
+        extent = np.linalg.norm(high - low)
+    require(np.isfinite(extent), f"{source} has a vertex that is not a finite number. Repair it.")
+    require(extent > 0, f"{source} has no extent: all its vertices are one point.")
+    return parts
+
+
+def write(path: Path, part: Part, note: str = "") -> None:
+    """Writes a part's geometry in the format of the path's ending, with a note where it has room."""
+    surface = trimesh.Trimesh(part.vertices, part.faces, process=False, metadata={"note": note})
+    kind = path.suffix[1:].lower()
+    surface.export(path, kind, **({"header": " ".join(note.split())} if kind == "obj" else {}))
+
+
+class _Resolver(trimesh.resolvers.FilePathResolver):
+    """Opens what a mesh file names, if that is under `root`."""
+
+    def __init__(self, folder: Path, root: Path) -> None:
+        super().__init__(str(folder))
+        self._from_root, self._root = folder.relative_to(root), root
+
+    def get(self, name: str) -> bytes:
+        try:
+            return files.inside(self._root, str(self._from_root / name.strip()), "It").read_bytes()
+        except UserError as error:
+            raise FileNotFoundError(str(error)) from None
+
+
+def _part(geometry: trimesh.Trimesh) -> Part:
+    vertices, faces, visual = np.array(geometry.vertices), np.array(geometry.faces), geometry.visual
+    if faces.ndim != 2 or faces.min() < 0 or faces.max() >= len(vertices):
+        raise ValueError("a face names a vertex that is missing")
+    part = Part(vertices, faces)
+    if isinstance(visual, trimesh.visual.TextureVisuals):
+        return _with_material(part, visual.material, visual.uv)
+    if isinstance(visual, trimesh.visual.ColorVisuals) and visual.kind == "vertex":
+        return part.painted(visual.vertex_colors[faces, :3] / 255)
+    if isinstance(visual, trimesh.visual.ColorVisuals) and visual.kind == "face":
+        return part.painted(np.repeat(visual.face_colors[:, None, :3], 3, 1) / 255)
+    return part
+
+
+def _with_material(part: Part, material: Any, uv: Any) -> Part:
+    is_pbr = isinstance(material, trimesh.visual.material.PBRMaterial)
+    picture = material.baseColorTexture if is_pbr else getattr(material, "image", None)
+    color = material.baseColorFactor if is_pbr else material.main_color
+    color = np.ones(3) if color is None else np.asarray(color)[:3] / 255
+    if picture is None or uv is None or len(uv) != len(part.vertices):
+        return part.painted(color)
+    picture = picture.convert("RGB")
+    picture.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE), Image.Resampling.BOX)
+    # In an OBJ file the texture replaces the colour, and in glTF it multiplies it.
+    tint = color if is_pbr else np.ones(3)
+    return Part(part.vertices, part.faces, tint, np.array(uv)[:, :2], np.asarray(picture))

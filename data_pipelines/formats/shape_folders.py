@@ -1,0 +1,113 @@
+"""Finds the shapes in a download or a folder, without opening them."""
+
+import dataclasses
+from collections.abc import Iterator
+from pathlib import Path
+
+from data_pipelines.formats import meshes, scene_folders
+from data_pipelines.records import manifest
+from run_harness import files
+
+SYNSETS = {
+    "02691156": "plane",
+    "02828884": "bench",
+    "02933112": "cabinet",
+    "02958343": "car",
+    "03001627": "chair",
+    "03211117": "monitor",
+    "03636649": "lamp",
+    "03691459": "speaker",
+    "04090263": "rifle",
+    "04256520": "sofa",
+    "04379243": "table",
+    "04401088": "telephone",
+    "04530566": "watercraft",
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class ShapeFile:
+    """Where one shape is.
+
+    Attributes:
+        layout: "meshes", "posed", "modelnet", "shapenet-v1", "shapenet-v2" or "r2n2".
+        category: Its name; a synset's id only if it is not one of the 13.
+        name: The shape's id.
+        path: The mesh or binvox file, which may be missing.
+        root: What the file may refer to lies under this.
+        up: Its up axis.
+        split: If the layout decides it.
+        pictures: The folder of its posed pictures, if it comes with any.
+    """
+
+    layout: str
+    category: str
+    name: str
+    path: Path
+    root: Path
+    up: str = "y"
+    split: str | None = None
+    pictures: Path | None = None
+
+
+def find(root: Path) -> list[ShapeFile]:
+    """Lists the shapes under a folder, in a fixed order."""
+    if not root.is_dir():
+        return []
+    if (root / "ShapeNetRendering").is_dir():
+        return list(_r2n2(root))
+    return list(_walk(root, root, None, None))
+
+
+def _r2n2(root: Path) -> Iterator[ShapeFile]:
+    for synset in files.subfolders(root / "ShapeNetRendering"):
+        names = sorted(model.name for model in files.subfolders(synset))
+        for place, name in enumerate(names):
+            grid = root / "ShapeNetVox32" / synset.name / name / "model.binvox"
+            split = "train" if place < int(0.8 * len(names)) else "test"
+            category, pictures = SYNSETS.get(synset.name, synset.name), synset / name / "rendering"
+            yield ShapeFile("r2n2", category, name, grid, root, "y", split, pictures)
+
+
+def _shapenet(synset: Path) -> Iterator[ShapeFile]:
+    for model in files.subfolders(synset):
+        category = SYNSETS.get(synset.name, synset.name)
+        if (model / "models").is_dir():
+            yield ShapeFile(
+                "shapenet-v2", category, model.name, model / "models/model_normalized.obj", model
+            )
+        else:
+            yield ShapeFile("shapenet-v1", category, model.name, model / "model.obj", model)
+
+
+def _walk(
+    root: Path, folder: Path, category: Path | None, split: str | None
+) -> Iterator[ShapeFile]:
+    """The category is the first folder on the way that is not named after a split."""
+    inner, found = files.subfolders(folder), files.children(folder, meshes.SUFFIXES)
+    if len(folder.name) == 8 and folder.name.isdecimal() and inner and not found:
+        yield from _shapenet(folder)
+        return
+    if found and scene_folders.camera_files(folder):
+        label = (category if category not in (None, folder) else root.absolute()) or root
+        yield ShapeFile(
+            "posed", label.name, folder.absolute().name, found[0], root, "z", split, folder
+        )
+        return
+    is_modelnet = split is not None and category == folder.parent
+    for path in found:
+        within = path.relative_to(category or root).with_suffix("").parts
+        name = "/".join(part for part in within if part.lower() not in manifest.SPLIT_FOLDERS)
+        layout, up = (
+            ("modelnet", "z") if is_modelnet and path.suffix.lower() == ".off" else ("meshes", "y")
+        )
+        yield ShapeFile(
+            layout, (category or root.absolute()).name, name or path.stem, path, root, up, split
+        )
+    for child in inner:
+        if child.is_symlink() and folder.resolve().is_relative_to(child.resolve()):
+            continue
+        if child.name.lower() in manifest.SPLIT_FOLDERS:
+            yield from _walk(root, child, category, manifest.SPLIT_FOLDERS[child.name.lower()])
+        else:
+            yield from _walk(root, child, category or child, split)

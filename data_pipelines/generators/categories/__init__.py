@@ -1,0 +1,37 @@
+"""Random shapes in the 13 categories of the IGE-Net supplement's Table 6.
+
+Each faces +x, with z up, at whatever scale is convenient.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from data_pipelines.generators.categories import appliances, furniture, seating, vehicles
+from data_pipelines.generators.categories.dice import Dice
+from data_pipelines.geometry import mesh
+from data_pipelines.geometry.mesh import Part
+
+MAKERS: dict[str, Callable[[Dice], list[Part]]] = {
+    "plane": vehicles.plane,
+    "bench": seating.bench,
+    "cabinet": furniture.cabinet,
+    "car": vehicles.car,
+    "telephone": appliances.telephone,
+    "chair": seating.chair,
+    "sofa": seating.sofa,
+    "rifle": appliances.rifle,
+    "lamp": furniture.lamp,
+    "monitor": appliances.monitor,
+    "speaker": appliances.speaker,
+    "table": furniture.table,
+    "watercraft": vehicles.watercraft,
+}
+
+
+def draw_shape(category: str, random: np.random.Generator) -> list[Part]:
+    """Returns a coloured shape, centred, with a bounding-box diagonal of 1."""
+    dice = Dice(random)
+    parts = MAKERS[category](dice)
+    stretch = np.exp(random.normal(0, 0.1, 3))
+    return dice.textured(mesh.normalized([part.scaled(stretch) for part in parts]))

@@ -1,0 +1,181 @@
+"""The random choices, colours and building blocks that the categories share."""
+
+import colorsys
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy import ndimage
+
+from data_pipelines.geometry import solids
+from data_pipelines.geometry.mesh import Part
+
+Option = TypeVar("Option")
+Span = tuple[float, float]
+
+
+class Dice:
+    """A source of choices for one shape, with its palette: `main`, `second`, `trim` and `dark`."""
+
+    def __init__(self, random: np.random.Generator) -> None:
+        self._random = random
+        self.main = self.color()
+        self.second = self.main if self.chance(0.35) else self.color()
+        self.trim = self.second if self.chance(0.3) else self.color()
+        self.dark = self.color() * self(0.1, 0.5)
+
+    def __call__(self, low: float, high: float) -> float:
+        return float(self._random.uniform(low, high))
+
+    def scale(self, low: float, high: float) -> float:
+        """A number whose logarithm is uniform."""
+        return float(np.exp(self(np.log(low), np.log(high))))
+
+    def count(self, least: int, most: int) -> int:
+        return int(self._random.integers(least, most + 1))
+
+    def chance(self, probability: float) -> bool:
+        return self(0, 1) < probability
+
+    def pick(self, *options: Option) -> Option:
+        return options[self.count(0, len(options) - 1)]
+
+    def color(self) -> np.ndarray:
+        saturation = self.pick(self(0, 0.12), self(0.15, 0.6), self(0.3, 0.9))
+        hue = self.pick(self(0.03, 0.13), self(0, 1), self(0, 1))
+        return np.array(colorsys.hsv_to_rgb(hue, saturation, self(0.3, 1.0)))
+
+    def textured(self, parts: Sequence[Part]) -> list[Part]:
+        """Now and then, gives all the parts of one colour a grain or a pattern."""
+        if not self.chance(0.3):
+            return list(parts)
+        noise = self._random.normal(size=(32, 32))
+        noise = ndimage.gaussian_filter(
+            noise, (self.scale(0.5, 6), self.scale(0.5, 6)), mode="wrap"
+        )
+        noise = (noise - noise.min()) / np.ptp(noise)
+        pattern = noise.round() if self.chance(0.3) else noise
+        texture = (
+            255 * (1 - self(0.15, 0.6) * pattern[..., None] * self._random.uniform(0.7, 1, 3))
+        ).astype(np.uint8)
+        projection, color = (
+            self._random.normal(size=(3, 2)) * self(0.7, 2.5),
+            self.pick(self.main, self.second),
+        )
+        return [
+            dataclasses.replace(part, uv=part.vertices @ projection, texture=texture)
+            if np.array_equal(part.color, color)
+            else part
+            for part in parts
+        ]
+
+
+def slab(x: Span, y: Span | float, z: Span, color: Any, roundness: float = 0.0) -> Part:
+    """A box over three spans, where a number for y means ±y. With `roundness` up to 1, a cushion."""
+    low, high = np.transpose([x, y if isinstance(y, tuple) else (-y, y), z])
+    part = solids.blob(low, high, 2 / roundness, 20) if roundness else solids.box(low, high)
+    return part.painted(color)
+
+
+def plate(x: Span, y: Span | float, z: Span, color: Any, squareness: float = 2.0) -> Part:
+    """Like `slab`, but seen from above it is an ellipse, or squarer above 2."""
+    low, high = np.transpose([x, y if isinstance(y, tuple) else (-y, y), z])
+    return solids.fitted(
+        solids.extrude(solids.outline(24, squareness), [-1, 1]), low, high
+    ).painted(color)
+
+
+def rod(path: Any, radii: Any, color: Any, sides: int = 8, smooth: int = 1) -> Part:
+    """A coloured `solids.tube`."""
+    return solids.tube(path, radii, sides, smooth).painted(color)
+
+
+def spun(profile: Any, color: Any, sides: int = 20) -> Part:
+    """A coloured `solids.lathe`."""
+    return solids.lathe(profile, sides).painted(color)
+
+
+def prism(side_view: Any, y: Span | float, color: Any) -> Part:
+    """A convex polygon of (x, z) points, given a width."""
+    spans = y if isinstance(y, tuple) else (-y, y)
+    return solids.loft([[(x, each, z) for x, z in side_view] for each in spans]).painted(color)
+
+
+def pair(*parts: Part) -> list[Part]:
+    """The parts, and their mirror images on the other side."""
+    return [*parts, *(part.scaled([1, -1, 1]) for part in parts)]
+
+
+def tilted(parts: Iterable[Part], degrees: float, x: float, z: float) -> list[Part]:
+    """Leans parts back about a line across the shape."""
+    return [part.turned("y", -degrees, (x, 0, z)) for part in parts]
+
+
+def shifted(parts: Iterable[Part], x: float = 0, y: float = 0, z: float = 0) -> list[Part]:
+    return [part.moved([x, y, z]) for part in parts]
+
+
+def support(
+    dice: Dice, x: float, y: float, height: float, styles: Sequence[str] = ()
+) -> list[Part]:
+    """Holds up a top of ±x by ±y: on legs, a pedestal, a star, panels, runners, crosses or a block."""
+    style = dice.pick(
+        *(styles or ("legs",) * 5 + ("pedestal", "star", "panels", "runners", "cross", "block"))
+    )
+    color, reach, radius = dice.second, min(x, y), dice.scale(0.012, 0.05)
+    sides = dice.pick(4, 8)
+    x, y = max(x * dice(0.75, 1) - radius, radius), max(y * dice(0.75, 1) - radius, radius)
+    if style == "pedestal":
+        foot, stem = reach * dice(0.5, 1), reach * dice.scale(0.08, 0.5)
+        profile = [
+            (foot, 0),
+            (foot, 0.03),
+            (stem, height * dice(0.1, 0.4)),
+            (stem * dice(0.8, 1.6), height),
+        ]
+        return [spun(profile, color, dice.pick(4, 20, 20))]
+    if style == "star":
+        spoke = rod(
+            [(0, 0, height * dice(0.1, 0.5)), (reach * dice(0.9, 1.3), 0, radius)], radius, color
+        )
+        spokes = np.linspace(0, 360, dice.count(3, 5), endpoint=False)
+        return [
+            rod([(0, 0, 0.1 * height), (0, 0, height)], radius * 1.4, color),
+            *(spoke.turned("z", a) for a in spokes),
+        ]
+    if style == "panels":
+        back = [slab((-x, -x + radius), y, (height * dice(0, 0.6), height), color)] * dice.chance(
+            0.4
+        )
+        return [*pair(slab((-x, x), (y - radius, y + radius), (0, height), color)), *back]
+    if style == "runners":
+        corners = [(x, y, height), (x, y, 0), (-x, y, 0), (-x, y, height)][: dice.count(3, 4)]
+        return pair(
+            *(rod(corners[i : i + 2], radius, color, sides) for i in range(len(corners) - 1))
+        )
+    if style == "cross":
+        return pair(
+            *(rod([(s * x, y, 0), (-s * x, y, height)], radius, color, sides) for s in (1, -1))
+        )
+    if style == "block":
+        return [slab((-x * (share := dice(0.4, 1)), x * share), y * share, (0, height), color)]
+    splay, taper = dice.pick(0, 0, dice(0, 0.2)) * height, dice.pick(1, dice(0.5, 1))
+    legs = [
+        rod(
+            [(s * (x + splay), y + splay, 0), (s * x, y, height)],
+            [radius * taper, radius],
+            color,
+            sides,
+        )
+        for s in (1, -1)
+    ]
+    if dice.chance(0.35):
+        level = height * dice(0.2, 0.6)
+        legs.append(rod([(x, y, level), (-x, y, level)], 0.7 * radius, color, sides))
+        across = dice.pick(0, x)
+        legs += [
+            rod([(s * across, 0, level), (s * across, y, level)], 0.7 * radius, color, sides)
+            for s in (1, -1)
+        ]
+    return pair(*legs)

@@ -1,0 +1,78 @@
+"""Shapes as records of our datasets."""
+
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from data_pipelines import cameras, images
+from data_pipelines.records import manifest
+from data_pipelines.records.tfrecords import Features
+from data_pipelines.scene import ViewPicker
+from data_pipelines.shape import Shape
+from run_harness.errors import reading, require
+from run_harness.files import PathLike
+
+
+def to_features(shape: Shape) -> Features:
+    """Packs a shape for `tfrecords.write`. A grid is eight voxels to a byte, then deflated."""
+    return {
+        "name": [shape.name.encode(errors="replace")],
+        "category": [shape.category.encode(errors="replace")],
+        "images": [images.encode_png(image) for image in shape.images],
+        "cameras": shape.cameras.vectors(),
+        **{
+            f"grid_{n}": [zlib.compress(np.packbits(grid).data, 1)]
+            for n, grid in shape.grids.items()
+        },
+    }
+
+
+class ShapeRecords:
+    """One split of a dataset of shapes, read in any order."""
+
+    def __init__(self, folder: PathLike, split: str = "train", limit: int | None = None) -> None:
+        self.folder = Path(folder)
+        require(self.folder.exists(), f"{folder} does not exist. Check the path.")
+        require(
+            manifest.is_dataset(self.folder),
+            f"{folder} is not a dataset of shapes: it has no dataset.json. Make one with "
+            "`data-pipelines shapes` or `data-pipelines convert`.",
+        )
+        self.resolutions: list[int] = manifest.read(self.folder, "shapes")["resolutions"]
+        self._records = manifest.open_split(self.folder, split, limit)
+        require(len(self._records), f"{folder} has no shapes in its {split} split.")
+
+    def __len__(self) -> int:
+        return len(self._records)
+
+    def require_resolution(self, resolution: int) -> None:
+        """Refuses a resolution that the dataset lacks."""
+        require(
+            resolution in self.resolutions,
+            f"{self.folder} has grids of {', '.join(map(str, self.resolutions))}, but not of "
+            f"{resolution}. Build it with that among its --resolutions.",
+        )
+
+    def read(
+        self, index: int, pick: ViewPicker = range, resolutions: Collection[int] = ()
+    ) -> Shape:
+        """Reads the picked views of one shape, and its grids at some resolutions."""
+        features, name = self._records[index], self._records.name(index)
+        with reading(name, "a shape"):
+            views = [int(view) for view in pick(len(features["images"]))]
+            vectors = features["cameras"].reshape(-1, cameras.VECTOR_SIZE)[views]
+            return Shape(
+                name=features["name"][0].decode(),
+                category=features["category"][0].decode(),
+                images=np.stack([images.read(features["images"][view], name) for view in views]),
+                cameras=cameras.Cameras.from_vectors(vectors),
+                grids={n: _unpack(features[f"grid_{n}"][0], n) for n in resolutions},
+            )
+
+
+def _unpack(deflated: bytes, resolution: int) -> np.ndarray:
+    packed = zlib.decompressobj().decompress(deflated, (resolution**3 + 7) // 8)
+    bits = np.unpackbits(np.frombuffer(packed, np.uint8))[: resolution**3]
+    return bits.view(bool).reshape((resolution,) * 3)

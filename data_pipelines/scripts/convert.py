@@ -1,0 +1,40 @@
+"""Recognises scenes or shapes in another layout, and writes them as a dataset.
+
+  data-pipelines convert SOURCE --out=DIR [--size=N] [--normalize] [--up=z] [--split_file=CSV]
+
+Scenes: GQN TFRecords, MulMON's HDF5 or CLEVR files, or folders with viewpoints.csv or
+transforms.json. Shapes: ShapeNetCore, ModelNet, 3D-R2N2, folders of meshes, or posed pictures with
+a mesh.
+"""
+
+from pathlib import Path
+
+from data_pipelines.generators.settings import ShapeSettings
+from data_pipelines.records.builder import Job
+from run_harness import cli
+from run_harness.errors import choose, require
+
+
+def define(flags: cli.Flags) -> None:
+    cli.define(flags, "out", str, "The dataset folder to make.", required=True)
+    cli.define(flags, "kind", str, "scenes or shapes, for posed pictures with a mesh.")
+    cli.define(flags, "size", int, "Scenes: side of the pictures. Defaults to theirs, up to 128.")
+    cli.define(flags, "normalize", bool, "Scenes: find each capture's origin, scale and up.", False)
+    cli.define(flags, "split_file", str, "Shapes: a CSV file with the columns id and split.")
+    cli.define_settings(flags, ShapeSettings)
+    cli.define_settings(flags, Job)
+
+
+def run(flags: cli.Flags, source: str) -> None:
+    from data_pipelines.generators.shapes import convert_shapes
+    from data_pipelines.inspection import kind_of
+    from data_pipelines.scene_conversion import convert_scenes
+
+    job, given = Job(**cli.given_settings(flags, Job)), cli.given_settings(flags, ShapeSettings)
+    if choose("--kind", flags.kind or kind_of(Path(source)), {"shapes": True, "scenes": False}):
+        require(flags.size in (None, 128), "Pictures of shapes are always 128². Leave out --size.")
+        convert_shapes(source, flags.out, ShapeSettings(**given), job, flags.split_file)
+    else:
+        unused = ", ".join(f"--{name}" for name in [*given, "split_file"] if flags[name].present)
+        require(not unused, f"{source} holds scenes. Leave out what is for shapes: {unused}.")
+        convert_scenes(source, flags.out, flags.size, flags.normalize, job)

@@ -1,0 +1,37 @@
+"""Prints a JSON summary of scenes or shapes, and draws a contact sheet.
+
+  data-pipelines inspect PATH [--out=SHEET.png]
+
+PATH is a dataset, or anything that `convert` takes.
+"""
+
+from pathlib import Path
+
+from run_harness import cli, files
+from run_harness.errors import choose, require
+
+
+def define(flags: cli.Flags) -> None:
+    cli.define(flags, "out", str, "A new picture file for the sheet.")
+    cli.define(flags, "kind", str, "scenes or shapes, for posed pictures with a mesh.")
+    cli.define(flags, "normalize", bool, "Scenes: show them as `convert --normalize` would.", False)
+    cli.define(flags, "up", str, "Shapes: the meshes' up axis, as for `convert`.", "")
+
+
+def run(flags: cli.Flags, path: str) -> None:
+    from data_pipelines import images, inspection
+
+    require(
+        not flags.out or Path(flags.out).suffix.lower() in images.SUFFIXES,
+        f"--out={flags.out} must end like a picture file, such as .png.",
+    )
+    kinds = {
+        "scenes": lambda: inspection.inspect_scenes(path, flags.normalize),
+        "shapes": lambda: inspection.inspect_shapes(path, flags.up),
+    }
+    result = choose("--kind", flags.kind or inspection.kind_of(Path(path)), kinds)()
+    if flags.out:
+        with files.new_file(flags.out) as out:
+            images.write(out, result.sheet)
+        cli.announce(flags.out)
+    cli.print_json(result.summary)

@@ -1,0 +1,23 @@
+"""Runs the shipped model on a packaged scene, and writes a page to look at.
+
+mulmon demo --out=DIR
+"""
+
+from pathlib import Path
+
+from mulmon_tf.scripts import common
+from run_harness import cli
+
+
+def define(flags: cli.Flags) -> None:
+    common.define_observer(flags)
+    cli.define(flags, "out", str, "A new folder for the results.", required=True)
+
+
+def run(flags: cli.Flags) -> None:
+    from data_pipelines.scene_sources import open_scenes
+    from mulmon_tf.reports import infer
+
+    scene = open_scenes(Path(__file__).parents[1] / "samples" / "tabletop").read(0)
+    infer(common.observer(flags), scene, flags.out, views=range(5))
+    cli.announce(flags.out, "index.html")

@@ -1,0 +1,34 @@
+"""Scores a model on observed and novel views, and prints the result as JSON.
+
+mulmon evaluate --data=DIR [--run=DIR] [--observed=5 | --views=0,3] [--split=test] [--out=DIR]
+"""
+
+import contextlib
+
+from mulmon_tf.scripts import common
+from run_harness import cli, files
+from run_harness.errors import require
+
+
+def define(flags: cli.Flags) -> None:
+    common.define_observer(flags)
+    cli.define(flags, "data", str, "A dataset, or any other source of scenes.", required=True)
+    cli.define(flags, "split", str, "train, validation or test.", "test")
+    cli.define(flags, "observed", int, "How many views to observe, drawn by --seed.", 5)
+    cli.define(flags, "views", cli.list_of(int), "Which views to observe instead, from 0.")
+    cli.define(flags, "max_scenes", int, "Score only the first scenes; 0 is all.", 0)
+    cli.define(flags, "max_views", int, "Use only so many views of each scene; 0 is all.", 0)
+    cli.define(flags, "out", str, "A new folder for each scene's scores, pictures and masks.")
+
+
+def run(flags: cli.Flags) -> None:
+    from data_pipelines.scene_sources import open_scenes
+    from mulmon_tf.evaluation import evaluate
+
+    require(
+        not (flags.views and flags["observed"].present), "Give --observed or --views, not both."
+    )
+    source = open_scenes(flags.data, flags.split, flags.max_scenes, flags.max_views)
+    with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
+        summary = evaluate(common.observer(flags), source, flags.views or flags.observed, out)
+    cli.print_json(summary)

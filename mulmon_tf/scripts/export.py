@@ -1,0 +1,18 @@
+"""Writes a SavedModel, as the next numbered version in --out.
+
+mulmon export --out=DIR [--run=DIR]
+"""
+
+from mulmon_tf.scripts import common
+from run_harness import cli
+
+
+def define(flags: cli.Flags) -> None:
+    common.define_observer(flags)
+    cli.define(flags, "out", str, "A new folder, or one with earlier versions.", required=True)
+
+
+def run(flags: cli.Flags) -> None:
+    from mulmon_tf.serving import export
+
+    cli.announce(export(common.observer(flags), flags.out))

@@ -1,0 +1,36 @@
+"""Finds the objects in one scene, and writes latents, a sheet, an orbit and a page.
+
+  mulmon infer SCENE --out=DIR [--run=DIR] [--views=0,3,6]
+
+SCENE is a folder of pictures with a viewpoints.csv or a transforms.json, or any source of scenes,
+of which --split and --index choose one.
+"""
+
+from mulmon_tf.scripts import common
+from run_harness import cli, files
+from run_harness.errors import require
+
+
+def define(flags: cli.Flags) -> None:
+    common.define_observer(flags)
+    cli.define(flags, "out", str, "A new folder for the results.", required=True)
+    cli.define(flags, "views", cli.list_of(int), "The views to observe, from 0. Defaults to all.")
+    cli.define(flags, "split", str, "Defaults to test, if SCENE has that split.")
+    cli.define(flags, "normalize", bool, "Find the capture's origin, scale and up axis.", False)
+    cli.define(flags, "index", int, "Which scene of the split.", 0)
+
+
+def run(flags: cli.Flags, scene: str) -> None:
+    from data_pipelines.scene_sources import find_scenes
+    from mulmon_tf.reports import infer
+
+    files.require_vacant(flags.out)
+    collection = find_scenes(scene)
+    source = collection.open(flags.split or min(collection.openers, default="test"))
+    require(
+        flags.index < len(source), f"--index={flags.index}: {scene} has {len(source)} scenes there."
+    )
+    observer = common.observer(flags)
+    chosen = source.read(flags.index, size=observer.config.image_size)
+    infer(observer, chosen.normalized() if flags.normalize else chosen, flags.out, flags.views)
+    cli.announce(flags.out, "index.html")

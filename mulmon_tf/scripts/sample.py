@@ -1,0 +1,22 @@
+"""Draws random scenes from a model's prior.
+
+mulmon sample --out=DIR [--run=DIR] [--count=8]
+"""
+
+from mulmon_tf.scripts import common
+from run_harness import cli
+from run_harness.errors import require
+
+
+def define(flags: cli.Flags) -> None:
+    common.define_observer(flags)
+    cli.define(flags, "out", str, "A new folder for the results.", required=True)
+    cli.define(flags, "count", int, "Scenes to draw.", 8)
+
+
+def run(flags: cli.Flags) -> None:
+    from mulmon_tf.reports import sample
+
+    require(1 <= flags.count <= 400, "--count must be in 1..400.")
+    sample(common.observer(flags), flags.out, flags.count)
+    cli.announce(flags.out, "samples.png")

@@ -1,0 +1,46 @@
+"""Writes a page on which pictures side by side step through their frames together."""
+
+import base64
+import dataclasses
+import io
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import jinja2
+import numpy as np
+from PIL import Image
+
+
+@dataclasses.dataclass(frozen=True)
+class Section:
+    """A row of panels under one slider.
+
+    Attributes:
+        heading: Above the panels.
+        text: Says what they show.
+        panels: The uint8 frames of each, by caption. A panel with one frame stands still.
+        steps: The label of each frame.
+        seconds: For which each frame shows while the section plays.
+    """
+
+    heading: str
+    text: str
+    panels: Mapping[str, Sequence[np.ndarray] | np.ndarray]
+    steps: Sequence[str] = ()
+    seconds: float = 0.12
+
+
+def write_page(path: Path, title: str, origin: object, sections: Sequence[Section]) -> None:
+    """Writes one file that needs no other. All text is escaped."""
+    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    environment.filters["data_url"] = _data_url
+    page = environment.get_template("page.html").render(
+        title=title, origin=origin, sections=sections
+    )
+    path.write_text(page, "utf-8", "replace")
+
+
+def _data_url(pixels: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "PNG")
+    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()

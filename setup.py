@@ -1,0 +1,61 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+PACKAGES = ["data_pipelines", "mulmon_tf", "run_harness", "voxel_ige"]
+
+setup(
+    name="inverse-graphics-tf",
+    version="0.1.0",
+    description="MulMON and IGE-Net in TensorFlow: 3D structure from images",
+    long_description=Path(__file__).with_name("README.md").read_text("utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.11",
+    packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
+    package_data={
+        "run_harness.report": ["page.html"],
+        "mulmon_tf": ["pretrained/*.json", "pretrained/checkpoints/*.h5", "samples/*/*"],
+        "voxel_ige": ["pretrained/*.json", "pretrained/checkpoints/*.h5", "samples/*"],
+    },
+    install_requires=[
+        "absl-py>=2.5",
+        "drjit>=1.5",
+        "filelock>=4.7",
+        "google-crc32c>=1.9",
+        "h5py>=3.14",
+        "huggingface_hub>=2.8",
+        "jinja2>=3.1",
+        "joblib>=1.6",
+        "keras>=3.16,<4",
+        "matplotlib>=3.11",
+        "mitsuba>=3.9,<3.10",
+        "networkx>=3.6",  # trimesh's smooth shading.
+        "numba>=0.68",
+        "numpy>=2.4",
+        "pillow>=13",
+        "safetensors>=0.8",
+        "scikit-image>=0.26",
+        "scikit-learn>=1.9",
+        "scipy>=1.17",
+        "setuptools>=65",  # tensorflow-probability imports distutils, which Python 3.12 lacks.
+        "tensorboard>=2.22,<2.23",
+        "tensorflow>=2.22,<2.23",
+        "tensorflow-graphics>=2020.5.20",
+        "tensorflow-probability>=0.25,<0.26",
+        "tf-keras>=2.22,<2.23",  # tensorflow-probability needs it, at TensorFlow's version.
+        "tqdm>=4.70",
+        "trimesh>=5.2",
+    ],
+    extras_require={
+        "torch": ["torch>=2.13"],
+        "test": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+    },
+    entry_points={
+        "console_scripts": [
+            "data-pipelines = data_pipelines.__main__:main",
+            "mulmon = mulmon_tf.__main__:main",
+            "voxel-ige = voxel_ige.__main__:main",
+        ]
+    },
+)

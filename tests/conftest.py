@@ -1,0 +1,76 @@
+import importlib
+import logging
+import os
+from pathlib import Path
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+
+import hypothesis
+import pytest
+
+from run_harness import cli
+
+hypothesis.settings.register_profile(
+    "quick",
+    max_examples=30,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(hypothesis.HealthCheck),
+)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def reference():
+    if "REFERENCE_DATA" not in os.environ:
+        pytest.skip("REFERENCE_DATA does not name the folder of reference files")
+    return Path(os.environ["REFERENCE_DATA"])
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    """A generated dataset of 32² scenes with 4 views."""
+    from data_pipelines.generators.scenes import generate_scenes
+    from data_pipelines.generators.settings import SceneSettings
+    from data_pipelines.records.builder import Job
+
+    folder = tmp_path_factory.mktemp("data") / "scènes [1]"
+    settings = SceneSettings(train=5, validation=2, test=2, size=32, views=4, samples=16)
+    generate_scenes(folder, settings, Job(workers=1))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """A generated dataset of shapes with 2 views."""
+    from data_pipelines import ShapeSettings, generate_shapes
+    from data_pipelines.records.builder import Job
+
+    folder = tmp_path_factory.mktemp("data") / "shapes (é)"
+    settings = ShapeSettings(train=13, validation=2, test=3, views=2, resolutions=(8, 16, 32, 64))
+    generate_shapes(folder, settings, Job(workers=1))
+    return folder
+
+
+@pytest.fixture
+def command(capsys):
+    """Runs a console script in this process, and returns its standard output.
+
+    With `fails`, it expects a clean refusal whose message has each of those words.
+    """
+
+    def run(program, *words, fails=()):
+        package = {"mulmon": "mulmon_tf"}.get(program, program.replace("-", "_"))
+        commands = importlib.import_module(f"{package}.__main__").COMMANDS
+        capsys.readouterr()
+        status = cli.main(program, commands, [str(word) for word in words])
+        out, err = capsys.readouterr()
+        assert status == (2 if fails else 0), err
+        for word in [fails] if isinstance(fails, str) else fails:
+            assert str(word) in err.splitlines()[-1]
+        return out
+
+    yield run
+    for name in ("run_harness", "data_pipelines", "mulmon_tf", "voxel_ige"):
+        logging.getLogger(name).handlers, logging.getLogger(name).propagate = [], True

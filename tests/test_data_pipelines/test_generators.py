@@ -1,0 +1,119 @@
+import dataclasses
+import itertools
+import json
+
+import numpy as np
+import pytest
+import trimesh
+from scipy.spatial import ConvexHull, distance
+
+from data_pipelines import Cameras, SceneSettings, ShapeRecords, ShapeSettings, open_scenes, shape
+from data_pipelines.generators import figurines
+from data_pipelines.generators.scenes import generate_scene
+from data_pipelines.generators.shapes import generate_shape
+from data_pipelines.geometry import solids
+from data_pipelines.geometry.mesh import Part
+from data_pipelines.rendering.rasterizer import Lights, Rasterizer
+
+SMALL = SceneSettings(size=32, views=4, samples=16)
+
+
+def test_a_record_is_its_scene_without_loss_and_the_seed_decides_it(scenes):
+    stored, again = open_scenes(scenes, "test").read(1), generate_scene(SMALL, "test", 1)
+    np.testing.assert_array_equal(stored.images, again.images)
+    np.testing.assert_array_equal(stored.masks, again.masks)
+    np.testing.assert_allclose(stored.cameras.pose, again.cameras.pose, atol=1e-6)
+    assert stored.objects == again.objects
+    assert generate_scene(dataclasses.replace(SMALL, seed=1), "test", 1).objects != again.objects
+    assert open_scenes(scenes, "train").read(1).objects != again.objects
+
+
+def test_scenes_follow_the_recipe(scenes):
+    for scene in open_scenes(scenes):
+        assert 3 <= len(scene.objects) <= 6
+        assert set(np.unique(scene.masks)) == set(range(len(scene.objects) + 1))
+        np.testing.assert_allclose(scene.cameras.position[:, 2], 3.5076, atol=1e-4)
+        np.testing.assert_allclose(np.hypot(*scene.cameras.position[:, :2].T), 9.915, atol=1e-4)
+        footprints = []
+        for each in scene.objects:
+            assert max(abs(each["x"]), abs(each["y"])) <= 3
+            part = (
+                figurines.figurine(each["shape"]).scaled(each["size"]).turned("z", each["rotation"])
+            )
+            assert np.ptp(part.vertices[:, 2]) == pytest.approx(2 * each["size"])
+            flat = part.vertices[:, :2] + [each["x"], each["y"]]
+            footprints.append(flat[ConvexHull(flat).vertices])
+        for one, other in itertools.combinations(footprints, 2):
+            assert distance.cdist(one, other).min() >= 0.075
+
+
+def test_masks_name_the_object_that_the_camera_sees(scenes):
+    for scene in open_scenes(scenes):
+        centres = np.array([[each["x"], each["y"], each["size"]] for each in scene.objects])
+        for mask, places in zip(scene.masks, scene.cameras.project(centres), strict=True):
+            for number, (x, y, depth) in enumerate(places, 1):
+                if 0 < x < 1 and 0 < y < 1:
+                    seen = mask[int(y * 32), int(x * 32)]
+                    assert seen == number or (seen and places[seen - 1, 2] < depth + 1)
+
+
+def test_the_ground_has_the_published_greys_and_little_noise(scenes):
+    pictures = np.concatenate([scene.images for scene in open_scenes(scenes)])
+    assert np.median(pictures[:, 0]) == pytest.approx(122, abs=6)
+    assert 150 < np.median(pictures[:, -1]) < 185
+    assert 0 < json.loads((scenes / "dataset.json").read_text())["render_noise_rmse"] < 0.04
+
+
+@pytest.mark.parametrize(
+    ("part", "volume"),
+    [
+        (solids.box([0, 0, 0], [1, 2, 3]), 6),
+        (solids.ball([1, 1, 1], 1, sides=64), 4 * np.pi / 3),
+        (solids.lathe([(1, 0), (0.5, 3)], 64), np.pi * 1.75),
+        (solids.tube([(0, 0, 0), (3, 4, 0)], 0.5, 64), np.pi * 1.25),
+    ],
+)
+def test_solids_are_closed_and_have_their_volume(part, volume):
+    surface = trimesh.Trimesh(part.vertices, part.faces, process=False)
+    assert surface.is_watertight
+    assert surface.volume == pytest.approx(volume, rel=0.01)
+
+
+def test_the_rasterizer_shows_the_nearest_face_with_its_texture_upright():
+    corners = np.array([(0, -1, -1), (0, 1, -1), (0, 1, 1), (0, -1, 1)]) / 4
+    texture = np.array([[(255, 0, 0), (0, 255, 0)], [(0, 0, 255), (255, 255, 0)]], np.uint8)
+    faces, uv = np.array([[0, 1, 2], [0, 2, 3]]), corners[:, 1:] * 2 + 0.5
+    front = Part(corners, faces, np.ones(3), uv, texture)
+    behind = Part(corners * 3 - [1, 0, 0], faces[:, ::-1], np.full(3, 0.2))
+    flat = Lights(np.eye(3)[:1], np.zeros((1, 3)), ambient=1.0)
+    picture = Rasterizer([behind, front]).picture(Cameras.orbit(0, 0, 1, 90), 16, flat)
+    expected = np.zeros((16, 16, 4), np.uint8)
+    expected[5:11, 5:11] = 51, 51, 51, 255
+    expected[6:10, 6:10, :3] = texture.repeat(2, 0).repeat(2, 1)
+    np.testing.assert_array_equal(picture, expected)
+
+
+def test_shapes_vary_so_much_that_a_categorys_mean_is_a_poor_guess():
+    settings, scores = ShapeSettings(views=1, resolutions=(32,)), []
+    for category in range(13):
+        made = [generate_shape(settings, "train", category + 13 * n) for n in range(24)]
+        grids = np.array([each.grids[32] for each in made])
+        assert len({grid.tobytes() for grid in grids}) == 24
+        mean = grids[:12].mean(0) > 0.4
+        scores.append(np.mean([(g & mean).sum() / (g | mean).sum() for g in grids[12:]]))
+    assert np.mean(scores) < 0.5
+
+
+def test_shape_records_round_trip_and_splits_differ(shapes):
+    settings = ShapeSettings(views=2, resolutions=(16, 64))
+    stored, again = (
+        ShapeRecords(shapes, "test").read(2, resolutions=(16, 64)),
+        generate_shape(settings, "test", 2),
+    )
+    np.testing.assert_array_equal(stored.images, again.images)
+    for size in (16, 64):
+        np.testing.assert_array_equal(stored.grids[size], again.grids[size])
+    assert ((stored.cameras.elevation > 25) & (stored.cameras.elevation < 30)).all()
+    train = ShapeRecords(shapes)
+    assert tuple(train.read(i).category for i in range(13)) == shape.CATEGORIES
+    assert (train.read(2, resolutions=[64]).grids[64] != stored.grids[64]).any()

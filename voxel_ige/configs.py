@@ -1,0 +1,159 @@
+"""IGE-Net's settings, and the presets that name the experiments."""
+
+import dataclasses
+from typing import Any
+
+from data_pipelines.shape import MAX_RESOLUTION
+from run_harness.cli import setting
+from run_harness.config import TrainingConfig, require_one_of, require_positive, with_settings
+from run_harness.errors import require
+
+ENCODERS = ("mobilenet-v2", "inception-v4", "resnet-18", "small")
+RESOLUTIONS = (8, 16, 32, 64, 128, 256)
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelConfig:
+    """The networks and their loss."""
+
+    encoder: str = setting("mobilenet-v2", f"One of {', '.join(ENCODERS)}.")
+    estimator: str = setting("features", "features (figure 7), or baseline (figure 8).")
+    resolution: int = setting(32, "Side of the frustum grid: 32, 64, 128 or 256.")
+    num_steps: int = setting(4, "Steps of the inner loop; 0 leaves the energy out.")
+    width: float = setting(1.0, "A factor on the channels of all but the published encoders.")
+    pool_depth: bool = setting(True, "Level i of the energy pools depth by 2^i.")
+    energy_init_scale: float = setting(1e-3, "Of the energy's last kernels, against Glorot's.")
+    loss: str = setting("iou", "iou (continuous), or cross-entropy (α-balanced).")
+    balance: float = setting(0.75, "α: the weight of occupied cells in the cross entropy.")
+    step_decay: float = setting(0.9, "Step t of T weighs this to the power T - t in the loss.")
+    weight_decay: float = setting(5e-4, "L2 on all kernels outside the energy.")
+    batch_norm_momentum: float = setting(0.9, "Of the moving statistics.")
+    freeze_batch_norm: bool = setting(False, "Train with the moving statistics, and keep them.")
+
+    def __post_init__(self) -> None:
+        require_one_of(self, "encoder", ENCODERS)
+        require_one_of(self, "estimator", ("features", "baseline"))
+        require_one_of(self, "loss", ("iou", "cross-entropy"))
+        require_positive(self, "width", "energy_init_scale", "step_decay")
+        require(
+            self.resolution in RESOLUTIONS,
+            f"--resolution={self.resolution} must be a power of two from 8 to 256.",
+        )
+        for name in ("balance", "batch_norm_momentum", "weight_decay"):
+            require(0 <= getattr(self, name) < 1, f"--{name} must be at least 0 and below 1.")
+
+    @property
+    def num_levels(self) -> int:
+        """Levels have the sides 4, 8 and so on, up to the grid's."""
+        return self.resolution.bit_length() - 2
+
+    def channels(self, published: float) -> int:
+        """A published channel count at this width."""
+        return max(round(published * self.width), 2)
+
+
+@dataclasses.dataclass(frozen=True)
+class DataConfig:
+    """How the training pictures are varied."""
+
+    augment: bool = setting(False, "Mirror half of the examples, and vary their colours.")
+    backgrounds: str = setting("", "A folder of pictures to put behind the objects.")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    """All that decides a run."""
+
+    preset: str
+    model: ModelConfig
+    data: DataConfig
+    training: TrainingConfig
+
+
+@dataclasses.dataclass(frozen=True)
+class ViewSettings:
+    """The camera that took a picture, and the frame of its reconstruction."""
+
+    azimuth: float = setting(0.0, "Degrees round the up axis from +x; 0 by default.")
+    elevation: float | None = setting(None, "Degrees above level; 27.5, or as trained.")
+    distance: float | None = setting(
+        None, "In diagonals of the object's box; 1.166, or as trained."
+    )
+    fov: float | None = setting(None, "Field of view once framed; 49.13°, or as trained.")
+    up: str = setting("y", "The result's up axis: y by default, or z as in datasets.")
+    resolution: int = setting(0, "Of the result's grid; 0 is the model's.")
+    framing: str = setting("auto", "Centre and scale the object: always, never, or auto.")
+
+    def __post_init__(self) -> None:
+        require_one_of(self, "up", ("x", "y", "z"))
+        require_one_of(self, "framing", ("auto", "always", "never"))
+        require(
+            0 <= self.resolution <= MAX_RESOLUTION, f"--resolution is at most {MAX_RESOLUTION}."
+        )
+        limits = {
+            "azimuth": (-720, 720),
+            "elevation": (-90, 90),
+            "distance": (0.55, 100),
+            "fov": (1, 170),
+        }
+        for name, (low, high) in limits.items():
+            value = getattr(self, name)
+            require(value is None or low <= value <= high, f"--{name} must be in {low}..{high}.")
+
+
+def _preset(name: str, **settings: Any) -> Config:
+    """Section 8.2 of the supplement at 32³, with some changes."""
+    training = TrainingConfig(
+        steps=100_000,
+        batch_size=16,
+        learning_rate=5e-5,
+        schedule="constant",
+        validation_examples=104,
+    )
+    return with_settings(Config(name, ModelConfig(), DataConfig(), training), **settings)
+
+
+# Table 6, and figure 8's baselines.
+_PUBLISHED = (
+    _preset("ige-mn"),
+    _preset("ige-i4", encoder="inception-v4"),
+    _preset("baseline-mn", estimator="baseline", num_steps=0),
+    _preset("baseline-i4", encoder="inception-v4", estimator="baseline", num_steps=0),
+)
+_QUICK = _preset(
+    "quick",
+    encoder="small",
+    num_steps=2,
+    pool_depth=False,
+    energy_init_scale=0.1,
+    weight_decay=0.0,
+    step_decay=0.5,
+    augment=True,
+    steps=20_000,
+    learning_rate=2e-3,
+    schedule="cosine",
+    warmup_steps=100,
+    clip_norm=1.0,
+    precision="auto",
+)
+_TINY = _preset(
+    "tiny",
+    encoder="small",
+    width=0.125,
+    num_steps=2,
+    steps=3,
+    batch_size=2,
+    learning_rate=1e-3,
+    validation_examples=2,
+)
+PRESETS = {config.preset: config for config in (_QUICK, *_PUBLISHED, _TINY)}
+
+
+def at_resolution(config: Config, resolution: int) -> Config:
+    """Applies a resolution, and to a published preset section 8.2's settings for it."""
+    settings: dict[str, Any] = {"resolution": resolution}
+    if config.preset in (published.preset for published in _PUBLISHED):
+        settings.update(learning_rate=2e-5 if resolution > 32 else 5e-5, freeze_batch_norm=False)
+        if resolution == 256:  # With batch norm frozen, micro-batches change only the memory.
+            settings.update(batch_size=4, steps=20_000, freeze_batch_norm=True, micro_batch_size=1)
+    return with_settings(config, **settings)

@@ -1,0 +1,17 @@
+"""Image encoders. Each takes [batch, 128, 128, 3] in 0..1, and gives maps of side 4 to 64."""
+
+import keras
+
+from voxel_ige.configs import ModelConfig
+from voxel_ige.encoders import inception, mobilenet, resnet
+
+
+def build(config: ModelConfig) -> keras.Model:
+    """Makes the config's encoder, with random weights."""
+    makers = {
+        "mobilenet-v2": mobilenet.mobilenet_v2,
+        "inception-v4": inception.inception_v4,
+        "resnet-18": resnet.resnet_18,
+        "small": lambda: resnet.small(config.channels),
+    }
+    return makers[config.encoder]()

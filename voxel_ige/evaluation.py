@@ -1,0 +1,174 @@
+"""Scores a model on held-out shapes, by category and by inner step."""
+
+import collections
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tqdm import tqdm
+
+from data_pipelines import images
+from data_pipelines.geometry import frustum
+from data_pipelines.records.shapes import ShapeRecords
+from data_pipelines.shape import CATEGORIES, Shape
+from run_harness import files
+from voxel_ige import metrics
+from voxel_ige.model import IGENet
+
+WORLD_RESOLUTION = 32
+
+
+@dataclasses.dataclass(frozen=True)
+class Score:
+    """One view's IoU after each step, the initial estimate first, and the last's in the world grid."""
+
+    category: str
+    shape: str
+    view: int
+    ious: list[float]
+    world_iou: float | None = None
+
+
+def predictions(
+    model: IGENet, shapes: Iterable[Shape]
+) -> Iterator[tuple[Shape, int, list[tf.Tensor]]]:
+    """Yields each view of each shape with its estimates, which are computed in batches."""
+    size, waiting = max(1, min(16, 2**22 // model.config.resolution**3)), []
+
+    def run() -> Iterator[tuple[Shape, int, list[tf.Tensor]]]:
+        pictures = np.stack([images.flatten(shape.images[view]) for shape, view in waiting])
+        estimates = model.infer(images.to_floats(pictures))
+        for row, (shape, view) in enumerate(waiting):
+            yield shape, view, [logits[row] for logits in estimates]
+        waiting.clear()
+
+    for shape in shapes:
+        for view in range(len(shape.images)):
+            waiting.append((shape, view))
+            if len(waiting) == size:
+                yield from run()
+    if waiting:
+        yield from run()
+
+
+@tf.function(autograph=False)
+def _frustum_ious(estimates: list[tf.Tensor], grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
+    size = grid.shape[0]
+    truth, weights = (
+        frustum.from_world(grid, camera)[None],
+        frustum.volume_weights(camera, size)[None],
+    )
+    return tf.concat(
+        [metrics.iou(truth, frustum.resize(each[None], size), weights) for each in estimates], 0
+    )
+
+
+@tf.function(autograph=False)
+def _world_iou(logits: tf.Tensor, grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
+    world = frustum.to_world(logits, camera, grid.shape[0], outside=-1.0)
+    return metrics.iou(grid[None], world[None], tf.ones([1, grid.shape[0]]))[0]
+
+
+def score(
+    shape: Shape, view: int, estimates: list[tf.Tensor], resolution: int, world: bool = False
+) -> Score:
+    """Scores one view's estimates against the frustum grid of a resolution, upsampling them."""
+    camera = shape.cameras[view].vectors()
+    ious = _frustum_ious(estimates, shape.grids[resolution], camera).numpy().tolist()
+    in_world = (
+        float(_world_iou(estimates[-1], shape.grids[WORLD_RESOLUTION], camera)) if world else None
+    )
+    return Score(shape.category, shape.name, view, ious, in_world)
+
+
+class Tally:
+    """Means of scores: over each category's views, then over the categories."""
+
+    def __init__(self) -> None:
+        self._sums: dict[str, Any] = collections.defaultdict(float)
+        self._counts: collections.Counter[str] = collections.Counter()
+
+    def add(self, one: Score) -> None:
+        self._sums[one.category] += np.array([*one.ious, one.world_iou], float)
+        self._counts[one.category] += 1
+
+    def summary(self) -> dict[str, Any]:
+        order = [name for name in CATEGORIES if name in self._sums] + sorted(
+            self._sums.keys() - set(CATEGORIES)
+        )
+        means = np.array([self._sums[name] / self._counts[name] for name in order])
+        *by_step, world = means.mean(0).tolist()
+        scored = bool(np.isfinite(world))
+        return {
+            "views": self._counts.total(),
+            "iou": by_step[-1],
+            "iou_by_step": by_step,
+            "iou_by_category": dict(zip(order, means[:, -2].tolist(), strict=True)),
+            "world_iou": world if scored else None,
+            "world_iou_by_category": dict(zip(order, means[:, -1].tolist(), strict=True))
+            if scored
+            else None,
+            "iou_by_category_and_step": dict(zip(order, means[:, :-1].tolist(), strict=True)),
+        }
+
+
+def evaluate(
+    model: IGENet,
+    source: ShapeRecords,
+    resolution: int | None = None,
+    max_views: int = 0,
+    out: Path | None = None,
+) -> dict[str, Any]:
+    """Returns volume-weighted IoU in the frustum grid, and plain IoU in the 32³ world grid.
+
+    Args:
+        model: A trained model.
+        source: The shapes.
+        resolution: To score at, after trilinear resampling. Defaults to the model's.
+        max_views: Scores only the first views of each shape, unless 0.
+        out: An empty folder for `summary.json`, `table.csv` and `scores.csv`.
+    """
+    resolution = resolution or model.config.resolution
+    source.require_resolution(resolution)
+    world = WORLD_RESOLUTION in source.resolutions
+    read = functools.partial(
+        source.read,
+        pick=lambda count: range(min(count, max_views or count)),
+        resolutions={resolution, WORLD_RESOLUTION} if world else [resolution],
+    )
+    origin, tally, rows = model.origin, Tally(), []
+    origin.warn_unfamiliar(
+        source.folder, source.read(0).cameras.outside(dict(origin.camera_ranges))
+    )
+    for prediction in predictions(model, map(read, tqdm(range(len(source)), unit="shape"))):
+        tally.add(one := score(*prediction, resolution, world))
+        if out:
+            named = {"category": one.category, "shape": one.shape, "view": one.view}
+            rows.append({**named, **_by_step(one.ious), "world_iou": one.world_iou})
+    summary = {
+        **origin.as_dict(),
+        "resolution": resolution,
+        "shapes": len(source),
+        **tally.summary(),
+    }
+    if out:
+        files.write_json(out / "summary.json", summary)
+        files.write_csv(out / "table.csv", [{**row, **origin.as_dict()} for row in table(summary)])
+        files.write_csv(out / "scores.csv", rows)
+    return summary
+
+
+def _by_step(values: Sequence[float]) -> dict[str, float]:
+    return {f"step_{step}": value for step, value in enumerate(values)}
+
+
+def table(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    """Rows like those of Table 6: IoU in % for each category and their mean, by inner step."""
+    rows = [*summary["iou_by_category_and_step"].items(), ("mean", summary["iou_by_step"])]
+    return [
+        {"category": name, **_by_step([round(100 * v, 1) for v in values])} for name, values in rows
+    ]

@@ -1,0 +1,20 @@
+"""Runs the shipped model on packaged pictures, and writes a page to look at.
+
+voxel-ige demo --out=DIR
+"""
+
+from pathlib import Path
+
+from run_harness import cli
+
+
+def define(flags: cli.Flags) -> None:
+    cli.define(flags, "out", str, "A new folder for the results.", required=True)
+
+
+def run(flags: cli.Flags) -> None:
+    from voxel_ige.reconstruction import reconstruct_files
+    from voxel_ige.runs import load
+
+    reconstruct_files(load(), [Path(__file__).parents[1] / "samples"], flags.out)
+    cli.announce(flags.out, "index.html")
