@@ -1,6 +1,6 @@
 """Cameras, renderers, the voxelizer, outside formats, and the datasets of both models."""
 
-from run_harness.namespace import lazy
+from data_pipelines.namespace import lazy
 
 _MODULES = {
     "Cameras": "cameras",

@@ -40,7 +40,7 @@ def read(source: PathLike | bytes, name: object = None) -> np.ndarray:
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey to white.
         image = Image.fromarray(np.clip(np.asarray(image) / 257 + 0.5, 0, 255).astype(np.uint8))
     elif image.mode == "F":
-        image = Image.fromarray(to_bytes(np.nan_to_num(image)))
+        image = Image.fromarray(to_bytes(np.nan_to_num(np.asarray(image))))
     return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 

@@ -170,7 +170,7 @@ def _raw_shapes(root: Path, up: str) -> tuple[dict[str, Any], list[Shape]]:
 
 
 def _overlay(shape: Shape, view: int) -> tuple[np.ndarray, float | None]:
-    """A tinted picture, and the IoU of its alpha with the voxels' silhouette if it has any alpha."""
+    """A tinted picture, and the IoU of its alpha, if any, with the voxels' silhouette."""
     (grid,), picture = shape.grids.values(), shape.images[view]
     outline = frustum.from_world(grid, shape.cameras[view].vectors()).numpy().any(-1)
     voxels = images.resize(outline.astype(np.uint8), IMAGE_SIZE, labels=True) > 0

@@ -60,7 +60,8 @@ def find_scenes(path: files.PathLike) -> SceneCollection:
             return collection
     raise UserError(
         f"{root} holds no scenes that can be recognised. Give a dataset folder, GQN's train and "
-        "test folders, MulMON's HDF5 or CLEVR files, or folders of pictures with a viewpoints.csv or a transforms.json."
+        "test folders, MulMON's HDF5 or CLEVR files, or folders of pictures with a "
+        "viewpoints.csv or a transforms.json."
     )
 
 

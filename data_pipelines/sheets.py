@@ -39,8 +39,10 @@ def sheet(
     side: int = 128,
 ) -> np.ndarray:
     """Returns one uint8 picture of labelled rows of square pictures; None leaves a gap."""
-    font = ImageFont.truetype(font_manager.findfont("DejaVu Sans"), 13)
-    left = int(max(map(font.getlength, rows))) + 4 * _GAP
+    font = ImageFont.truetype(
+        font_manager.findfont("DejaVu Sans"), 13, layout_engine=ImageFont.Layout.BASIC
+    )
+    left = int(max(map(font.getlength, "\n".join(rows).split("\n")))) + 4 * _GAP
     top = _GAP + _LINE * (bool(title) + bool(columns))
     pitch = side + _GAP
     width = max(left + pitch * max(map(len, rows.values())), int(font.getlength(title)) + 4 * _GAP)

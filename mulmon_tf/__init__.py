@@ -1,6 +1,6 @@
 """MulMON: posed views of a scene in; one latent for each object, and any other view, out."""
 
-from run_harness.namespace import lazy
+from data_pipelines.namespace import lazy
 
 _MODULES = {
     "PRESETS": "configs",
@@ -13,6 +13,7 @@ _MODULES = {
     "import_checkpoint": "torch_import",
     "infer": "reports",
     "load": "runs",
+    "pack": "runs",
     "sample": "reports",
     "train": "training",
 }

@@ -50,10 +50,11 @@ class ModelConfig:
 
 @dataclasses.dataclass(frozen=True)
 class DataConfig:
-    """How much of a dataset to use."""
+    """How much of a dataset to use, and how to vary it."""
 
     max_scenes: int = setting(0, "Use only the first scenes of the training split; 0 is all.")
     max_views: int = setting(0, "Use only so many views of each scene; 0 is all.")
+    exposure_jitter: float = setting(0.0, "Deviation of a random gain on each scene's colours.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +91,7 @@ _QUICK = Config(
         max_observed=4,
         max_queries=3,
     ),
-    DataConfig(),
+    DataConfig(exposure_jitter=0.04),
     TrainingConfig(
         steps=20_000, batch_size=8, learning_rate=2e-3, warmup_steps=100, clip_norm=5.0, xla=True
     ),

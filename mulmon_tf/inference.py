@@ -22,6 +22,8 @@ class Parts:
         refiner: λ + f_Φ(·).
         refines_last: Whether the last inner step refines too, or only scores.
         view_weight: The weight in the loss of view t (from 0) of T.
+        averages_gradients: Whether, in training, the refiner sees the gradients of the whole
+            batch's mean loss, and not of each scene's own.
     """
 
     prior: Any
@@ -31,6 +33,7 @@ class Parts:
     refiner: Callable[[Evidence, Any], Refined]
     refines_last: bool
     view_weight: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+    averages_gradients: bool = False
 
 
 class Learned(NamedTuple):
@@ -98,8 +101,10 @@ def learn_scene(
     """
 
     def add_view(view: tf.Tensor, so_far: Learned) -> tuple[tf.Tensor, Learned]:
-        inputs = [tf.gather(each, view, axis=1) for each in (images, viewpoints, noise)]
-        belief, loss = observe(parts, so_far.belief, *inputs, information_gain, gradient_scale)
+        image, viewpoint, draws = (tf.gather(t, view, axis=1) for t in (images, viewpoints, noise))
+        belief, loss = observe(
+            parts, so_far.belief, image, viewpoint, draws, information_gain, gradient_scale
+        )
         weight = parts.view_weight(tf.cast(view, tf.float32), tf.cast(num_observed, tf.float32))
         return view + 1, Learned(tf.ensure_shape(belief, prior.shape), so_far.loss + weight * loss)
 

@@ -40,7 +40,9 @@ class MulMON(TrainableModel):
         )
         with self.precision_scope():
             self.parts = parts = VARIANTS[config.variant](config)
-        self.prior, self.decoder, self.refiner = parts.prior, parts.decoder, parts.refiner
+        self.prior: Any = parts.prior
+        self.decoder: Any = parts.decoder
+        self.refiner: Any = parts.refiner
         self.origin = Origin("MulMON", config.variant)
         self._create_weights()
 
@@ -96,7 +98,7 @@ class MulMON(TrainableModel):
 
     @tf.function(autograph=False, reduce_retracing=True)
     def uncertainty(self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any) -> tf.Tensor:
-        """The variance of the picture over samples, summed over channels: [batch, height, width]."""
+        """The picture's variance over samples, summed over channels: [batch, height, width]."""
         shape = [UNCERTAINTY_SAMPLES, belief.shape[1], self.config.latent_size]
         pictures = tf.map_fn(
             lambda noise: self.decoder(beliefs.sample(belief, noise), viewpoint).image(),
@@ -147,14 +149,17 @@ class MulMON(TrainableModel):
         images = tf.transpose(batch["images"], [0, 1, 4, 2, 3])
         viewpoints = batch["viewpoints"] + training * config.viewpoint_noise * noise["viewpoints"]
         num_observed = batch["num_observed"][0]
-        # The authors' refiner sees gradients of the mean over the whole batch.
         whole = batch["batch_size"][0] if "batch_size" in batch else size
-        scale = 1 / tf.cast(whole, tf.float32) if config.variant == "released" else 1.0
+        scale = 1 / tf.cast(whole, tf.float32) if self.parts.averages_gradients else 1.0
         belief, observed = inference.learn_scene(
             self.parts,
             self.initial_belief(size),
-            *(images, viewpoints, num_observed, noise["observed"]),
-            *(config.information_gain, scale),
+            images,
+            viewpoints,
+            num_observed,
+            noise["observed"],
+            config.information_gain,
+            scale,
         )
         first = images.shape[1] - noise["queries"].shape[1]
         queried = inference.query(

@@ -96,7 +96,7 @@ def _orbit(observer: Observer, scene: Scene, path: Path) -> list[Section]:
 
 
 def orbit_viewpoints(scene: Scene, encoding: str) -> np.ndarray:
-    """The first view carried round the z axis or, for vectors of no known meaning, a tour of all."""
+    """The first view carried round the z axis or, for unknown vectors, a tour of all views."""
     degrees = np.linspace(0, 360, _ORBIT_FRAMES, endpoint=False)
     if scene.cameras is not None and encoding in viewpoints.FROM_CAMERAS:
         return viewpoints.encode(scene.cameras[0].turned(degrees), encoding)

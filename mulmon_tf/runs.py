@@ -18,3 +18,8 @@ def folder(run: PathLike | None) -> RunFolder:
 def load(run: PathLike | None = None) -> MulMON:
     """Returns the model of a run's newest checkpoint, or by default the shipped one."""
     return folder(run).load(MulMON, Config)
+
+
+def pack(run: PathLike, out: PathLike) -> None:
+    """Copies a run to hand on: without its optimizer and history, and with 16-bit kernels."""
+    folder(run).pack(out, MulMON, Config)

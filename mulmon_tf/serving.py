@@ -16,7 +16,7 @@ _Outputs = dict[str, tf.Tensor]
 
 
 def export(observer: Observer, out: PathLike) -> Path:
-    """Exports an observer's model with its K, L, α_IG and seed, and returns the version's folder."""
+    """Exports an observer's model, K, L, α_IG and seed, and returns the version's folder."""
     model = MulMON(observer.config)
     model.set_weights(observer.model.get_weights())
     about = {

@@ -26,6 +26,7 @@ from run_harness.monitor import Summary
 
 _LOG = logging.getLogger(__name__)
 _SURVEYED_SCENES = 32
+_MOST_QUERIES = 20  # GQN's mazes have 300 views.
 
 
 def train(
@@ -67,26 +68,29 @@ def train(
         dataset=_describe(source, survey, model.viewpoint_encoding),
         create=functools.partial(MulMON, model),
         initialize=initialize,
-        examples=examples(source, model, num_views, config.training.seed),
+        examples=_examples(source, config, num_views),
         validate=functools.partial(_validate, held_out, min(5, max(num_views // 2, 1))),
     )
     loop.train(folder, task, strategy)
     return runs.load(run) if devices.is_chief(strategy) else MulMON(model)
 
 
-def examples(
-    source: SceneSource, config: ModelConfig, num_views: int, seed: int = 0
-) -> SceneExamples:
-    """The training examples for a model, from scenes that have `num_views` views."""
+def _examples(source: SceneSource, config: Config, num_views: int) -> SceneExamples:
+    """The training examples, from scenes that have `num_views` views."""
+    model = config.model
     require(
-        config.min_observed <= num_views,
-        f"--min_observed={config.min_observed}, but some scenes have only {num_views} views.",
+        model.min_observed <= num_views,
+        f"--min_observed={model.min_observed}, but some scenes have only {num_views} views.",
     )
-    most = max(min(config.max_observed, num_views - 1), config.min_observed)
-    wanted = min(num_views, most + (config.max_queries or 20))
-    observed = (config.min_observed, most)
+    most = max(min(model.max_observed, num_views - 1), model.min_observed)
     return SceneExamples(
-        source, config.viewpoint_encoding, config.image_size, wanted, observed, seed
+        source,
+        model.viewpoint_encoding,
+        model.image_size,
+        num_views=min(num_views, most + (model.max_queries or _MOST_QUERIES)),
+        num_observed=(model.min_observed, most),
+        seed=config.training.seed,
+        exposure_jitter=config.data.exposure_jitter,
     )
 
 

@@ -48,6 +48,7 @@ def released(config: ModelConfig) -> Parts:
         refiner=LstmRefiner(config.latent_size, config.image_size, config.refiner_stride or 2),
         refines_last=False,
         view_weight=_rising,
+        averages_gradients=True,
     )
 
 

@@ -11,6 +11,7 @@ import inspect
 import json
 import logging
 import os
+import re
 import sys
 import typing
 import warnings
@@ -41,8 +42,8 @@ def main(program: str, commands: Mapping[str, str], argv: Sequence[str] | None =
         if not words or words[0] in ("-h", "--help", "help"):
             print(_overview(program, commands))
             return 0 if words else 2
-        script = importlib.import_module(choose("command", words[0], commands))
-        _run(script, f"{program} {words[0]}", words[1:])
+        module = importlib.import_module(choose("command", words[0], commands))
+        _run(module, f"{program} {words[0]}".strip(), words[1:])
     except (UserError, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
         return 2
@@ -50,6 +51,11 @@ def main(program: str, commands: Mapping[str, str], argv: Sequence[str] | None =
         print(f"{program}: interrupted.", file=sys.stderr)
         return 130
     return 0
+
+
+def script(name: str) -> int:
+    """Runs the program's own main module as a command, and returns the exit status."""
+    return main(name, {"": "__main__"}, ["", *sys.argv[1:]])
 
 
 def _overview(program: str, commands: Mapping[str, str]) -> str:
@@ -96,13 +102,18 @@ def _expand_flag_files(words: Sequence[str], parents: tuple[str, ...] = ()) -> I
         with reading(path, "a UTF-8 flag file"):
             lines = [line.strip() for line in Path(path).read_text("utf-8-sig").splitlines()]
         lines = [line for line in lines if line and not line.startswith(("#", "//"))]
-        for line in lines:
-            require(
-                line.startswith("-"),
-                f"{path} has the line {line!r}. Write one --flag=value on each line, and start "
-                "a comment with #.",
-            )
-        yield from _expand_flag_files(lines, (*parents, path))
+        yield from _expand_flag_files([_as_flag(line, path) for line in lines], (*parents, path))
+
+
+def _as_flag(line: str, path: str) -> str:
+    """Tidies a flag as people type it in a file: with spaces, quotes or capitals."""
+    found = re.fullmatch(r"(--?\w+)(?:\s*[=\s]\s*([\"']?)(.*)\2)?", line)
+    if not found or re.search(r"\s--\w", line):
+        raise UserError(
+            f"{path} has the line {line!r}. Write one --flag=value on each line, and start a "
+            "comment with #."
+        )
+    return found[1].lower() + ("" if found[3] is None else f"={found[3]}")
 
 
 def _log_to_stderr() -> None:
@@ -159,14 +170,28 @@ def given_settings(flags: Flags, settings: type) -> dict[str, Any]:
 
 
 class _ListParser(absl_flags.ArgumentParser):
-    """Parses comma-separated values of one type."""
+    """Parses values of one type, between commas or (beside decimal commas) semicolons."""
 
     def __init__(self, kind: type) -> None:
         self._kind = kind
 
     def parse(self, argument: Any) -> tuple[Any, ...]:
-        items = argument.split(",") if isinstance(argument, str) else argument
-        return tuple(self._kind(str(item).strip()) for item in items)
+        items = argument.split(";" if ";" in argument else ",")
+        return tuple(
+            (_decimal if self._kind is float else self._kind)(each.strip()) for each in items
+        )
+
+
+class _FloatParser(absl_flags.FloatParser):
+    def convert(self, argument: Any) -> float:
+        return _decimal(str(argument))
+
+
+def _decimal(text: str) -> float:
+    """Takes a decimal comma, unless it might separate thousands."""
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
+        raise ValueError("write it without a thousands separator, or with a decimal point")
+    return float(text.replace(",", "."))
 
 
 def list_of(kind: type) -> absl_flags.ArgumentParser:
@@ -189,10 +214,12 @@ def define(
         parsers: dict[Any, absl_flags.ArgumentParser] = {
             str: absl_flags.ArgumentParser(),
             int: absl_flags.IntegerParser(lower_bound=0),
-            float: absl_flags.FloatParser(),
+            float: _FloatParser(),
         }
         serializer = absl_flags.ArgumentSerializer[Any]()
-        flag = absl_flags.Flag(parsers.get(kind, kind), serializer, name, default, help)
+        flag = absl_flags.Flag(
+            parsers[kind] if isinstance(kind, type) else kind, serializer, name, default, help
+        )
     absl_flags.DEFINE_flag(flag, flags, module_name=__name__, required=required)
 
 

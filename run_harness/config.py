@@ -91,7 +91,7 @@ def with_settings(config: Config, **settings: Any) -> Config:
     )
     if "steps" in settings:
         settings = {"minutes": 0.0, **settings}
-    sections = {
+    sections: dict[str, Any] = {
         name: section for name, section in vars(config).items() if dataclasses.is_dataclass(section)
     }
     known = [name for section in sections.values() for name in vars(section)]

@@ -1,8 +1,8 @@
 """Which devices a job trains on, and in what precision."""
 
 import os
+from pathlib import Path
 
-import numpy as np
 import tensorflow as tf
 
 from run_harness.errors import reading, require
@@ -36,5 +36,6 @@ def precision(name: str) -> str:
         details = tf.config.experimental.get_device_details(gpus[0])
         native = details.get("compute_capability", (0, 0)) >= (8, 0)
     else:
-        native = np._core._multiarray_umath.__cpu_features__.get("AVX512BF16", False)
+        features = Path("/proc/cpuinfo")
+        native = features.exists() and "avx512_bf16" in features.read_text()
     return "bfloat16" if native else "float32"

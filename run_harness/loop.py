@@ -85,7 +85,10 @@ def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progr
             scribe.finish(progress, validate=not stop)
     _LOG.info(
         "%s is at step %d after %.1f minutes (%d steps skipped as not finite).",
-        *(run.path, progress.step, progress.seconds / 60, progress.skipped),
+        run.path,
+        progress.step,
+        progress.seconds / 60,
+        progress.skipped,
     )
     if stop:
         raise KeyboardInterrupt
@@ -120,7 +123,8 @@ def _step(updater: Updater, rate: float) -> tuple[dict[str, float], bool]:
 @contextlib.contextmanager
 def _stop_signals() -> Iterator[threading.Event]:
     """Turns the first Ctrl-C or SIGTERM into an event; a second has its usual effect."""
-    stop, previous = threading.Event(), {}
+    stop = threading.Event()
+    previous: dict[int, Any] = {}
 
     def handle(number: int, _: object) -> None:
         stop.set()

@@ -30,5 +30,6 @@ class Origin:
         if differences:
             _LOG.warning(
                 "%s is unlike the model's training data: %s. Expect poor results, or fine-tune.",
-                *(source, "; ".join(differences)),
+                source,
+                "; ".join(differences),
             )

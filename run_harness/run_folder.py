@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -81,9 +82,11 @@ class RunFolder:
         """Refuses a folder that holds anything but a run of this model on this data."""
         if not self.exists():
             files.require_vacant(self.path)
-        elif self.has_checkpoint():
+            return
+        stored = self.description()
+        if self.has_checkpoint():
             changes = files.differences(
-                _identity(self.read_config(type(settings)), self.description()["dataset"]),
+                _identity(self.read_config(type(settings)), stored["dataset"]),
                 _identity(settings, dataset),
             )
             require(
@@ -114,6 +117,7 @@ class RunFolder:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """Keeps other training jobs out. The lock dies with its process."""
+        is_new = not self.path.exists()
         self.path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path / ".lock")
         try:
@@ -126,16 +130,13 @@ class RunFolder:
             files.remove_partials(self.checkpoint_folder)
             yield
         finally:
+            if is_new and files.is_vacant(self.path):  # The job failed before it began.
+                shutil.rmtree(self.path, ignore_errors=True)
             lock.release()
 
-    def pack(self, out: files.PathLike, model: "keras.Model", kind: type) -> None:
-        """Copies the run without optimizer or history, and with 16-bit kernels.
-
-        Args:
-            out: A new folder.
-            model: A built model of this run's config, with no optimizer.
-            kind: The class of that config.
-        """
+    def pack(self, out: files.PathLike, create: Callable[[Any], Any], kind: type) -> None:
+        """Copies the newest checkpoint's model into a new run, with 16-bit kernels. See `load`."""
+        model = create(self.read_config(kind).model)
         progress = self.restore(model)
         with files.new_folder(out) as folder:
             packed = RunFolder(folder, self.kind)

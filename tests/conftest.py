@@ -1,11 +1,17 @@
+import base64
 import importlib
+import json
 import logging
 import os
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 import hypothesis
+import numpy as np
 import pytest
 
 from run_harness import cli
@@ -74,3 +80,29 @@ def command(capsys):
     yield run
     for name in ("run_harness", "data_pipelines", "mulmon_tf", "voxel_ige"):
         logging.getLogger(name).handlers, logging.getLogger(name).propagate = [], True
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Sends one request to each signature of an export, and returns "SIGNATURE/OUTPUT" arrays."""
+
+    def as_json(value):
+        return (
+            {"b64": base64.b64encode(value).decode()}
+            if isinstance(value, bytes)
+            else value.tolist()
+        )
+
+    def call(export, **requests):
+        bodies = [{"signature_name": name, "inputs": inputs} for name, inputs in requests.items()]
+        paths = [
+            shutil.copytree(export, tmp_path / "served"),
+            tmp_path / "requests.json",
+            tmp_path / "answers.npz",
+        ]
+        paths[1].write_text(json.dumps(bodies, default=as_json))
+        client = Path(__file__).with_name("serving_client.py")
+        subprocess.run([sys.executable, "-I", client, *paths], check=True)
+        return dict(np.load(paths[2]))
+
+    return call

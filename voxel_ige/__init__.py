@@ -1,6 +1,6 @@
 """IGE-Net: one picture in; a voxel shape out, found by descending a learned energy."""
 
-from run_harness.namespace import lazy
+from data_pipelines.namespace import lazy
 
 _MODULES = {
     "IGENet": "model",
@@ -11,6 +11,7 @@ _MODULES = {
     "evaluate": "evaluation",
     "export": "serving",
     "load": "runs",
+    "pack": "runs",
     "reconstruct": "reconstruction",
     "reconstruct_files": "reconstruction",
     "train": "training",

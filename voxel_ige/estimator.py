@@ -23,7 +23,7 @@ class FeatureSeed(keras.layers.Layer):
 
 
 class EmbeddingSeed(keras.layers.Layer):
-    """The baseline: one dense layer on the pooled map gives a piece for each axis, which are added."""
+    """The baseline: a dense layer on the pooled map gives a piece for each axis, to be added."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()

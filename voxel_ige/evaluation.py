@@ -24,7 +24,7 @@ WORLD_RESOLUTION = 32
 
 @dataclasses.dataclass(frozen=True)
 class Score:
-    """One view's IoU after each step, the initial estimate first, and the last's in the world grid."""
+    """One view's IoU after each step from 0, and after the last in the world grid."""
 
     category: str
     shape: str
@@ -37,7 +37,8 @@ def predictions(
     model: IGENet, shapes: Iterable[Shape]
 ) -> Iterator[tuple[Shape, int, list[tf.Tensor]]]:
     """Yields each view of each shape with its estimates, which are computed in batches."""
-    size, waiting = max(1, min(16, 2**22 // model.config.resolution**3)), []
+    size = max(1, min(16, 2**22 // model.config.resolution**3))
+    waiting: list[tuple[Shape, int]] = []
 
     def run() -> Iterator[tuple[Shape, int, list[tf.Tensor]]]:
         pictures = np.stack([images.flatten(shape.images[view]) for shape, view in waiting])

@@ -35,7 +35,7 @@ def steps_sheet(
     truth: np.ndarray | None = None,
     side: int = 160,
 ) -> np.ndarray:
-    """A column for the picture, each inner step and the true grid; a row for each of three sides."""
+    """A column for the picture, each inner step and the true grid; a row for each side."""
     size = min(estimates[0].shape[0], _FINEST)
     grids = [occupancy(logits, camera.vectors(), size).numpy() for logits in estimates]
     labels = ["input", "initial estimate", *(f"step {step}" for step in range(1, len(grids)))]

@@ -33,7 +33,7 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
     resolution = parent.config.resolution
     require(
         resolution <= model.config.resolution,
-        f"The run in --init_from is at {resolution}³, and a model cannot shrink. Raise --resolution.",
+        f"--init_from is at {resolution}³, and a model cannot shrink. Raise --resolution.",
     )
     if resolution == model.config.resolution:
         model.set_weights(parent.get_weights())

@@ -114,7 +114,8 @@ def reconstruct_files(
         for each in (files.children(path, images.SUFFIXES) if path.is_dir() else [path])
     ]
     require(paths, f"There are no pictures in {', '.join(map(str, pictures))}.")
-    origin, sections = model.origin, []
+    origin = model.origin
+    sections: list[Section] = []
     with files.new_folder(out) as folder:
         for path, name in zip(paths, _distinct_names(paths), strict=True):
             result = reconstruct(model, path, view)

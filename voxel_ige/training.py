@@ -103,7 +103,8 @@ def _held_out(data: Path) -> ShapeRecords:
 
 
 def _validate(source: ShapeRecords, count: int, model: IGENet) -> Summary:
-    resolution, tally, pictures = model.config.resolution, evaluation.Tally(), {}
+    resolution, tally = model.config.resolution, evaluation.Tally()
+    pictures: dict[str, np.ndarray] = {}
     count = min(count, max(2**28 // resolution**3, 1))
     indices = np.random.default_rng(0).permutation(len(source))[:count]
     shapes = (source.read(int(index), lambda _: [0], [resolution]) for index in indices)

@@ -29,7 +29,8 @@ def read(path: Path) -> Binvox:
         size, *others = map(int, header["dim"])
         require(
             others == [size, size] and 0 < size <= MAX_RESOLUTION,
-            f"{path} claims a grid of {[size, *others]}; it must be a cube of {MAX_RESOLUTION} or less.",
+            f"{path} claims a grid of {[size, *others]}. It must be a cube of "
+            f"{MAX_RESOLUTION} or less.",
         )
         values, runs = np.frombuffer(file.read(4 * size**3), np.uint8).reshape(-1, 2).T
         if runs.sum(dtype=np.int64) != size**3:

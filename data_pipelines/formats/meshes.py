@@ -1,6 +1,7 @@
 """Mesh files in and out, through trimesh."""
 
 import logging
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,10 @@ MAX_BYTES = 2**30
 MAX_FACES = 20_000_000
 
 _TEXTURE_SIDE = 512
+_HEADERS = {
+    ".off": rb"\W*C?OFF\s*(\d+)\s+(\d+)[^\n]*",
+    ".ply": rb"ply\s+format ascii.*?end_header",
+}
 
 logging.getLogger("trimesh").addHandler(logging.NullHandler())
 
@@ -41,6 +46,7 @@ def read(path: files.PathLike, root: Path | None = None) -> list[Part]:
         warnings.catch_warnings(action="ignore"),
     ):
         require(source.stat().st_size <= MAX_BYTES, f"{source} is larger than 1 GiB. Simplify it.")
+        _check_counts(source)
         resolver = _Resolver(source.parent, root or source.parent)
         scene = trimesh.load_scene(file, source.suffix[1:].lower(), resolver, process=False)
         placed = [
@@ -64,10 +70,22 @@ def read(path: files.PathLike, root: Path | None = None) -> list[Part]:
 
 
 def write(path: Path, part: Part, note: str = "") -> None:
-    """Writes a part's geometry in the format of the path's ending, with a note where it has room."""
+    """Writes geometry in the format of the path's ending, with a note if that has room."""
     surface = trimesh.Trimesh(part.vertices, part.faces, process=False, metadata={"note": note})
     kind = path.suffix[1:].lower()
     surface.export(path, kind, **({"header": " ".join(note.split())} if kind == "obj" else {}))
+
+
+def _check_counts(path: Path) -> None:
+    """Holds a text file to the counts in its header. trimesh takes whatever lines there are."""
+    pattern = _HEADERS.get(path.suffix.lower())
+    content = re.sub(rb"#.*", b"", path.read_bytes()) if pattern else b""
+    if pattern and (header := re.match(pattern, content, re.DOTALL)):
+        counts = [n for n in header.groups() if n] or re.findall(rb"element +\S+ +(\d+)", header[0])
+        claimed = sum(map(int, counts))
+        found = sum(1 for _ in re.finditer(rb"\S.*", content[header.end() :]))
+        if found < claimed:
+            raise ValueError(f"it has {found:,} of the {claimed:,} lines that its header promises")
 
 
 class _Resolver(trimesh.resolvers.FilePathResolver):

@@ -68,7 +68,7 @@ class ClevrScenes(SceneSource):
 
 
 def _identities(ranks: np.ndarray, depth_orders: list[list[int]]) -> np.ndarray:
-    """A stored label is the object's rank by depth in that view, and so changes from view to view."""
+    """A stored label is the object's rank by depth in that view, so it changes between views."""
     return np.stack(
         [
             np.array([0, *np.add(order, 1)], np.uint8)[view.astype(int)]

@@ -15,7 +15,7 @@ _KIND = "MulMON's HDF5, with images and viewpoints"
 
 
 class Hdf5Scenes(SceneSource):
-    """`images` is [scene, view, H, W, 3], uint8 or floats in 0..1; `viewpoints` [scene, view, 7]."""
+    """`images` is [scene, view, H, W, 3], uint8 or in 0..1; `viewpoints` is [scene, view, 7]."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -34,7 +34,8 @@ class Hdf5Scenes(SceneSource):
                 and max(height, width) <= 4 * MAX_SIZE
                 and views * height * width <= 2**29
                 and vectors.shape[2] <= 1024,
-                f"{path} claims scenes of {views:,} views of {width:,}×{height:,}, past the limits.",
+                f"{path} claims scenes of {views:,} views of {width:,}×{height:,}, "
+                "past the limits.",
             )
             self.stored_encoding = "gqn" if vectors.shape[2] == 7 else "given"
 

@@ -40,7 +40,7 @@ def posed_pictures(folder: Path) -> list[PosedPicture]:
     """Reads a scene folder's camera file, and checks that every picture it names is there."""
     first, *others = camera_files(folder)
     require(not others, f"{folder} has {first.name} and {others and others[0].name}. Keep one.")
-    pictures = _READERS[first.name.lower()](first)  # type: ignore[operator]
+    pictures = _READERS[first.name.lower()](first)
     require(pictures, f"{first} lists no pictures.")
     require(len(pictures) <= MAX_VIEWS, f"{first} lists more than {MAX_VIEWS:,} pictures.")
     with_masks = [picture.mask is not None for picture in pictures]

@@ -1,4 +1,4 @@
-"""`viewpoints.csv`: a row for each picture, with the camera's place on a sphere round the origin."""
+"""`viewpoints.csv`: a row for each picture, with its camera's place round the origin."""
 
 import csv
 import io

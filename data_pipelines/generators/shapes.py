@@ -49,7 +49,7 @@ def convert_shapes(
     job: builder.Job | None = None,
     split_file: PathLike | None = None,
 ) -> dict[str, Any] | None:
-    """Makes a dataset of the shapes under a folder. One that cannot be used is skipped and listed."""
+    """Makes a dataset of the shapes under a folder. A bad one is skipped and listed."""
     shapes = find_shapes(source, settings)
     if split_file:
         splits = shape_splits.from_file(shapes, Path(split_file))
@@ -160,7 +160,7 @@ def _rendered(
 def _posed_views(
     folder: Path, low: np.ndarray, high: np.ndarray
 ) -> tuple[list[np.ndarray], Cameras]:
-    """Reads a scene folder, and moves its cameras as `mesh.normalized` moves a mesh of these bounds."""
+    """Reads a scene folder. Its cameras move as `mesh.normalized` moves these bounds."""
     pictures, vectors = [], []
     for entry in scene_folders.posed_pictures(folder):
         picture = images.read(entry.locate(folder, entry.file))

@@ -95,7 +95,7 @@ def to_world(
 
 
 def resize(values: tf.Tensor, resolution: int) -> tf.Tensor:
-    """Resamples [batch, n, n, n] trilinearly, one axis at a time, which is exact and far quicker."""
+    """Resamples [batch, n, n, n] trilinearly, one axis at a time, which is far quicker."""
     size = values.shape[-1]
     if size == resolution:
         return values

@@ -22,7 +22,7 @@ def to_z_up(up: str) -> np.ndarray:
 
 def turn_grid(grid: np.ndarray, rotation: np.ndarray) -> np.ndarray:
     """Applies a rotation by quarter turns to a grid centred on the origin."""
-    flipped = np.flatnonzero(rotation.sum(1) < 0).tolist()
+    flipped = tuple(np.flatnonzero(rotation.sum(1) < 0).tolist())
     return np.flip(grid.transpose(np.abs(rotation).argmax(1)), flipped)
 
 

@@ -23,6 +23,8 @@ class SceneExamples:
         num_views: Views in an example. A scene that has fewer repeats some.
         num_observed: The least and the most views to observe.
         seed: Decides the order.
+        exposure_jitter: Deviation of a random gain on each scene's brightness, and half of that
+            on each colour channel's.
     """
 
     source: SceneSource
@@ -31,11 +33,10 @@ class SceneExamples:
     num_views: int
     num_observed: tuple[int, int]
     seed: int = 0
+    exposure_jitter: float = 0.0
 
     def __call__(self, places: tf.data.Dataset) -> tf.data.Dataset:
-        return order.load_examples(places, self._load).map(
-            lambda example: {**example, "images": tf.cast(example["images"], tf.float32) / 255}
-        )
+        return order.load_examples(places, self._load)
 
     def batches(self, batch_size: int) -> tf.data.Dataset:
         """Endless batches, for Keras's `fit`."""
@@ -51,8 +52,9 @@ class SceneExamples:
         )
         least, most = self.num_observed
         observed = np.random.default_rng([self.seed, 2, step]).integers(least, most + 1)
+        gains = 1 + self.exposure_jitter * (random.normal() + random.normal(size=3) / 2)
         return {
-            "images": scene.images,
+            "images": np.clip(scene.images * (gains / 255).astype(np.float32), 0, 1),
             "viewpoints": scene.encoded_viewpoints(self.encoding),
             "num_observed": np.array(observed, np.int32),
         }

@@ -64,7 +64,9 @@ class ShapeExamples:
 
     def _background(self, random: np.random.Generator) -> np.ndarray | float:
         if self.backgrounds and random.random() < 0.75:
-            picture = _background_picture(self.backgrounds[random.integers(len(self.backgrounds))])
+            picture = _background_picture(
+                self.backgrounds[int(random.integers(len(self.backgrounds)))]
+            )
             top, left = random.integers(len(picture) - IMAGE_SIZE + 1, size=2)
             return picture[top : top + IMAGE_SIZE, left : left + IMAGE_SIZE]
         return 255

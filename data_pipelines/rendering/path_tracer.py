@@ -71,9 +71,9 @@ class Stage:
     def picture(self, camera: Cameras, size: int, samples: int, seed: int) -> np.ndarray:
         """Returns a uint8 sRGB picture, from `samples` light paths in each pixel of a solid.
 
-        The ground takes direct light and a constant, from a quarter as many paths: light that reaches it by
-        way of metal comes as rare, bright specks that no affordable count averages out. Each
-        quarter of a pixel is clipped to white on its own, which tames highlights likewise.
+        The ground takes direct light and a constant, from a quarter as many paths: light that
+        reaches it by way of metal comes as rare, bright specks that no affordable count averages
+        out. Each quarter of a pixel is clipped to white on its own, which tames highlights too.
         """
         fine = 2 * size
         direct = {"type": "direct", "emitter_samples": 1, "bsdf_samples": 0}

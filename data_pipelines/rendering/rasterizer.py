@@ -58,13 +58,13 @@ class Rasterizer:
         # All textures end to end; each face has its own's start, height and width.
         texels, uvs, layouts, starts = [np.full((1, 3), 255, np.uint8)], [], [], {}
         for part in parts:
-            uv, layout = np.zeros((len(part.faces), 3, 2)), (0, 1, 1)
+            uv, layout = np.zeros((len(part.faces), 3, 2)), [0, 1, 1]
             if part.texture is not None and part.uv is not None:
                 if id(part.texture) not in starts:
                     starts[id(part.texture)] = sum(map(len, texels))
                     texels.append(part.texture.reshape(-1, 3))
                 uv = np.nan_to_num(part.uv[part.faces], posinf=0, neginf=0)
-                layout = (starts[id(part.texture)], *part.texture.shape[:2])
+                layout = [starts[id(part.texture)], *part.texture.shape[:2]]
             uvs.append(uv)
             layouts.append(np.tile(layout, (len(part.faces), 1)))
         self._surface = (np.concatenate(uvs), np.concatenate(layouts), np.concatenate(texels))

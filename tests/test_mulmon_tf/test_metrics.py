@@ -12,7 +12,7 @@ def views(*rows):
 
 def test_rmse_sums_over_channels():
     truth = np.zeros((1, 1, 2, 3))
-    predicted = truth + [[0.3, 0.4, 0], [0, 0, 0]]
+    predicted = np.array([[[[0.3, 0.4, 0], [0, 0, 0]]]])
     assert metrics.rmse(truth, predicted) == pytest.approx((0.25 / 2) ** 0.5)
 
 

@@ -44,8 +44,9 @@ def load(encoder: keras.Model, name: str, source: str | None) -> None:
                 _fetch(encoder, name)
         except Exception as error:  # Keras raises a bare Exception when a download fails.
             raise UserError(
-                f"The ImageNet weights of {name} could not be fetched ({str(error)[:160].strip()!r}). "
-                "Give --encoder_weights=FILE, or --encoder_weights=none for random ones."
+                f"The ImageNet weights of {name} could not be fetched "
+                f"({str(error)[:160].strip()!r}). Give --encoder_weights=FILE, or "
+                "--encoder_weights=none for random ones."
             ) from error
         return
     require(

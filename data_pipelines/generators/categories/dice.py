@@ -72,7 +72,7 @@ class Dice:
 
 
 def slab(x: Span, y: Span | float, z: Span, color: Any, roundness: float = 0.0) -> Part:
-    """A box over three spans, where a number for y means ±y. With `roundness` up to 1, a cushion."""
+    """A box over three spans; a number for y means ±y. With `roundness` up to 1, a cushion."""
     low, high = np.transpose([x, y if isinstance(y, tuple) else (-y, y), z])
     part = solids.blob(low, high, 2 / roundness, 20) if roundness else solids.box(low, high)
     return part.painted(color)
@@ -119,7 +119,7 @@ def shifted(parts: Iterable[Part], x: float = 0, y: float = 0, z: float = 0) -> 
 def support(
     dice: Dice, x: float, y: float, height: float, styles: Sequence[str] = ()
 ) -> list[Part]:
-    """Holds up a top of ±x by ±y: on legs, a pedestal, a star, panels, runners, crosses or a block."""
+    """Holds up a top of ±x by ±y: in one of the `styles`, or by default of any."""
     style = dice.pick(
         *(styles or ("legs",) * 5 + ("pedestal", "star", "panels", "runners", "cross", "block"))
     )

@@ -1,5 +1,7 @@
 """Tables, cabinets and lamps."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from data_pipelines.generators.categories.dice import (
@@ -54,8 +56,8 @@ def _fronts(dice: Dice, x: float, y: Span, z: Span) -> list[Part]:
         np.linspace(*z, dice.count(1, 4) + 1),
     )
     color, reach, parts = dice.pick(dice.main, dice.second, dice.dark), dice(0.015, 0.08), []
-    for left, right in zip(across, across[1:], strict=False):
-        for low, high in zip(up, up[1:], strict=False):
+    for left, right in pairwise(across):
+        for low, high in pairwise(up):
             middle, level = (left + right) / 2, 0.35 * low + 0.65 * high
             parts.append(
                 slab(

@@ -1,5 +1,7 @@
 """Chairs, benches and sofas."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from data_pipelines.generators.categories.dice import (
@@ -82,7 +84,7 @@ def bench(dice: Dice) -> list[Part]:
     x, y, height, thick = dice(0.14, 0.33), dice(0.5, 1.2), dice(0.25, 0.5), dice.scale(0.025, 0.16)
     span, edges = (height, height + thick), np.linspace(-x, x, dice.pick(2, 2, 4, 5, 6))
     gap = 0.025 * (len(edges) > 2)
-    parts = [slab((a, b - gap), y, span, dice.main) for a, b in zip(edges, edges[1:], strict=False)]
+    parts = [slab((a, b - gap), y, span, dice.main) for a, b in pairwise(edges)]
     parts += support(
         dice, x, y, height + 0.01, ("legs", "legs", "panels", "runners", "cross", "block")
     )
@@ -119,7 +121,7 @@ def _upholstered(dice: Dice, y: float) -> list[Part]:
     if floor:
         parts += support(dice, x, y, floor + 0.02, ("legs", "legs", "runners", "block"))
     edges, padding = np.linspace(-y, y, dice.count(1, 1 + int(2.5 * y)) + 1), dice(0.06, 0.16)
-    places = list(zip(edges, edges[1:], strict=False))
+    places = list(pairwise(edges))
     if dice.chance(0.7):
         parts += [
             slab((back - x, x), span, (seat - 0.02, seat + padding), dice.second, 0.25)

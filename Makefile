@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Where pip finds PyTorch's CPU build, if not on its usual index. See BUILD.md.
+TORCH_INDEX ?=
+
+.PHONY: demo test wheel
+
+demo: .venv/installed
+	rm -rf demo/mulmon demo/voxel-ige
+	$(BIN)/mulmon demo --out=demo/mulmon
+	$(BIN)/voxel-ige demo --out=demo/voxel-ige
+
+test: .venv/installed-for-tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+
+wheel: .venv/installed
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir=dist .
+
+.venv/installed: setup.py constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-for-tests: .venv/installed
+	$(INSTALL) $(if $(TORCH_INDEX),--extra-index-url=$(TORCH_INDEX)) --editable ".[test,torch]"
+	touch $@

@@ -1,0 +1,95 @@
+"""Every model goes through XLA, Keras's `fit`, and `.keras` files."""
+
+import dataclasses
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import mulmon_tf
+import voxel_ige
+from data_pipelines import SceneExamples, ShapeExamples, ShapeRecords, open_scenes
+
+SCENE_MODEL = mulmon_tf.ModelConfig(
+    "released",
+    2,
+    12,
+    2,
+    image_size=32,
+    viewpoint_encoding="camera",
+    viewpoint_size=16,
+    scene_radius=4.8,
+    refiner_stride=2,
+    max_observed=2,
+)
+SHAPE_MODEL = voxel_ige.ModelConfig(
+    "small", resolution=8, width=0.06, num_steps=1, energy_init_scale=1.0
+)
+CONFIGS = {
+    "paper": dataclasses.replace(SCENE_MODEL, variant="paper", num_steps=1),
+    "released": SCENE_MODEL,
+    "quick": dataclasses.replace(SCENE_MODEL, variant="quick", num_steps=1),
+    "quick without cameras": dataclasses.replace(
+        SCENE_MODEL, variant="quick", num_steps=1, viewpoint_encoding="pose", viewpoint_size=9
+    ),
+    "ige": SHAPE_MODEL,
+    "baseline": dataclasses.replace(SHAPE_MODEL, estimator="baseline", num_steps=0),
+}
+
+
+def make(name, scenes, shapes):
+    keras.utils.set_random_seed(0)
+    config = CONFIGS[name]
+    if isinstance(config, voxel_ige.ModelConfig):
+        return voxel_ige.IGENet(config), ShapeExamples(ShapeRecords(shapes), 8).batches(2)
+    examples = SceneExamples(open_scenes(scenes), config.viewpoint_encoding, 32, 3, (1, 2))
+    return mulmon_tf.MulMON(config), examples.batches(2)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
+    model, batches = make(name, scenes, shapes)
+    batch = next(iter(batches))
+    noise = model.draw_noise({key: value[0] for key, value in batch.items()}, tf.constant([0, 0]))
+
+    @tf.function(autograph=False)
+    def gradients(batch, noise):
+        with tf.GradientTape() as tape:
+            loss = model.losses(batch, noise)["loss"]
+        found = tape.gradient(loss, model.trainable_weights, unconnected_gradients="zero")
+        return tf.concat([tf.reshape(each, [-1]) for each in found], 0)
+
+    inputs = batch, {key: tf.stack([value, -value]) for key, value in noise.items()}
+    plain, compiled = gradients(*inputs), tf.function(gradients, jit_compile=True)(*inputs)
+    assert np.linalg.norm(compiled - plain) < 0.01 * np.linalg.norm(plain)
+
+
+def test_fit_learns_and_keras_files_open_in_a_fresh_process(scenes, shapes, tmp_path):
+    for name in ("quick", "ige"):
+        model, batches = make(name, scenes, shapes)
+        model.compile(keras.optimizers.Adam(1e-3))
+        losses = model.fit(
+            batches.take(1).cache().repeat(), steps_per_epoch=4, epochs=2, verbose=0
+        ).history["loss"]
+        assert losses[1] < losses[0]
+        model.save(tmp_path / f"{name}.keras")
+        batch = {key: value.numpy() for key, value in next(iter(batches)).items()}
+        np.savez(
+            tmp_path / f"{name}.npz",
+            **batch,
+            expected=model(batch["images"] if name == "ige" else batch),
+        )
+    script = """
+import keras, numpy as np
+from mulmon_tf import MulMON
+from voxel_ige import IGENet
+for name in ("quick", "ige"):
+    batch = dict(np.load(f"{folder}/{name}.npz"))
+    expected, model = batch.pop("expected"), keras.saving.load_model(f"{folder}/{name}.keras")
+    found = model(batch["images"] if name == "ige" else batch)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+"""
+    subprocess.run([sys.executable, "-c", f"folder = {str(tmp_path)!r}{script}"], check=True)

@@ -1,0 +1,67 @@
+import ast
+import importlib
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MAY_IMPORT = {
+    "run_harness": (),
+    "data_pipelines": (
+        "run_harness.cli",
+        "run_harness.errors",
+        "run_harness.files",
+    ),
+    "mulmon_tf": ("data_pipelines", "run_harness"),
+    "voxel_ige": ("data_pipelines", "run_harness"),
+}
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            yield from (prefix + alias.name for alias in node.names)
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_imports_go_one_way(package):
+    for path in (ROOT / package).rglob("*.py"):
+        ours = [name for name in imports(path) if name.startswith(tuple(MAY_IMPORT))]
+        assert not [
+            name for name in ours if not name.startswith((package, *MAY_IMPORT[package]))
+        ], path
+
+
+@pytest.mark.parametrize("package", MAY_IMPORT)
+def test_every_public_name_is_there_and_documented(package):
+    module = importlib.import_module(package)
+    assert all(getattr(module, name).__doc__ for name in module.__all__)
+
+
+def test_help_answers_without_the_heavy_libraries():
+    script = """
+import importlib, sys
+from run_harness import cli
+for package in ("data_pipelines", "mulmon_tf", "voxel_ige"):
+    commands = importlib.import_module(package + ".__main__").COMMANDS
+    for words in [[], *([name] for name in commands)]:
+        assert cli.main(package, commands, [*words, "--help"]) == 0
+assert not {"tensorflow", "keras", "torch", "mitsuba", "numba"} & set(sys.modules)
+"""
+    shown = subprocess.run(
+        [sys.executable, "-c", script], check=True, capture_output=True, text=True
+    )
+    assert "--checkpoint_every" in shown.stdout
+
+
+def test_a_mistake_is_one_line_and_status_2(tmp_path, monkeypatch):
+    words = [sys.executable, "-m", "data_pipelines", "inspect", tmp_path / "nothing"]
+    monkeypatch.delenv("TF_CPP_MIN_LOG_LEVEL")
+    ended = subprocess.run(words, capture_output=True, text=True, cwd=ROOT)
+    assert (ended.returncode, ended.stdout) == (2, "")
+    assert ended.stderr.splitlines() == [
+        f"data-pipelines: {tmp_path / 'nothing'} does not exist. Check the path."
+    ]

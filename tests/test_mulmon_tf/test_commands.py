@@ -1,0 +1,201 @@
+import csv
+import json
+import os
+import pickle
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import mulmon_tf
+from data_pipelines import images, open_scenes
+from mulmon_tf import metrics
+
+
+@pytest.fixture(scope="module")
+def run(scenes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    mulmon_tf.train(scenes, folder / "first", "tiny")
+    return shutil.move(folder / "first", folder / "moved [é]")
+
+
+def test_a_run_records_what_it_took_from_the_data(run):
+    stored = json.loads((run / "config.json").read_text())
+    assert (
+        stored["config"]["model"].items()
+        >= {"image_size": 32, "viewpoint_encoding": "authors"}.items()
+    )
+    assert stored["dataset"]["cameras"]["elevation"] == pytest.approx([19.48, 19.48], abs=0.01)
+    tags = {
+        split: set(
+            EventAccumulator(str(shutil.copytree(run / "tensorboard" / split, run.parent / split)))
+            .Reload()
+            .Tags()["tensors"]
+        )
+        for split in ("train", "validation")
+    }
+    assert tags["train"] >= {"loss", "loss/query", "learning_rate"}
+    assert tags["validation"] >= {"novel/rmse", "observed/miou", "scene_0"}
+
+
+def test_evaluate_keeps_predictions_that_give_its_scores(command, run, scenes, tmp_path):
+    out = tmp_path / "scores"
+    summary = json.loads(
+        command(
+            "mulmon", "evaluate", f"--run={run}", f"--data={scenes}", "--views=2,0", f"--out={out}"
+        )
+    )
+    assert (summary["variant"], summary["step"], summary["scenes"]) == ("released", 3, 2)
+    rows = list(csv.DictReader((out / "scores.csv").read_text().splitlines()))
+    assert summary["novel"]["rmse"] == pytest.approx(
+        np.mean([float(row["novel_rmse"]) for row in rows])
+    )
+    scene, kept = open_scenes(scenes, "test").read(1).views([1, 3]), out / "predictions/00001"
+    pictures, masks = (
+        [np.array(Image.open(kept / f"{kind}_0{v}.png")) for v in (1, 3)]
+        for kind in ("view", "mask")
+    )
+    assert metrics.rmse(scene.images / 255, np.divide(pictures, 255)) == pytest.approx(
+        float(rows[1]["novel_rmse"]), abs=2e-3
+    )
+    assert metrics.miou(metrics.ious(scene.masks, np.array(masks))) == pytest.approx(
+        float(rows[1]["novel_miou"])
+    )
+
+
+def test_infer_repeats_exactly_and_sample_varies(command, run, scenes, tmp_path):
+    for name in ("a", "b"):
+        command(
+            "mulmon", "infer", scenes, f"--run={run}", f"--out={tmp_path / name}", "--views=0,1"
+        )
+    assert (tmp_path / "a/latents.npz").read_bytes() == (tmp_path / "b/latents.npz").read_bytes()
+    observer = mulmon_tf.Observer(mulmon_tf.load(run)).observe_scene(
+        open_scenes(scenes, "test").read(0).views([0, 1])
+    )
+    np.testing.assert_array_equal(np.load(tmp_path / "a/latents.npz")["stddev"], observer.stddev)
+    assert {path.name for path in (tmp_path / "a").iterdir()} == {
+        "latents.npz",
+        "sheet.png",
+        "orbit.gif",
+        "index.html",
+    }
+    assert "variant released" in (tmp_path / "a/index.html").read_text()
+    command("mulmon", "sample", f"--run={run}", f"--out={tmp_path / 'samples'}", "--count=2")
+    assert np.ptp(np.load(tmp_path / "samples/latents.npz")["latents"], axis=0).min() > 0
+
+
+def test_real_gqn_files_train_score_and_serve(command, serve, reference, tmp_path):
+    data, run = reference / "gqn/shepard_metzler_5_parts", f"--run={tmp_path / 'run'}"
+    command("mulmon", "train", "--preset=tiny", f"--data={data}", run)
+    summary = json.loads(command("mulmon", "evaluate", f"--data={data}", run))
+    assert summary["novel"]["miou"] is None
+    assert 0 < summary["novel"]["rmse"] < 1
+    command("mulmon", "export", run, f"--out={tmp_path / 'export [1]'}")
+
+    scene, blank = (
+        open_scenes(data, "test").read(0),
+        mulmon_tf.Observer(mulmon_tf.load(tmp_path / "run")),
+    )
+    one, three = (blank.copy().observe_scene(scene.views(range(count))) for count in (1, 3))
+    pictures, vectors = np.stack([scene.images[:3]] * 2), np.stack([scene.viewpoints[:3]] * 2)
+    queries, expected = (
+        {"query_viewpoints": scene.viewpoints[None, 5:7]},
+        three.predict(scene.viewpoints[5:7]),
+    )
+    rest = {"posterior": one.belief[None], "views_seen": 1, "viewpoints": vectors[:1, 1:]}
+    answers = serve(
+        tmp_path / "export [1]/1",
+        prior={"batch_size": 2},
+        observe={**rest, "images": pictures[:1, 1:]},
+        observe_encoded={
+            **rest,
+            "images_bytes": [[images.encode_png(each) for each in pictures[0, 1:]]],
+        },
+        predict={"posterior": three.belief[None], **queries},
+        uncertainty={"posterior": three.belief[None], **queries},
+        serving_default={
+            "images": pictures,
+            "viewpoints": vectors,
+            "query_viewpoints": np.stack([scene.viewpoints[5:7]] * 2),
+        },
+    )
+    for key, value in {
+        "prior/posterior": blank.belief,
+        "observe/posterior": three.belief,
+        "observe_encoded/posterior": three.belief,
+        "predict/image": expected.image,
+        "predict/components": expected.components,
+        "uncertainty/uncertainty": expected.uncertainty,
+        "serving_default/image": expected.image,
+    }.items():
+        np.testing.assert_allclose(answers[key][-1], value, atol=1e-4, err_msg=key)
+    assert answers["observe/views_seen"] == 3
+
+
+def test_an_imported_checkpoint_infers_the_authors_scene(command, reference, tmp_path):
+    run = f"--run={tmp_path / 'run'}"
+    command(
+        "mulmon",
+        "import",
+        reference / "mulmon-reference/checkpoint-epoch1.pth",
+        run,
+        "--num_slots=2",
+    )
+    command(
+        "mulmon",
+        "infer",
+        reference / "mulmon-author-scene",
+        run,
+        f"--out={tmp_path / 'out'}",
+        "--views=0",
+        "--num_steps=2",
+    )
+    assert np.load(tmp_path / "out/latents.npz")["mean"].shape == (2, 16)
+
+
+def test_import_runs_no_code_from_the_file(command, tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    (tmp_path / "odd.pth").write_bytes(pickle.dumps({"model": MakesAFolder()}, protocol=2))
+    command("mulmon", "import", tmp_path / "odd.pth", f"--run={tmp_path / 'run'}", fails="odd.pth")
+    assert [path.name for path in tmp_path.iterdir()] == ["odd.pth"]
+
+
+def test_mistakes_are_named_and_leave_nothing_behind(command, run, scenes, shapes, tmp_path):
+    new, data, trained = tmp_path / "new", f"--data={scenes}", f"--run={run}"
+    command("mulmon", "evaluate", trained, data, f"--out={new}", fails=["--observed=5", "1..4"])
+    command("mulmon", "evaluate", trained, data, "--split=tset", fails="'test'")
+    command("mulmon", "evaluate", f"--run={scenes}", data, fails="not a run")
+    command("mulmon", "train", f"--data={shapes}", f"--run={new}", fails="holds shapes")
+    command("mulmon", "train", data, f"--run={new}", "--preset=cle_mv", fails="'cle-mv'")
+    command("mulmon", "train", data, f"--run={new}", "--num_slot=3", fails="'--num_slots'")
+    command("mulmon", "train", data, f"--run={new}", "--variant=relased", fails="'released'")
+    command("mulmon", "train", data, f"--run={new}", "--steps=1", "--minutes=1", fails="not both")
+    command(
+        "mulmon",
+        "train",
+        data,
+        f"--run={new}",
+        "--preset=tiny",
+        "--image_size=16",
+        fails="31 pixels",
+    )
+    command("mulmon", "train", data, f"--run={scenes}", fails="already holds")
+    command("mulmon", "train", data, trained, "--latent_size=8", fails="latent_size was 16, now 8")
+    command("mulmon", "train", data, trained, "--max_scenes=2", fails="records was 5, now 2")
+    command("mulmon", "infer", scenes, trained, f"--out={scenes}", fails="already holds")
+    command("mulmon", "infer", scenes, trained, f"--out={new}", "--views=9", fails="0 to 3")
+    command("mulmon", "export", trained, f"--out={scenes}", fails="other than exported versions")
+    command("voxel-ige", "export", trained, f"--out={new}", fails="a run of `mulmon`")
+    assert not list(tmp_path.iterdir())
+
+
+def test_viewpoints_of_another_kind_are_refused(command, run, reference):
+    data = reference / "gqn/shepard_metzler_5_parts"
+    command(
+        "mulmon", "evaluate", f"--run={run}", f"--data={data}", fails=["no cameras", "'authors'"]
+    )

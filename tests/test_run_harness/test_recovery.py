@@ -1,0 +1,146 @@
+"""Real processes, real signals."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import toy_job
+
+from data_pipelines import ShapeRecords
+from run_harness import UserError
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def launch(*words, **environment):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        options["env"] = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
+        started.append(subprocess.Popen([sys.executable, *map(str, words)], **options))
+        return started[-1]
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.wait()
+
+
+def wait_for(folder, pattern, process):
+    while not list(folder.glob(pattern)):
+        assert process.poll() is None
+        time.sleep(0.02)
+
+
+def assert_as_if_unbroken(run, tmp_path, steps):
+    toy_job.train(run, steps=steps)
+    toy_job.train(tmp_path / "unbroken", steps=steps)
+    np.testing.assert_equal(toy_job.weights(run)[1], toy_job.weights(tmp_path / "unbroken")[1])
+
+
+def test_a_kill_while_saving_loses_only_that_checkpoint_and_the_lock(start, tmp_path):
+    run = tmp_path / "run [1]"
+    job = start(toy_job.__file__, run, "--checkpoint_every=2", "--pause_saving=4")
+    assert job.stdout.readline() == "half written\n"
+    with pytest.raises(UserError, match="Another job"):
+        toy_job.train(run)
+    job.kill()
+    job.wait()
+    assert toy_job.weights(run)[0].step == 2
+    assert_as_if_unbroken(run, tmp_path, 6)
+    assert sorted(path.name[:13] for path in (run / "checkpoints").iterdir()) == [
+        "step-00000002",
+        "step-00000006",
+    ]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_saves_first(start, tmp_path, number):
+    job = start(toy_job.__file__, tmp_path / "run", "--steps=1000000")
+    wait_for(tmp_path, "run/config.json", job)
+    job.send_signal(number)
+    assert job.wait(60) == 130
+    assert_as_if_unbroken(tmp_path / "run", tmp_path, toy_job.weights(tmp_path / "run")[0].step + 3)
+
+
+def test_a_full_disk_leaves_the_last_checkpoint(start, tmp_path):
+    toy_job.train(tmp_path / "run", steps=2)
+    assert start(toy_job.__file__, tmp_path / "run", "--disk_bytes=60000").wait(120) == 2
+    assert [path.name for path in (tmp_path / "run/checkpoints").iterdir()] == [
+        "step-00000002.weights.h5"
+    ]
+    assert_as_if_unbroken(tmp_path / "run", tmp_path, 6)
+
+
+def test_two_machines_make_the_update_of_one_and_only_the_chief_writes(start, tmp_path):
+    with (
+        socket.create_server(("127.0.0.1", 0)) as one,
+        socket.create_server(("127.0.0.1", 0)) as two,
+    ):
+        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (one, two)]}
+    jobs = [
+        start(
+            *(
+                toy_job.__file__,
+                tmp_path / "two",
+                "--nonormalize",
+                "--micro_batch_size=2",
+                "--minutes=0.1",
+            ),
+            TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
+        )
+        for index in range(2)
+    ]
+    assert [job.wait(180) for job in jobs] == [0, 0]
+    progress, weights = toy_job.weights(tmp_path / "two")
+    assert progress.step > 0
+    assert len(list((tmp_path / "two/tensorboard/train").iterdir())) == 1
+    toy_job.train(tmp_path / "one", normalize=False, steps=progress.step)
+    for together, alone in zip(weights, toy_job.weights(tmp_path / "one")[1], strict=True):
+        np.testing.assert_allclose(together, alone, atol=1e-4)
+
+
+def test_a_killed_build_and_a_job_array_give_the_same_data(start, command, tmp_path):
+    def flags(name):
+        return (
+            "shapes",
+            f"--out={tmp_path / name}",
+            "--train=160",
+            "--validation=0",
+            "--test=1",
+            "--views=1",
+            "--resolutions=8",
+        )
+
+    job = start("-m", "data_pipelines", *flags("killed"), "--workers=2")
+    wait_for(tmp_path, "killed/train-00000.tfrecord", job)
+    job.kill()
+    job.communicate(timeout=60)  # Ends only once the workers have let go of the pipe.
+    with pytest.raises(UserError, match="partly built"):
+        ShapeRecords(tmp_path / "killed")
+    command("data-pipelines", *flags("killed"), "--seed=1", fails="seed was 0, now 1")
+    command("data-pipelines", *flags("killed"), "--workers=1")
+    for index in (1, 0):
+        assert not (tmp_path / "array/dataset.json").exists()
+        command(
+            "data-pipelines",
+            *flags("array"),
+            "--workers=1",
+            f"--shard_index={index}",
+            "--shard_count=2",
+        )
+    killed, array = (
+        {p.name: p.read_bytes() for p in (tmp_path / n).iterdir() if p.is_file()}
+        for n in ("killed", "array")
+    )
+    assert len(killed) == 6
+    assert killed == array
