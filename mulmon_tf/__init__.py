@@ -8,13 +8,18 @@ _MODULES = {
     "MulMON": "model",
     "Observer": "online",
     "Prediction": "online",
+    "add_object": "editing",
     "evaluate": "evaluation",
     "export": "serving",
     "import_checkpoint": "torch_import",
     "infer": "reports",
     "load": "runs",
+    "move_object": "editing",
+    "object_positions": "editing",
     "pack": "runs",
+    "remove_object": "editing",
     "sample": "reports",
+    "study": "studies.runner",
     "train": "training",
 }
 __all__ = list(_MODULES)

@@ -6,7 +6,16 @@ from run_harness import cli
 
 COMMANDS = {
     name.removesuffix("_checkpoint"): f"mulmon_tf.scripts.{name}"
-    for name in ("train", "evaluate", "infer", "sample", "import_checkpoint", "export", "demo")
+    for name in (
+        "train",
+        "evaluate",
+        "infer",
+        "sample",
+        "study",
+        "import_checkpoint",
+        "export",
+        "demo",
+    )
 }
 
 

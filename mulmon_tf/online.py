@@ -143,6 +143,14 @@ class Observer:
             }
         )
 
+    def mean_uncertainty(self, viewpoint: Cameras | ArrayLike) -> np.ndarray:
+        """The uncertainty of each viewpoint, averaged over its pixels."""
+        return np.asarray(self.predict(viewpoint).uncertainty).mean((-2, -1))
+
+    def rank_viewpoints(self, candidates: Cameras | ArrayLike) -> list[int]:
+        """Orders candidates for the next view by index, the most uncertain first."""
+        return np.argsort(-self.mean_uncertainty(candidates), kind="stable").tolist()
+
     def _encode(self, viewpoint: Cameras | ArrayLike, source: str = "The input") -> np.ndarray:
         encoding, size = self.config.viewpoint_encoding, self.config.viewpoint_size
         if isinstance(viewpoint, Cameras):

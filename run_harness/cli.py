@@ -207,9 +207,12 @@ def define(
     default: Any = None,
     required: bool = False,
 ) -> None:
-    """Declares one flag on a command's own `FlagValues`."""
+    """Declares one flag on a command's own `FlagValues`. The kind `list` may be repeated."""
     if kind is bool:
         flag: absl_flags.Flag = absl_flags.BooleanFlag(name, default, help)
+    elif kind is list:
+        text = absl_flags.ArgumentParser[str](), absl_flags.ArgumentSerializer[str]()
+        flag = absl_flags.MultiFlag(*text, name, default, help)
     else:
         parsers: dict[Any, absl_flags.ArgumentParser] = {
             str: absl_flags.ArgumentParser(),

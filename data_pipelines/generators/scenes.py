@@ -6,24 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from data_pipelines.cameras import RING_DISTANCE, RING_ELEVATION, RING_FOV, Cameras
-from data_pipelines.generators import figurines
-from data_pipelines.generators.settings import SCENE_COLORS, SceneSettings
-from data_pipelines.geometry.mesh import Part
-from data_pipelines.geometry.solids import outline
+from data_pipelines.generators.layouts import LAYOUTS, pool
+from data_pipelines.generators.settings import SceneSettings
 from data_pipelines.records import builder, manifest
 from data_pipelines.records import scenes as scene_records
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.scene import Scene
-from run_harness.errors import UserError, choose
+from run_harness.errors import UserError
 from run_harness.files import PathLike
 
 if TYPE_CHECKING:
     from data_pipelines.rendering.path_tracer import Stage
 
-_SIZES = (0.7, 0.9)
-_REACH = 3.0
-_GAP = 0.075
 _VISIBLE_SHARE = 0.004
 
 
@@ -31,6 +25,7 @@ def generate_scenes(
     out: PathLike, settings: SceneSettings, job: builder.Job | None = None
 ) -> dict[str, Any] | None:
     """Renders a dataset of scenes, and returns its manifest. See `builder.build`."""
+    pool(settings)  # Refuses a bad shape before anything is written.
     plan = {
         "kind": "scenes",
         "image_size": settings.size,
@@ -76,7 +71,8 @@ def _set_up(settings: SceneSettings, split: str, index: int) -> tuple[Scene, "St
     from data_pipelines.rendering import path_tracer
 
     random = np.random.default_rng([settings.seed, manifest.SPLITS.index(split), index])
-    cameras = _draw_cameras(settings, random)
+    layout = LAYOUTS[settings.layout]
+    cameras = layout.cameras(settings, random)
     lighting = path_tracer.Lighting(
         offsets=settings.light_jitter * random.uniform(-1.5, 1.5, (3, 3)),
         gains=np.exp(settings.light_jitter * random.uniform(-0.3, 0.3, 4)),
@@ -84,56 +80,16 @@ def _set_up(settings: SceneSettings, split: str, index: int) -> tuple[Scene, "St
     seeds = random.integers(2**20, size=settings.views).tolist()
     count = int(random.integers(settings.min_objects, settings.max_objects + 1))
     for _ in range(50):
-        objects = [_draw_factors(settings, random) for _ in range(count)]
-        parts = _place(objects, [_model(factors) for factors in objects], random)
-        if parts is None:
+        if not (arranged := layout.arrange(settings, count, random)):
             continue
+        objects, parts = arranged
         metal = [factors["material"] == "metal" for factors in objects]
-        stage = path_tracer.Stage(list(map(path_tracer.Solid, parts, metal)), lighting)
+        stage = path_tracer.Stage(
+            list(map(path_tracer.Solid, parts, metal)), lighting, layout.ground
+        )
         masks = np.stack([stage.mask(cameras[v], settings.size) for v in range(settings.views)])
         shares = [(masks == number).mean((1, 2)).max() for number in range(1, count + 1)]
-        if min(shares) >= _VISIBLE_SHARE:
+        if min(shares) >= _VISIBLE_SHARE * layout.ground:
             name = f"{split}-{index:05}"
             return Scene(name, np.empty(0), cameras, masks=masks, objects=objects), stage, seeds
     raise UserError(f"{count} objects do not fit on the ground in sight. Lower --max_objects.")
-
-
-def _draw_cameras(settings: SceneSettings, random: np.random.Generator) -> Cameras:
-    azimuth = random.uniform(0, 360, settings.views)
-    tilt, zoom = settings.camera_jitter * random.uniform(-1, 1, (2, settings.views))
-    return Cameras.orbit(azimuth, RING_ELEVATION + 8 * tilt, RING_DISTANCE + zoom, RING_FOV)
-
-
-def _draw_factors(settings: SceneSettings, random: np.random.Generator) -> dict[str, Any]:
-    return {
-        "shape": str(random.choice(settings.shapes)),
-        "color": str(random.choice(settings.colors)),
-        "material": str(random.choice(["rubber", "metal"])),
-        "size": float(random.choice(_SIZES)),
-        "rotation": round(random.uniform(0, 360), 2),
-    }
-
-
-def _model(factors: dict[str, Any]) -> Part:
-    choose("shape", factors["shape"], figurines.SHAPES)
-    shape = figurines.figurine(factors["shape"])
-    color = np.divide(SCENE_COLORS[factors["color"]], 255)
-    return shape.scaled(factors["size"]).turned("z", factors["rotation"]).painted(color)
-
-
-def _place(
-    objects: list[dict[str, Any]], parts: list[Part], random: np.random.Generator
-) -> list[Part] | None:
-    """Finds each object a free place and adds it to its factors, or gives up with None."""
-    directions = outline(64)
-    taken = np.empty((0, len(directions)))  # How far each footprint reaches in each direction.
-    for factors, part in zip(objects, parts, strict=True):
-        footprint = part.vertices[:, :2] @ directions.T
-        places = random.uniform(-_REACH, _REACH, (200, 2)).round(4)
-        gaps = (places @ directions.T + footprint.min(0))[:, None] - taken
-        free = places[(gaps.max(-1) >= _GAP).all(-1)]
-        if not len(free):
-            return None
-        factors["x"], factors["y"] = free[0].tolist()
-        taken = np.vstack([taken, directions @ free[0] + footprint.max(0)])
-    return [part.moved([f["x"], f["y"], 0]) for f, part in zip(objects, parts, strict=True)]

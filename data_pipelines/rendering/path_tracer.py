@@ -145,7 +145,7 @@ def _lights(lighting: Lighting, ground: bool) -> dict[str, Any]:
         "sun": {"type": "directional", "direction": [0, 0, -1], "irradiance": sun},
         "sky": {
             "type": "constant",
-            "radiance": _rgb(_SKY if ground else 0.4),
+            "radiance": _rgb(_SKY if ground else 0.6),
             "sampling_weight": 0.0,
         },
     }

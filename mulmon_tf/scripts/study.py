@@ -1,0 +1,42 @@
+"""Redoes an experiment of the appendix, and writes a CSV file and a figure.
+
+  mulmon study NAME --data=DIR --out=DIR [--run=DIR] [--seeds=0,1,2]
+
+NAME is disentanglement, generalization, observations, slots, information-gain, traversal or
+next-view. Repeat --run or --data to compare several.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from run_harness import cli
+
+
+def define(flags: cli.Flags) -> None:
+    cli.define(flags, "run", list, "A run folder.", "pretrained")
+    cli.define(flags, "data", list, "A source of scenes.", required=True)
+    cli.define(flags, "out", str, "A new folder for the results.", required=True)
+    cli.define(flags, "split", str, "train, validation or test.", "test")
+    cli.define(flags, "seeds", cli.list_of(int), "One pass over the scenes for each.", "0,1,2")
+    cli.define(flags, "observed", int, "Views to observe, where the study does not vary that.", 5)
+    cli.define(flags, "max_scenes", int, "Use only the first scenes; 0 is all.", 0)
+
+
+def run(flags: cli.Flags, name: str) -> None:
+    from data_pipelines.scene_sources import open_scenes
+    from mulmon_tf.runs import load
+    from mulmon_tf.studies.runner import study
+
+    datasets = {
+        label: open_scenes(path, flags.split, flags.max_scenes)
+        for label, path in _labelled(flags.data).items()
+    }
+    models = {label: load(path) for label, path in _labelled(flags.run).items()}
+    study(name, models, datasets, flags.out, flags.seeds, flags.observed)
+    cli.announce(flags.out, f"{name}.png")
+
+
+def _labelled(paths: Sequence[str]) -> dict[str, str]:
+    """Calls each path by its last part, unless two would be called the same."""
+    names = [Path(path).resolve().name for path in paths]
+    return dict(zip(names if len(set(names)) == len(names) else paths, paths, strict=True))

@@ -1,0 +1,1 @@
+"""The experiments of the appendix's section D, and one beyond it."""

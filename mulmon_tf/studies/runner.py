@@ -1,0 +1,101 @@
+"""Runs a study over models, datasets and seeds, and writes its table and figure."""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from data_pipelines.scene import SceneSource
+from mulmon_tf.model import MulMON
+from mulmon_tf.online import Observer
+from mulmon_tf.studies import plots, traversal, trials
+from mulmon_tf.studies.trials import Row, Trial
+from run_harness import files
+from run_harness.errors import choose, require
+
+# Each study's settings. The first runs along its figure's horizontal axis.
+SETTINGS = {
+    "disentanglement": ("data",),
+    "generalization": ("data",),
+    "observations": ("views",),
+    "slots": ("slots",),
+    "information-gain": ("views", "information_gain"),
+    "next-view": ("views", "choice"),
+    "traversal": ("dimension",),
+}
+
+
+def study(
+    name: str,
+    models: Mapping[str, MulMON],
+    datasets: Mapping[str, SceneSource],
+    out: files.PathLike,
+    seeds: Sequence[int] = (0, 1, 2),
+    observed: int = 5,
+) -> list[Row]:
+    """Writes `NAME.csv` and `NAME.png`, and returns the table.
+
+    Args:
+        name: One of `SETTINGS`.
+        models: By label.
+        datasets: By label.
+        out: A new folder.
+        seeds: Each decides the views and the noise of one pass over the scenes.
+        observed: Views to observe, where the study does not vary that.
+    """
+    own = choose("study", name, SETTINGS)
+    require(models and datasets and seeds, "A study needs a model, a dataset and a seed.")
+    keys = list(dict.fromkeys(["model", "data", *own]))
+    matrices: dict[str, tuple[np.ndarray, list[str]]] = {}
+    by_seed = collections.defaultdict(list)
+    with files.new_folder(out) as folder:
+        for model, data, seed in tqdm(
+            list(itertools.product(models, datasets, seeds)), unit="pass"
+        ):
+            trial = Trial(Observer(models[model], seed=seed), datasets[data], observed)
+            values = collections.defaultdict(list)
+            for row in _rows(name, trial, f"{model} on {data}", folder, matrices):
+                row = {"model": model, "data": data, **row}
+                for score in (key for key in row if key not in keys and row[key] is not None):
+                    values[(*(row[key] for key in keys), score)].append(row[score])
+            for place, found in values.items():
+                by_seed[place].append(np.mean(found))
+        table = [
+            _summary(dict(zip([*keys, "score"], place, strict=True)), means, models)
+            for place, means in by_seed.items()
+        ]
+        files.write_csv(folder / f"{name}.csv", table)
+        title = "\n".join(str(model.origin) for model in models.values())
+        plots.draw_scores(
+            folder / f"{name}.png", table, own[0], [k for k in keys if k != own[0]], title
+        )
+        if matrices:
+            plots.draw_importance(folder / "importance.png", matrices)
+    return table
+
+
+def _rows(
+    name: str,
+    trial: Trial,
+    label: str,
+    folder: Path,
+    matrices: dict[str, tuple[np.ndarray, list[str]]],
+) -> Iterable[Row]:
+    if name == "traversal":
+        return traversal.traverse(trial, folder / f"sheet-{len(list(folder.iterdir()))}.png")
+    if name == "disentanglement":
+        result, factors = trials.disentanglement(trial)
+        matrices.setdefault(label, (result.importance, factors))
+        return [trials.as_row(result)]
+    measure: Callable[[Trial], Iterable[Row]] = getattr(trials, name.replace("-", "_"))
+    return measure(trial)
+
+
+def _summary(place: Row, means: Sequence[float], models: Mapping[str, MulMON]) -> Row:
+    error = float(np.std(means, ddof=1) / len(means) ** 0.5) if len(means) > 1 else None
+    origin = models[place["model"]].origin
+    found = {"mean": float(np.mean(means)), "standard_error": error, "seeds": len(means)}
+    return {**place, **found, "variant": origin.variant, "step": origin.step}
