@@ -25,6 +25,7 @@ setup(
         "google-crc32c>=1.9",
         "h5py>=3.14",
         "huggingface_hub>=2.8",
+        "indexed_gzip>=1.10",
         "jinja2>=3.1",
         "joblib>=1.6",
         "keras>=3.16,<4",

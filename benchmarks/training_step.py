@@ -40,7 +40,14 @@ def run(flags: cli.Flags, program: str) -> None:
 
     Monitor.record = keep
     with tempfile.TemporaryDirectory() as folder:
-        importlib.import_module(package).train(flags.data, Path(folder), flags.preset, steps=flags.steps + 2, validation_examples=0, **settings)
+        importlib.import_module(package).train(
+            flags.data,
+            Path(folder),
+            flags.preset,
+            steps=flags.steps + 2,
+            validation_examples=0,
+            **settings,
+        )
     step, waiting, _ = np.mean(steps[2:], 0)
     cli.print_json(
         {

@@ -74,6 +74,8 @@ class Scene:
 
     def encoded_viewpoints(self, encoding: str) -> np.ndarray:
         """Returns the [views, viewpoint size] vectors of a named encoding."""
+        if encoding == "none":
+            return np.zeros((len(self), 1), np.float32)
         if encoding in viewpoints.STORED:
             if self.viewpoints is None:
                 raise UserError(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipelines.formats import gqn, mulmon_clevr, mulmon_hdf5, scene_folders
+from data_pipelines.formats import gqn, mulmon_clevr, mulmon_hdf5, multi_object, scene_folders
 from data_pipelines.records import manifest
 from data_pipelines.records.scenes import SceneRecords
 from data_pipelines.scene import Scene, SceneSource, ViewPicker
@@ -55,13 +55,13 @@ def find_scenes(path: files.PathLike) -> SceneCollection:
     """Recognises a source of scenes."""
     root = Path(path)
     require(root.exists(), f"{root} does not exist. Check the path.")
-    for recognise in (_dataset, _gqn, _folders, _hdf5, _clevr):
+    for recognise in (_dataset, _gqn, _folders, _multi_object, _hdf5, _clevr):
         if collection := recognise(root):
             return collection
     raise UserError(
         f"{root} holds no scenes that can be recognised. Give a dataset folder, GQN's train and "
-        "test folders, MulMON's HDF5 or CLEVR files, or folders of pictures with a "
-        "viewpoints.csv or a transforms.json."
+        "test folders, MulMON's HDF5 or CLEVR files, a multi_object_datasets file, or folders of "
+        "pictures with a viewpoints.csv or a transforms.json."
     )
 
 
@@ -74,12 +74,9 @@ def _dataset(root: Path) -> SceneCollection | None:
 
 
 def _gqn(root: Path) -> SceneCollection | None:
-    def find(path: Path) -> list[Path]:
-        return (
-            [path] if path.suffix.lower() in gqn.SUFFIXES and path.is_file() else gqn.shards(path)
-        )
-
-    return _by_split_folder(root, "gqn", find, gqn.GqnRecords)
+    return _by_split_folder(
+        root, "gqn", partial(_with_suffix, suffixes=gqn.SUFFIXES), gqn.GqnRecords
+    )
 
 
 def _folders(root: Path) -> SceneCollection | None:
@@ -93,10 +90,19 @@ def _folders(root: Path) -> SceneCollection | None:
     )
 
 
+def _with_suffix(root: Path, suffixes: Sequence[str]) -> list[Path]:
+    found = files.children(root) if root.is_dir() else [root]
+    return [path for path in found if path.suffix.lower() in suffixes and path.is_file()]
+
+
+def _multi_object(root: Path) -> SceneCollection | None:
+    found = _with_suffix(root, multi_object.SUFFIXES)
+    return _by_file_name(root, "multi_object_datasets", found, multi_object.MultiObjectRecords)
+
+
 def _hdf5(root: Path) -> SceneCollection | None:
-    found = files.children(root, mulmon_hdf5.SUFFIXES) if root.is_dir() else [root]
-    found = [path for path in found if path.suffix.lower() in mulmon_hdf5.SUFFIXES]
-    return _by_file_name(root, "mulmon hdf5", found, mulmon_hdf5.Hdf5Scenes)
+    found = _with_suffix(root, mulmon_hdf5.SUFFIXES)
+    return _by_file_name(root, "mulmon hdf5", found, lambda path, _: mulmon_hdf5.Hdf5Scenes(path))
 
 
 def _clevr(root: Path) -> SceneCollection | None:
@@ -109,7 +115,9 @@ def _clevr(root: Path) -> SceneCollection | None:
             for path in files.children(folder, [".json"])
         ]
         found = [path for path in near if _split_in_name(path)]
-    return _by_file_name(root, "mulmon clevr", found, mulmon_clevr.ClevrScenes)
+    return _by_file_name(
+        root, "mulmon clevr", found, lambda path, _: mulmon_clevr.ClevrScenes(path)
+    )
 
 
 def _split_in_name(path: Path) -> str | None:
@@ -117,7 +125,7 @@ def _split_in_name(path: Path) -> str | None:
 
 
 def _by_file_name(
-    root: Path, name: str, found: list[Path], source: Callable[[Path], SceneSource]
+    root: Path, name: str, found: list[Path], source: Callable[[Path, int | None], SceneSource]
 ) -> SceneCollection | None:
     """For layouts with one file for each split, such as `gqn_jaco_train.h5`."""
     paths = {_split_in_name(path) or "train": path for path in found}
@@ -125,7 +133,7 @@ def _by_file_name(
     require(len(paths) == len(found), f"{root} holds several datasets ({names}). Name one file.")
     divided = root.is_dir() and any(map(_split_in_name, found))
     openers: dict[str, _Opener] = {
-        split if divided else "train": partial(lambda path, _: source(path), paths[split])
+        split if divided else "train": partial(source, paths[split])
         for split in manifest.SPLITS
         if split in paths
     }

@@ -29,6 +29,7 @@ FROM_CAMERAS: dict[str, Callable[[Cameras], np.ndarray]] = {
     "authors": _authors,
     "pose": _pose,
     "camera": Cameras.vectors,
+    "none": lambda cameras: np.zeros_like(cameras.position[..., :1]),
 }
 
 # For data without cameras. "gqn" is (x, y, z, sin yaw, cos yaw, sin pitch, cos pitch); "given" is

@@ -3,6 +3,8 @@
 from data_pipelines.namespace import lazy
 
 _MODULES = {
+    "GQN": "baselines.gqn",
+    "IODINE": "baselines.iodine",
     "PRESETS": "configs",
     "ModelConfig": "configs",
     "MulMON": "model",

@@ -9,7 +9,7 @@ from run_harness.cli import setting
 from run_harness.config import TrainingConfig, require_one_of, require_positive, with_settings
 from run_harness.errors import require
 
-VARIANTS = ("paper", "released", "quick")
+VARIANTS = ("paper", "released", "quick", "iodine", "gqn")
 MAX_SLOTS = 64
 
 
@@ -17,14 +17,14 @@ MAX_SLOTS = 64
 class ModelConfig:
     """The network and its loss. `train` fills in the fields that are left to the data."""
 
-    variant: str = setting("released", "paper (the appendix), released (the authors' code), quick.")
+    variant: str = setting("released", "paper, released or quick; or a baseline: iodine or gqn.")
     num_slots: int = setting(7, "K: objects, the background included.")
     latent_size: int = setting(16, "z_dims: the size of each slot's latent.")
     num_steps: int = setting(5, "L: inner steps for each view.")
     information_gain: float = setting(1.0, "α_IG: the weight of the KL term.")
     pixel_stddev: float = setting(0.1, "σ of the likelihood.")
     image_size: int = setting(0, "Side of the pictures; 0 takes the data's.")
-    viewpoint_encoding: str = setting("auto", "appendix, authors, pose, camera, gqn, given, auto.")
+    viewpoint_encoding: str = setting("auto", "auto, or a name from the manual, such as pose.")
     viewpoint_size: int = setting(0, "v_dims; 0 takes the encoding's.")
     viewpoint_code_size: int = setting(0, "released: the size that v is encoded to; 0 is v_dims.")
     viewpoint_noise: float = setting(0.015, "Deviation of the noise on viewpoints in training.")
@@ -33,12 +33,16 @@ class ModelConfig:
     max_observed: int = setting(6, "Most views observed in a training step.")
     max_queries: int = setting(0, "Most views queried in a training step; 0 is all the others.")
     scene_radius: float = setting(0.0, "quick: half the width in view at the origin; 0 measures.")
+    gqn_channels: int = setting(128, "gqn: of its LSTMs. Its representation has twice as many.")
+    gqn_first_stddev: float = setting(2.0, "gqn: σ at step 0, from which it falls.")
+    gqn_anneal_steps: int = setting(200_000, "gqn: the step at which σ reaches --pixel_stddev.")
 
     def __post_init__(self) -> None:
         require_one_of(self, "variant", VARIANTS)
         encodings = ("auto", *viewpoints.FROM_CAMERAS, *viewpoints.STORED)
         require_one_of(self, "viewpoint_encoding", encodings)
         require_positive(self, "num_steps", "pixel_stddev", "min_observed")
+        require_positive(self, "gqn_channels", "gqn_first_stddev", "gqn_anneal_steps")
         require(2 <= self.num_slots <= MAX_SLOTS, f"--num_slots must be in 2..{MAX_SLOTS}.")
         least = 12 if self.variant == "quick" else 2
         require(self.latent_size >= least, f"--latent_size must be at least {least}.")
@@ -97,6 +101,10 @@ _QUICK = Config(
     ),
 )
 
+_IODINE = {"variant": "iodine", "max_observed": 1}
+_GQN = {"variant": "gqn", "num_steps": 12, "latent_size": 3, "pixel_stddev": 0.7, "max_queries": 1}
+_ON_A_CPU = {"image_size": 32, "steps": 5000, "schedule": "cosine", "warmup_steps": 50}
+
 PRESETS = {
     config.preset: config
     for config in (
@@ -106,6 +114,19 @@ PRESETS = {
         _published("cle-aug"),
         _published("jaco", batch_size=16, latent_size=32, max_scenes=2000, max_views=11),
         _published("shep7", batch_size=12, max_scenes=3000, max_views=15),
+        _published("iodine", **_IODINE),
+        _published("gqn", **_GQN, clip_norm=0.0),
+        _published(
+            "iodine-small", **_IODINE, **_ON_A_CPU, num_steps=4, batch_size=4, learning_rate=1e-3
+        ),
+        _published(
+            "gqn-small",
+            **{**_GQN, **_ON_A_CPU, "num_steps": 4, "pixel_stddev": 0.3},
+            gqn_channels=24,
+            gqn_first_stddev=0.7,
+            gqn_anneal_steps=2000,
+            learning_rate=1.5e-3,
+        ),
         _published(
             "tiny",
             steps=3,

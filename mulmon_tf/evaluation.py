@@ -23,12 +23,22 @@ Scores = dict[str, dict[str, float | None]]
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    """One scene, the belief after its `observed` views, and the prediction of all its views."""
+    """One scene, the belief after its `observed` views, and the prediction of all its views.
+
+    Attributes:
+        numbers: What the views are called, if they were taken from a larger scene.
+        segmented: Whether the model finds objects.
+    """
 
     scene: Scene
     observed: list[int]
     observer: Observer
     prediction: Prediction
+    numbers: Sequence[int] = ()
+    segmented: bool = True
+
+    def number(self, view: int) -> int:
+        return self.numbers[view] if self.numbers else view
 
     def views(self, group: str) -> list[int]:
         """The views of one of `GROUPS`."""
@@ -39,7 +49,7 @@ class Outcome:
         """Each of `METRICS` for each of `GROUPS`; None for what the data cannot score."""
         truth, slots = self.scene.masks, self.prediction.segmentation
         scores: Scores = {group: dict.fromkeys(METRICS) for group in GROUPS}
-        table = None if truth is None else metrics.ious(truth, slots)
+        table = metrics.ious(truth, slots) if truth is not None and self.segmented else None
         for group in GROUPS:
             if not (views := self.views(group)):
                 continue
@@ -74,10 +84,25 @@ def choose_views(scene: Scene, observed: int | Sequence[int], key: Sequence[int]
 def predict_scene(
     blank: Observer, scene: Scene, observed: list[int], uncertainty: bool = False
 ) -> Outcome:
-    """Shows some views to a copy of `blank`, and predicts all of them."""
-    observer = blank.copy().observe_scene(scene.views(observed))
+    """Shows some views to a copy of `blank`, and predicts all of them.
+
+    A model that does not relate views reconstructs each observed one alone, and the rest are left
+    out. Its belief is that of the last.
+    """
+    if blank.model.relates_views:
+        observer = blank.copy().observe_scene(scene.views(observed))
+        return predict_views(observer, scene, observed, uncertainty)
+    alone = [blank.copy().observe_scene(scene.views([view])) for view in observed]
+    prediction = Prediction.stacked([each.predict([0], uncertainty) for each in alone])
+    return Outcome(scene.views(observed), list(range(len(alone))), alone[-1], prediction, observed)
+
+
+def predict_views(
+    observer: Observer, scene: Scene, observed: list[int], uncertainty: bool = False
+) -> Outcome:
+    """Predicts all views of a scene from a belief that has had the `observed` ones."""
     prediction = observer.predict(observer.viewpoints_of(scene), uncertainty)
-    return Outcome(scene, observed, observer, prediction)
+    return Outcome(scene, observed, observer, prediction, segmented=observer.model.finds_objects)
 
 
 def outcomes(
@@ -124,10 +149,10 @@ def evaluate(
         all_scores.append(scores := outcome.scores())
         if out:
             flat = {f"{group}_{name}": scores[group][name] for group in GROUPS for name in METRICS}
-            views = " ".join(map(str, outcome.observed))
+            views = " ".join(str(outcome.number(view)) for view in outcome.observed)
             row = {"index": index, "scene": outcome.scene.name, "observed_views": views}
             rows.append({**row, **flat, **origin.as_dict()})
-            _keep(out / "predictions" / f"{index:05}", outcome.prediction)
+            _keep(out / "predictions" / f"{index:05}", outcome)
     summary = {
         **origin.as_dict(),
         "scenes": len(source),
@@ -145,10 +170,10 @@ def evaluate(
     return summary
 
 
-def _keep(folder: Path, prediction: Prediction) -> None:
+def _keep(folder: Path, outcome: Outcome) -> None:
     folder.mkdir(parents=True)
-    for view, (image, slots) in enumerate(
-        zip(prediction.image, prediction.segmentation, strict=True)
-    ):
-        images.write(folder / f"view_{view:02}.png", image)
-        images.write(folder / f"mask_{view:02}.png", slots.astype(np.uint8))
+    for view, image in enumerate(outcome.prediction.image):
+        images.write(folder / f"view_{outcome.number(view):02}.png", image)
+        if outcome.segmented:
+            slots = outcome.prediction.segmentation[view].astype(np.uint8)
+            images.write(folder / f"mask_{outcome.number(view):02}.png", slots)

@@ -18,11 +18,10 @@ def uncertainty_colors(variance: np.ndarray) -> np.ndarray:
 
 
 def panels(prediction: Prediction) -> dict[str, np.ndarray]:
-    """The picture, segmentation and (if predicted) uncertainty, in colour, by name."""
-    found = {
-        "prediction": prediction.image,
-        "segmentation": sheets.color_labels(prediction.segmentation),
-    }
+    """The picture, and the segmentation and uncertainty if it has them, in colour, by name."""
+    found = {"prediction": prediction.image}
+    if prediction.masks.shape[-3] > 1:
+        found["segmentation"] = sheets.color_labels(prediction.segmentation)
     if prediction.uncertainty is not None:
         found["uncertainty"] = uncertainty_colors(prediction.uncertainty)
     return found
@@ -41,15 +40,9 @@ def sheet_views(scene: Scene, observed: Sequence[int]) -> list[int]:
     return [*observed[: _MOST_COLUMNS - len(novel)], *novel]
 
 
-def scene_sheet(
-    outcome: Outcome, title: str = "", numbers: Sequence[int] | None = None, side: int = 128
-) -> np.ndarray:
-    """A column for each view: input, prediction, segmentation, uncertainty and every slot.
-
-    `numbers` are what to call the views, if they were taken from a larger scene.
-    """
+def scene_sheet(outcome: Outcome, title: str = "", side: int = 128) -> np.ndarray:
+    """A column for each view: input, prediction, segmentation, uncertainty and every slot."""
     views, prediction = sheet_views(outcome.scene, outcome.observed), outcome.prediction
     rows = {"input": outcome.scene.images, **panels(prediction), **components(prediction)}
-    names = numbers or range(len(outcome.scene))
-    columns = [f"{'seen' if view in outcome.observed else 'novel'} {names[view]}" for view in views]
+    columns = [f"{'seen' if v in outcome.observed else 'novel'} {outcome.number(v)}" for v in views]
     return sheets.sheet({name: row[views] for name, row in rows.items()}, columns, title, side)

@@ -10,40 +10,27 @@ import tensorflow as tf
 from mulmon_tf import inference
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts import beliefs
+from mulmon_tf.scene_model import SceneModel, variance
 from mulmon_tf.variants import VARIANTS
-from run_harness.errors import require
-from run_harness.origin import Origin
-from run_harness.trainable import Tensors, TrainableModel
-
-UNCERTAINTY_SAMPLES = 20
+from run_harness.trainable import Tensors
 
 
 @keras.saving.register_keras_serializable("mulmon_tf")
-class MulMON(TrainableModel):
+class MulMON(SceneModel):
     """Finds one latent for each object in some views of a scene, and predicts any other view.
 
-    Pictures are [..., height, width, 3] floats in 0..1. A belief is [batch, slots, 2 z_dims]:
-    the means of the slots' latents, then their log-variances.
-
-    A training batch has `images` [batch, views, ...], `viewpoints` [batch, views, v_dims] and
-    `num_observed` [batch], whose first entry counts for all. The other views are the queries.
+    `SceneModel` describes its tensors and methods.
     """
 
-    config_class = ModelConfig
-    config: ModelConfig
+    title = "MulMON"
 
     def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)
-        require(
-            config.image_size and config.viewpoint_size,
-            "A model's config needs its image_size and viewpoint_size.",
-        )
         with self.precision_scope():
             self.parts = parts = VARIANTS[config.variant](config)
         self.prior: Any = parts.prior
         self.decoder: Any = parts.decoder
         self.refiner: Any = parts.refiner
-        self.origin = Origin("MulMON", config.variant)
         self._create_weights()
 
     def _create_weights(self) -> None:
@@ -80,13 +67,6 @@ class MulMON(TrainableModel):
 
     @tf.function(autograph=False, reduce_retracing=True)
     def render(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> dict[str, tf.Tensor]:
-        """Decodes [batch, slots, z_dims] latents.
-
-        Returns:
-            `image`; `segmentation` [batch, height, width], the slot of each pixel; `masks`
-            [batch, slots, height, width]; and `components` [batch, slots, height, width, 4], each
-            slot's colour and silhouette as if nothing hid it.
-        """
         decoded = self.decoder(latents, viewpoint)
         components = tf.concat([decoded.colors, tf.sigmoid(decoded.logits)], 2)
         return {
@@ -98,40 +78,10 @@ class MulMON(TrainableModel):
 
     @tf.function(autograph=False, reduce_retracing=True)
     def uncertainty(self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any) -> tf.Tensor:
-        """The picture's variance over samples, summed over channels: [batch, height, width]."""
-        shape = [UNCERTAINTY_SAMPLES, belief.shape[1], self.config.latent_size]
-        pictures = tf.map_fn(
-            lambda noise: self.decoder(beliefs.sample(belief, noise), viewpoint).image(),
-            tf.random.stateless_normal(shape, [seed, -1]),
-            parallel_iterations=1,
-        )
-        unbiased = UNCERTAINTY_SAMPLES / (UNCERTAINTY_SAMPLES - 1)
-        return unbiased * tf.reduce_sum(tf.math.reduce_variance(pictures, 0), 1)
+        def picture(noise: tf.Tensor) -> tf.Tensor:
+            return self.decoder(beliefs.sample(belief, noise), viewpoint).image()
 
-    def view_noise(
-        self, belief: tf.Tensor, seed: Any, view: Any, num_steps: int | None = None
-    ) -> tf.Tensor:
-        """The noise for a scene's view number `view` at inference: the same in any batch."""
-        shape = [1, num_steps or self.config.num_steps, belief.shape[1], self.config.latent_size]
-        return tf.random.stateless_normal(shape, [seed, view])
-
-    def observe_all(
-        self, belief: tf.Tensor, images: tf.Tensor, viewpoints: tf.Tensor, seed: Any, seen: Any = 0
-    ) -> tf.Tensor:
-        """Observes [batch, views, ...] in turn, after `seen` earlier views."""
-
-        def add_view(view: tf.Tensor, prior: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            noise = self.view_noise(prior, seed, seen + view)
-            posterior = self.observe(prior, images[:, view], viewpoints[:, view], noise)
-            return view + 1, tf.ensure_shape(posterior, prior.shape)
-
-        count = tf.shape(images)[1]
-        return tf.while_loop(lambda view, _: view < count, add_view, (0, belief))[1]
-
-    def call(self, inputs: Tensors) -> tf.Tensor:
-        """Returns the belief after all of `images` and `viewpoints`."""
-        prior = self.initial_belief(tf.shape(inputs["images"])[0])
-        return self.observe_all(prior, inputs["images"], inputs["viewpoints"], seed=0)
+        return tf.reduce_sum(variance(picture, [belief.shape[1], self.config.latent_size], seed), 1)
 
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         config, num_views = self.config, shapes["images"][0]
@@ -140,7 +90,7 @@ class MulMON(TrainableModel):
         return {
             "viewpoints": list(shapes["viewpoints"]),
             "observed": [min(config.max_observed, num_views), config.num_steps, *slots],
-            "queries": [num_queries, *slots],
+            **({"queries": [num_queries, *slots]} if num_queries else {}),
         }
 
     def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
@@ -161,6 +111,8 @@ class MulMON(TrainableModel):
             config.information_gain,
             scale,
         )
+        if "queries" not in noise:
+            return {"loss": tf.reduce_mean(observed)}
         first = images.shape[1] - noise["queries"].shape[1]
         queried = inference.query(
             self.parts, belief, images[:, first:], viewpoints[:, first:], noise["queries"]

@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ from data_pipelines import images, viewpoints
 from data_pipelines.cameras import Cameras
 from data_pipelines.scene import Scene
 from mulmon_tf.configs import ModelConfig
-from mulmon_tf.model import MulMON
+from mulmon_tf.scene_model import SceneModel
 from run_harness.errors import require
 
 _VIEWS_AT_ONCE = 10
@@ -36,6 +37,12 @@ class Prediction:
     components: np.ndarray
     uncertainty: np.ndarray | None = None
 
+    @classmethod
+    def stacked(cls, predictions: Sequence[Self]) -> Self:
+        """Joins the predictions of single viewpoints."""
+        names = [name for name, value in vars(predictions[0]).items() if value is not None]
+        return cls(**{n: np.stack([getattr(each, n) for each in predictions]) for n in names})
+
 
 class Observer:
     """A belief about one scene, which starts at the prior. Its memory does not grow with views.
@@ -50,7 +57,7 @@ class Observer:
 
     def __init__(
         self,
-        model: MulMON,
+        model: SceneModel,
         num_slots: int | None = None,
         num_steps: int | None = None,
         information_gain: float | None = None,
@@ -63,6 +70,10 @@ class Observer:
         }
         changes = {name: value for name, value in given.items() if value is not None}
         self.model, self.seed = model, seed
+        require(
+            model.finds_objects or not changes,
+            f"{model.title} has no slots or inner loop. Leave out --{' and --'.join(changes)}.",
+        )
         self.config: ModelConfig = dataclasses.replace(model.config, **changes)  # type: ignore[arg-type]
         self.belief: np.ndarray = model.initial_belief(1, self.config.num_slots).numpy()[0]
         self.num_observed = 0

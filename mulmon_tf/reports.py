@@ -1,5 +1,6 @@
 """What `mulmon infer` and `mulmon sample` write."""
 
+import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from data_pipelines.scene import Scene
 from mulmon_tf import evaluation, figures
 from mulmon_tf.online import Observer
 from run_harness import files
+from run_harness.errors import require
 from run_harness.report import Section, write_page
 
 _ORBIT_FRAMES = 30
@@ -34,26 +36,42 @@ def infer(
     """
     scene, origin = scene.resized(blank.config.image_size), blank.model.origin
     observed = evaluation.choose_views(scene, range(len(scene)) if views is None else views, [])
-    vectors = blank.viewpoints_of(scene)
     if scene.cameras is not None:
         origin.warn_unfamiliar(scene.name, scene.cameras.outside(dict(origin.camera_ranges)))
     with files.new_folder(out) as folder:
-        observer = blank.copy()
-        arrivals = _arrivals(observer, scene, observed)
-        shown = figures.sheet_views(scene, observed)
-        seen = [place for place, view in enumerate(shown) if view in observed]
-        outcome = evaluation.Outcome(
-            scene.views(shown), seen, observer, observer.predict(vectors[shown])
-        )
-        images.write(folder / "sheet.png", figures.scene_sheet(outcome, str(origin), shown))
+        learn = _learn_together if blank.model.relates_views else _learn_apart
+        outcome, sections = learn(blank, scene, observed, folder)
+        observer = outcome.observer
+        images.write(folder / "sheet.png", figures.scene_sheet(outcome, str(origin)))
         np.savez(
             folder / "latents.npz", mean=observer.mean, stddev=observer.stddev, **origin.as_dict()
         )
-        orbit = _orbit(observer, scene, folder / "orbit.gif")
-        write_page(
-            folder / "index.html", f"The objects in {scene.name}", origin, [arrivals, *orbit]
-        )
+        write_page(folder / "index.html", f"The objects in {scene.name}", origin, sections)
     return observer
+
+
+def _learn_together(
+    blank: Observer, scene: Scene, observed: list[int], folder: Path
+) -> tuple[evaluation.Outcome, list[Section]]:
+    observer, shown = blank.copy(), figures.sheet_views(scene, observed)
+    sections = [
+        _arrivals(observer, scene, observed),
+        *_orbit(observer, scene, folder / "orbit.gif"),
+    ]
+    seen = [place for place, view in enumerate(shown) if view in observed]
+    outcome = evaluation.predict_views(observer, scene.views(shown), seen, uncertainty=True)
+    return dataclasses.replace(outcome, numbers=shown), sections
+
+
+def _learn_apart(
+    blank: Observer, scene: Scene, observed: list[int], folder: Path
+) -> tuple[evaluation.Outcome, list[Section]]:
+    """For a model of single pictures, which has no orbit."""
+    outcome = evaluation.predict_scene(blank, scene, observed[-_MOST_ARRIVALS:], uncertainty=True)
+    found = {"input": outcome.scene.images, **figures.panels(outcome.prediction)}
+    panels = {name: images.to_bytes(frames) for name, frames in found.items()}
+    steps = [f"view {view}" for view in outcome.numbers]
+    return outcome, [Section("Each view alone", "Bright means uncertain.", panels, steps, 1.0)]
 
 
 def _arrivals(observer: Observer, scene: Scene, observed: list[int]) -> Section:
@@ -110,6 +128,7 @@ def orbit_viewpoints(scene: Scene, encoding: str) -> np.ndarray:
 def sample(blank: Observer, out: files.PathLike, count: int = 8) -> None:
     """Draws scenes from the prior, as in figure 10, and writes `samples.png` and `latents.npz`."""
     config, origin = blank.config, blank.model.origin
+    require(blank.model.finds_objects, f"{origin.model} has no prior over scenes to draw from.")
     noise = tf.random.stateless_normal(
         [count, config.num_slots, config.latent_size], [blank.seed, 0]
     )

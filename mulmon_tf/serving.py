@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from mulmon_tf.model import MulMON
 from mulmon_tf.online import Observer
+from mulmon_tf.scene_model import SceneModel
 from run_harness import export as saved_models
 from run_harness.files import PathLike
 
@@ -17,7 +17,7 @@ _Outputs = dict[str, tf.Tensor]
 
 def export(observer: Observer, out: PathLike) -> Path:
     """Exports an observer's model, K, L, α_IG and seed, and returns the version's folder."""
-    model = MulMON(observer.config)
+    model = type(observer.model)(observer.config)
     model.set_weights(observer.model.get_weights())
     about = {
         **observer.model.origin.as_dict(),
@@ -27,11 +27,11 @@ def export(observer: Observer, out: PathLike) -> Path:
     return saved_models.save(out, model, _signatures(model, observer.seed), about)
 
 
-def _signatures(model: MulMON, seed: int) -> dict[str, Any]:
+def _signatures(model: SceneModel, seed: int) -> dict[str, Any]:
     config = model.config
     specs = {
         "batch_size": tf.TensorSpec([], tf.int32),
-        "posterior": tf.TensorSpec([None, config.num_slots, 2 * config.latent_size]),
+        "posterior": tf.TensorSpec([None, *model.initial_belief(1).shape[1:]]),
         "views_seen": tf.TensorSpec([], tf.int32),
         "images": tf.TensorSpec([None, None, config.image_size, config.image_size, 3], tf.uint8),
         "images_bytes": tf.TensorSpec([None, None], tf.string),

@@ -16,8 +16,8 @@ from data_pipelines.scene import Scene, SceneSource
 from data_pipelines.scene_sources import SceneCollection, find_scenes
 from mulmon_tf import evaluation, figures, runs
 from mulmon_tf.configs import PRESETS, Config, ModelConfig
-from mulmon_tf.model import MulMON
 from mulmon_tf.online import Observer
+from mulmon_tf.scene_model import SceneModel
 from run_harness import devices, loop, run_folder
 from run_harness.config import with_settings
 from run_harness.errors import choose, require
@@ -35,7 +35,7 @@ def train(
     preset: str | None = None,
     init_from: PathLike | None = None,
     **settings: Any,
-) -> MulMON:
+) -> SceneModel:
     """Trains a model in the folder `run`, or resumes the one that is there, and returns it.
 
     Args:
@@ -59,25 +59,26 @@ def train(
     num_views = min(map(len, survey))
     held_out = _held_out(collection, config)
 
-    def initialize(new: MulMON) -> None:
+    def initialize(new: SceneModel) -> None:
         if parent:
             parent().restore(new)
 
     task = loop.Task(
         config=config,
         dataset=_describe(source, survey, model.viewpoint_encoding),
-        create=functools.partial(MulMON, model),
+        create=functools.partial(runs.create, model),
         initialize=initialize,
         examples=_examples(source, config, num_views),
         validate=functools.partial(_validate, held_out, min(5, max(num_views // 2, 1))),
     )
     loop.train(folder, task, strategy)
-    return runs.load(run) if devices.is_chief(strategy) else MulMON(model)
+    return runs.load(run) if devices.is_chief(strategy) else runs.create(model)
 
 
 def _examples(source: SceneSource, config: Config, num_views: int) -> SceneExamples:
     """The training examples, from scenes that have `num_views` views."""
     model = config.model
+    num_views = 1 if model.variant == "iodine" else num_views
     require(
         model.min_observed <= num_views,
         f"--min_observed={model.min_observed}, but some scenes have only {num_views} views.",
@@ -109,7 +110,9 @@ def _fit_to_data(config: ModelConfig, survey: list[Scene], stored: str) -> Model
     """Fills in the fields that were left to the data."""
     cameras, encoding = _cameras(survey), config.viewpoint_encoding
     if encoding == "auto":
-        if cameras is None:
+        if config.variant == "iodine":
+            encoding = "none"
+        elif cameras is None:
             encoding = stored
         elif config.variant == "quick":
             encoding = "camera"
@@ -133,7 +136,7 @@ def _fit_to_data(config: ModelConfig, survey: list[Scene], stored: str) -> Model
 
 
 def _describe(source: SceneSource, survey: list[Scene], encoding: str) -> dict[str, Any]:
-    cameras = _cameras(survey)
+    cameras = None if encoding == "none" else _cameras(survey)
     checksum = zlib.crc32(survey[0].images.tobytes())
     for scene in survey:
         poses = scene.viewpoints if scene.cameras is None else scene.cameras.vectors()
@@ -154,7 +157,7 @@ def _held_out(collection: SceneCollection, config: Config) -> SceneSource:
     return collection.open(split, config.training.validation_examples or 1, config.data.max_views)
 
 
-def _validate(source: SceneSource, observed: int, model: MulMON) -> Summary:
+def _validate(source: SceneSource, observed: int, model: SceneModel) -> Summary:
     blank, all_scores, pictures = Observer(model), [], {}
     for index in range(len(source)):
         scene = source.read(index, lambda count: range(min(count, 10)), model.config.image_size)

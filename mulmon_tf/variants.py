@@ -1,5 +1,6 @@
-"""The three variants, as choices of parts."""
+"""The three variants and IODINE, as choices of parts."""
 
+import dataclasses
 from collections.abc import Callable
 
 import tensorflow as tf
@@ -70,8 +71,18 @@ def quick(config: ModelConfig) -> Parts:
     )
 
 
+def iodine(config: ModelConfig) -> Parts:
+    """The `paper` variant without its view transformer. No query scores a last refinement."""
+    return dataclasses.replace(
+        paper(dataclasses.replace(config, refiner_stride=config.refiner_stride or 2)),
+        decoder=BroadcastDecoder(None, config.latent_size, config.image_size, last_kernel=3),
+        refines_last=False,
+    )
+
+
 VARIANTS: dict[str, Callable[[ModelConfig], Parts]] = {
     "paper": paper,
     "released": released,
     "quick": quick,
+    "iodine": iodine,
 }

@@ -14,14 +14,15 @@ Config = TypeVar("Config")
 
 @dataclasses.dataclass(frozen=True)
 class TrainingConfig:
-    """How a model is optimised, with Adam."""
+    """How a model is optimised."""
 
     steps: int = setting(1000, "Train until this step.")
     minutes: float = setting(0.0, "Train for this long instead; the schedule follows the clock.")
     seed: int = setting(0, "Decides the first weights, the order of the data and the noise.")
     batch_size: int = setting(8, "Examples in a step, over all devices.")
     micro_batch_size: int = setting(0, "Examples on a device at once, to save memory; 0 is all.")
-    learning_rate: float = setting(1e-3, "Adam's rate at its peak.")
+    learning_rate: float = setting(1e-3, "The rate at its peak.")
+    optimizer: str = setting("adam", "adam, or muon, which orthogonalises each kernel's step.")
     schedule: str = setting("cosine", "constant, linear (to a tenth at --decay_steps) or cosine.")
     decay_steps: int = setting(600_000, "The length of the linear schedule.")
     warmup_steps: int = setting(0, "Steps over which the rate rises from zero.")
@@ -37,6 +38,7 @@ class TrainingConfig:
         require_positive(self, "batch_size", "learning_rate", "decay_steps", "gpus")
         for name in ("minutes", "clip_norm"):
             require(0 <= getattr(self, name) < math.inf, f"--{name} must be 0 or more.")
+        require_one_of(self, "optimizer", ("adam", "muon"))
         require_one_of(self, "schedule", ("constant", "linear", "cosine"))
         require_one_of(self, "precision", ("float32", "bfloat16", "auto"))
 

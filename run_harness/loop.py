@@ -18,6 +18,7 @@ from run_harness.checkpoints import Progress
 from run_harness.config import TrainingConfig
 from run_harness.errors import UserError, require
 from run_harness.monitor import Monitor, Summary
+from run_harness.muon import Muon
 from run_harness.run_folder import RunFolder
 from run_harness.trainable import TrainableModel
 from run_harness.update import Examples, Updater
@@ -101,7 +102,8 @@ def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
     resuming = run.has_checkpoint()
     if not resuming:
         task.initialize(model)
-    model.optimizer = keras.optimizers.Adam()
+    uses_muon = task.config.training.optimizer == "muon"
+    model.optimizer = Muon(model.precision) if uses_muon else keras.optimizers.Adam()
     model.optimizer.build(model.trainable_weights)
     return model, run.restore(model) if resuming else Progress()
 

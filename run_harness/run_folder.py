@@ -19,8 +19,8 @@ FORMAT_VERSION = 1
 
 Model = TypeVar("Model")
 
-# Training settings that decide which examples a step sees.
-_FIXED_TRAINING = ("seed", "batch_size")
+# Training settings that decide which examples a step sees, or what a checkpoint holds.
+_FIXED_TRAINING = ("seed", "batch_size", "optimizer")
 
 
 @dataclasses.dataclass(frozen=True)

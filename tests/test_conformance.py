@@ -12,6 +12,7 @@ import tensorflow as tf
 import mulmon_tf
 import voxel_ige
 from data_pipelines import SceneExamples, ShapeExamples, ShapeRecords, open_scenes
+from mulmon_tf.runs import create
 
 SCENE_MODEL = mulmon_tf.ModelConfig(
     "released",
@@ -35,6 +36,8 @@ CONFIGS = {
     "quick without cameras": dataclasses.replace(
         SCENE_MODEL, variant="quick", num_steps=1, viewpoint_encoding="pose", viewpoint_size=9
     ),
+    "iodine": dataclasses.replace(SCENE_MODEL, variant="iodine", max_observed=1, max_queries=1),
+    "gqn": dataclasses.replace(SCENE_MODEL, variant="gqn", gqn_channels=4, latent_size=2),
     "ige": SHAPE_MODEL,
     "baseline": dataclasses.replace(SHAPE_MODEL, estimator="baseline", num_steps=0),
 }
@@ -45,8 +48,10 @@ def make(name, scenes, shapes):
     config = CONFIGS[name]
     if isinstance(config, voxel_ige.ModelConfig):
         return voxel_ige.IGENet(config), ShapeExamples(ShapeRecords(shapes), 8).batches(2)
-    examples = SceneExamples(open_scenes(scenes), config.viewpoint_encoding, 32, 3, (1, 2))
-    return mulmon_tf.MulMON(config), examples.batches(2)
+    examples = SceneExamples(
+        open_scenes(scenes), config.viewpoint_encoding, 32, 3, (1, config.max_observed)
+    )
+    return create(config), examples.batches(2)
 
 
 @pytest.mark.parametrize("name", CONFIGS)

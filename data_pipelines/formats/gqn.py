@@ -8,15 +8,9 @@ import numpy as np
 from data_pipelines import images, viewpoints
 from data_pipelines.records.tfrecords import RecordFiles
 from data_pipelines.scene import Scene, SceneSource, ViewPicker
-from run_harness import files
 from run_harness.errors import reading, require
 
 SUFFIXES = (".tfrecord",)
-
-
-def shards(folder: Path) -> list[Path]:
-    """Lists the record files in a folder, if it is one."""
-    return files.children(folder, SUFFIXES) if folder.is_dir() else []
 
 
 class GqnRecords(SceneSource):

@@ -30,7 +30,7 @@ def _both_sides(*parts: Part) -> list[Part]:
     return [*parts, *(part.scaled([1, -1, 1]) for part in parts)]
 
 
-def _limb(path: list[tuple[float, float, float]], radii: float | list[float]) -> Part:
+def _limb(path: Sequence[tuple[float, float, float]], radii: float | list[float]) -> Part:
     return tube(path, radii, sides=16, smooth=4)
 
 

@@ -53,7 +53,7 @@ def _ring(settings: SceneSettings, random: np.random.Generator) -> Cameras:
 
 
 def _sphere(settings: SceneSettings, random: np.random.Generator) -> Cameras:
-    azimuth, height = random.uniform([[0], [-0.95]], [[360], [0.95]], (2, settings.views))
+    azimuth, height = random.uniform([[0.0], [-0.95]], [[360.0], [0.95]], (2, settings.views))
     return Cameras.orbit(azimuth, np.degrees(np.arcsin(height)), RING_DISTANCE, RING_FOV)
 
 

@@ -91,6 +91,7 @@ class ShapeSettings:
     distance: tuple[float, ...] = setting((DISTANCE,), "Least and most; 1.166. A shape spans 1.")
     categories: tuple[str, ...] = setting((), "Only these categories.")
     up: str = setting("", "The meshes' up axis, if not y (z for ModelNet and posed pictures).")
+    assemblies: float = setting(0.0, "The share of generated training shapes that are abstract.")
 
     def __post_init__(self) -> None:
         require(1 <= self.views <= 1000, f"--views={self.views} is not in 1..1000.")
@@ -104,6 +105,7 @@ class ShapeSettings:
                 len(span) in (1, 2) and low <= span[0] <= span[-1] <= high,
                 f"--{name} must be one number, or the least and the most, in {low}..{high}.",
             )
+        require(0 <= self.assemblies <= 1, "--assemblies must be in 0..1.")
         if self.up:
             choose("up axis", self.up.lower().lstrip("+-"), dict.fromkeys("xyz"))
 

@@ -13,7 +13,7 @@ from data_pipelines import images, shape_splits
 from data_pipelines.cameras import Cameras
 from data_pipelines.formats import meshes, r2n2, scene_folders, shape_folders
 from data_pipelines.formats.shape_folders import ShapeFile
-from data_pipelines.generators.categories import MAKERS, draw_shape
+from data_pipelines.generators.categories import ASSEMBLY, MAKERS, draw_shape
 from data_pipelines.generators.settings import GENERATED_SHAPES, ShapeSettings
 from data_pipelines.geometry import mesh, surfaces
 from data_pipelines.geometry.mesh import Part
@@ -87,6 +87,8 @@ def generate_shape(settings: ShapeSettings, split: str, index: int) -> Shape:
     random = np.random.default_rng([settings.seed, manifest.SPLITS.index(split), index])
     categories = settings.categories or CATEGORIES
     category = categories[index % len(categories)]
+    if split == "train" and settings.assemblies and random.random() < settings.assemblies:
+        category = ASSEMBLY
     return _rendered(
         f"{split}-{index:06}", category, draw_shape(category, random), settings, random
     )

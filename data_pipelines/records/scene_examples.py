@@ -14,7 +14,8 @@ class SceneExamples:
     """Maps a dataset of (step, ordinal) to one of examples.
 
     An example has `images` [views, size, size, 3] in 0..1, `viewpoints` [views, viewpoint size],
-    and `num_observed`, which is the same throughout a step. Masks and factors never reach it.
+    `step`, and `num_observed`, which is the same throughout a step. Masks and factors never
+    reach it.
 
     Attributes:
         source: The scenes.
@@ -57,4 +58,5 @@ class SceneExamples:
             "images": np.clip(scene.images * (gains / 255).astype(np.float32), 0, 1),
             "viewpoints": scene.encoded_viewpoints(self.encoding),
             "num_observed": np.array(observed, np.int32),
+            "step": np.array(step, np.int32),
         }

@@ -5,10 +5,12 @@ Training picks each example from the seed and the step alone, which takes random
 """
 
 import array
+import gzip
+import itertools
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 import google_crc32c
 import numpy as np
@@ -53,15 +55,21 @@ def parse(record: bytes, name: object) -> Features:
 class RecordFiles:
     """The records of some files as one sequence. It keeps eight bytes for each in memory."""
 
-    def __init__(self, paths: Sequence[Path], limit: int | None = None) -> None:
+    def __init__(
+        self, paths: Sequence[Path], limit: int | None = None, compressed: bool = False
+    ) -> None:
         """Finds the records, or the first `limit` of them, and refuses a truncated file."""
         self._paths = list(paths)
+        self._seekable = list(map(_seekable_gzip, paths)) if compressed else None
         self._offsets = array.array("q")
         self.counts: list[int] = []
         for path in self._paths:
             if limit is not None and len(self._offsets) >= limit:
                 break
-            offsets = list(_offsets(path))
+            # A compressed file is too slow to read to its end for nothing.
+            offsets = list(
+                itertools.islice(_offsets(path, compressed), limit if compressed else None)
+            )
             self._offsets.extend(offsets)
             self.counts.append(len(offsets))
         self._ends = np.cumsum(self.counts)
@@ -76,12 +84,11 @@ class RecordFiles:
         return f"Record {index - self._ends[file] + self.counts[file] + 1} of {self._paths[file]}"
 
     def __getitem__(self, index: int) -> Features:
-        offset, path = self._offsets[index], self._paths[self._file(index)]
-        with reading(path, "a TFRecord file"), path.open("rb") as file:
-            file.seek(offset)
-            length, _ = _HEADER.unpack(file.read(_HEADER.size))
-            record = file.read(length)
-            (checksum,) = _FOOTER.unpack(file.read(_FOOTER.size))
+        offset, number = self._offsets[index], self._file(index)
+        with reading(self._paths[number], "a TFRecord file"):
+            length, _ = _HEADER.unpack(self._read(number, offset, _HEADER.size))
+            rest = self._read(number, offset + _HEADER.size, length + _FOOTER.size)
+            record, (checksum,) = rest[:length], _FOOTER.unpack(rest[length:])
         if checksum != _checksum(record):
             raise _damaged(self.name(index), "corrupt")
         return parse(record, self.name(index))
@@ -89,22 +96,36 @@ class RecordFiles:
     def _file(self, index: int) -> int:
         return int(np.searchsorted(self._ends, index, side="right"))
 
-
-def _offsets(path: Path) -> Iterator[int]:
-    with reading(path, "a TFRecord file"), path.open("rb", buffering=0) as file:
-        size, offset = path.stat().st_size, 0
-        while offset < size:
+    def _read(self, number: int, offset: int, count: int) -> bytes:
+        if self._seekable:
+            return self._seekable[number].pread(count, offset)
+        with self._paths[number].open("rb") as file:
             file.seek(offset)
-            header = file.read(_HEADER.size)
+            return file.read(count)
+
+
+def _seekable_gzip(path: Path) -> Any:
+    import indexed_gzip
+
+    with reading(path, "a GZIP file"):
+        return indexed_gzip.IndexedGzipFile(str(path), spacing=2**22, buffer_size=2**16)
+
+
+def _offsets(path: Path, compressed: bool) -> Iterator[int]:
+    with (
+        reading(path, "a GZIP TFRecord file" if compressed else "a TFRecord file"),
+        cast(BinaryIO, gzip.open(path) if compressed else path.open("rb", buffering=0)) as file,
+    ):
+        while header := file.read(_HEADER.size):
             if len(header) < _HEADER.size:
                 raise _damaged(path, "truncated")
             length, checksum = _HEADER.unpack(header)
             if checksum != _checksum(header[:8]):
                 raise _damaged(path, "corrupt, or not an uncompressed TFRecord file")
-            yield offset
-            offset += _HEADER.size + length + _FOOTER.size
-        if offset > size:
-            raise _damaged(path, "truncated")
+            end = file.seek(length, 1)
+            if len(file.read(_FOOTER.size)) < _FOOTER.size:
+                raise _damaged(path, "truncated")
+            yield end - length - _HEADER.size
 
 
 def _checksum(data: bytes) -> int:

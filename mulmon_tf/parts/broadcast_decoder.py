@@ -59,14 +59,18 @@ class BroadcastDecoder(keras.layers.Layer):
     """g_θ²(f_θ¹(z, v)). The grid is larger than the picture by what the convolutions trim.
 
     Args:
-        view_transformer: f_θ¹.
+        view_transformer: f_θ¹, or None to decode z as it is.
         latent_size: z_dims.
         image_size: Side of the output.
         last_kernel: 3 in Table 4, and 1 in the authors' code.
     """
 
     def __init__(
-        self, view_transformer: ViewTransformer, latent_size: int, image_size: int, last_kernel: int
+        self,
+        view_transformer: ViewTransformer | None,
+        latent_size: int,
+        image_size: int,
+        last_kernel: int,
     ) -> None:
         super().__init__(autocast=False)
         self._size = image_size
@@ -79,7 +83,9 @@ class BroadcastDecoder(keras.layers.Layer):
 
     def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> Decoded:
         _, num_slots, latent_size = latents.shape
-        maps = tf.reshape(self.view_transformer(latents, viewpoint), [-1, latent_size])
+        if self.view_transformer:
+            latents = self.view_transformer(latents, viewpoint)
+        maps = tf.reshape(latents, [-1, latent_size])
         for convolution in self.convolutions:
             maps = convolution(maps)
         maps = tf.reshape(tf.cast(maps, tf.float32), [-1, num_slots, self._size, self._size, 4])

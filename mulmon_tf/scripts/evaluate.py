@@ -29,6 +29,9 @@ def run(flags: cli.Flags) -> None:
         not (flags.views and flags["observed"].present), "Give --observed or --views, not both."
     )
     source = open_scenes(flags.data, flags.split, flags.max_scenes, flags.max_views)
+    observer, observed = common.observer(flags), flags.views or flags.observed
+    if not (observer.model.relates_views or flags.views or flags["observed"].present):
+        observed = min(observed, len(source.read(0)))
     with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
-        summary = evaluate(common.observer(flags), source, flags.views or flags.observed, out)
+        summary = evaluate(observer, source, observed, out)
     cli.print_json(summary)

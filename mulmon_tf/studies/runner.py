@@ -9,8 +9,8 @@ import numpy as np
 from tqdm import tqdm
 
 from data_pipelines.scene import SceneSource
-from mulmon_tf.model import MulMON
 from mulmon_tf.online import Observer
+from mulmon_tf.scene_model import SceneModel
 from mulmon_tf.studies import plots, traversal, trials
 from mulmon_tf.studies.trials import Row, Trial
 from run_harness import files
@@ -26,11 +26,15 @@ SETTINGS = {
     "next-view": ("views", "choice"),
     "traversal": ("dimension",),
 }
+_NEEDS = {
+    "finds_objects": ("disentanglement", "slots", "information-gain", "traversal"),
+    "relates_views": ("information-gain", "next-view"),
+}
 
 
 def study(
     name: str,
-    models: Mapping[str, MulMON],
+    models: Mapping[str, SceneModel],
     datasets: Mapping[str, SceneSource],
     out: files.PathLike,
     seeds: Sequence[int] = (0, 1, 2),
@@ -48,6 +52,11 @@ def study(
     """
     own = choose("study", name, SETTINGS)
     require(models and datasets and seeds, "A study needs a model, a dataset and a seed.")
+    for label, each in models.items():
+        lacks = [
+            what for what, names in _NEEDS.items() if name in names and not getattr(each, what)
+        ]
+        require(not lacks, f"The study {name} does not apply to {each.title}. Leave out {label}.")
     keys = list(dict.fromkeys(["model", "data", *own]))
     matrices: dict[str, tuple[np.ndarray, list[str]]] = {}
     by_seed = collections.defaultdict(list)
@@ -62,7 +71,7 @@ def study(
                 for score in (key for key in row if key not in keys and row[key] is not None):
                     values[(*(row[key] for key in keys), score)].append(row[score])
             for place, found in values.items():
-                by_seed[place].append(np.mean(found))
+                by_seed[place].append(float(np.mean(found)))
         table = [
             _summary(dict(zip([*keys, "score"], place, strict=True)), means, models)
             for place, means in by_seed.items()
@@ -94,7 +103,7 @@ def _rows(
     return measure(trial)
 
 
-def _summary(place: Row, means: Sequence[float], models: Mapping[str, MulMON]) -> Row:
+def _summary(place: Row, means: Sequence[float], models: Mapping[str, SceneModel]) -> Row:
     error = float(np.std(means, ddof=1) / len(means) ** 0.5) if len(means) > 1 else None
     origin = models[place["model"]].origin
     found = {"mean": float(np.mean(means)), "standard_error": error, "seeds": len(means)}

@@ -46,14 +46,16 @@ class Trial:
 
 def _measure(observer: Observer, scene: Scene, observed: Sequence[int]) -> Row:
     """Scores the observed views, and the held-out ones as novel."""
-    scene = scene.views([*observed, *range(len(scene) - _HELD_OUT, len(scene))])
-    vectors = observer.viewpoints_of(scene)
-    outcome = evaluation.Outcome(
-        scene, list(range(len(observed))), observer, observer.predict(vectors, False)
-    )
-    scores, variance = outcome.scores(), observer.mean_uncertainty(vectors[-_HELD_OUT:])
-    row = {f"{group}_{name}": scores[group][name] for group in scores for name in ("rmse", "miou")}
-    return {"novel_uncertainty": float(variance.mean()), **row}
+    row: Row = {}
+    if observer.model.relates_views:
+        scene = scene.views([*observed, *range(len(scene) - _HELD_OUT, len(scene))])
+        outcome = evaluation.predict_views(observer, scene, list(range(len(observed))))
+        variance = observer.mean_uncertainty(observer.viewpoints_of(scene)[-_HELD_OUT:])
+        row["novel_uncertainty"] = float(variance.mean())
+    else:  # All that it knows is the newest view.
+        outcome = evaluation.predict_views(observer, scene.views(observed[-1:]), [0])
+    scores = outcome.scores()
+    return row | {f"{g}_{name}": scores[g][name] for g in scores for name in ("rmse", "miou")}
 
 
 def observations(trial: Trial, choose_best: bool = False) -> Iterator[Row]:
@@ -139,8 +141,9 @@ def as_row(result: Dci) -> Row:
 def _matched(outcome: evaluation.Outcome) -> Iterator[tuple[np.ndarray, dict[str, Any]]]:
     """The latent and the factors of each object that has a slot, matched by their masks."""
     scene = outcome.scene
-    if scene.masks is not None and scene.objects:
-        table = metrics.ious(scene.masks, outcome.prediction.segmentation)
+    if scene.masks is not None and scene.objects and outcome.segmented:
+        views = slice(None if outcome.observer.model.relates_views else -1, None)
+        table = metrics.ious(scene.masks[views], outcome.prediction.segmentation[views])
         for number, slot in enumerate(metrics.match(table)):
             if number and slot >= 0 and np.nansum(table[:, number, slot]):
                 yield outcome.observer.mean[slot], scene.objects[number - 1]

@@ -7,11 +7,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from data_pipelines.generators.categories import appliances, furniture, seating, vehicles
+from data_pipelines.generators.categories import (
+    appliances,
+    assemblies,
+    furniture,
+    seating,
+    vehicles,
+)
 from data_pipelines.generators.categories.dice import Dice
 from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
 
+ASSEMBLY = "assembly"
 MAKERS: dict[str, Callable[[Dice], list[Part]]] = {
     "plane": vehicles.plane,
     "bench": seating.bench,
@@ -32,6 +39,6 @@ MAKERS: dict[str, Callable[[Dice], list[Part]]] = {
 def draw_shape(category: str, random: np.random.Generator) -> list[Part]:
     """Returns a coloured shape, centred, with a bounding-box diagonal of 1."""
     dice = Dice(random)
-    parts = MAKERS[category](dice)
+    parts = (assemblies.assembly if category == ASSEMBLY else MAKERS[category])(dice)
     stretch = np.exp(random.normal(0, 0.1, 3))
     return dice.textured(mesh.normalized([part.scaled(stretch) for part in parts]))

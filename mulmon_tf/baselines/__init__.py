@@ -1,0 +1,1 @@
+"""The two models that the appendix compares MulMON with."""

@@ -1,0 +1,114 @@
+"""The Generative Query Network (Eslami et al., 2018), which predicts views but finds no objects."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, joined
+from mulmon_tf.configs import ModelConfig
+from mulmon_tf.parts.beliefs import tfd
+from mulmon_tf.scene_model import SceneModel, variance
+from run_harness.errors import require
+from run_harness.trainable import Tensors
+
+_CERTAIN = -100.0
+
+
+@keras.saving.register_keras_serializable("mulmon_tf")
+class GQN(SceneModel):
+    """Its belief is one slot: the sum of the views' representations, with no spread.
+
+    Its latents belong to a query and not to the scene. `render` takes each at its prior's mean,
+    and `uncertainty` samples them.
+    """
+
+    title = "GQN"
+    finds_objects = False
+
+    def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
+        super().__init__(config, precision, **kwargs)
+        side, rest = divmod(config.image_size, SHRINK)
+        require(not rest, f"GQN needs an --image_size that is a multiple of {SHRINK}.")
+        self._map = (side, side, 2 * config.gqn_channels)
+        self._noise = (config.num_steps, side, side, config.latent_size)
+        with self.precision_scope():
+            self.tower = Tower(2 * config.gqn_channels)
+            self.draw = Draw(config.gqn_channels, config.latent_size)
+        image = tf.zeros([1, config.image_size, config.image_size, 3])
+        viewpoint = tf.zeros([1, config.viewpoint_size])
+        with warnings.catch_warnings(action="ignore"):
+            noise = tf.zeros([1, 1, *self._noise[1:]])
+            self._query(self._represent(image, viewpoint), viewpoint, noise, image)
+        self.built = True
+
+    def _represent(self, image: tf.Tensor, viewpoint: tf.Tensor) -> tf.Tensor:
+        maps = tf.cast(self.tower(image, viewpoint), tf.float32)
+        return tf.reshape(maps, [-1, 1, maps.shape[1:].num_elements()])
+
+    def _query(
+        self, scene: tf.Tensor, viewpoint: tf.Tensor, noise: tf.Tensor, target: Any = None
+    ) -> Drawn:
+        return self.draw(joined(tf.reshape(scene, [-1, *self._map]), viewpoint), noise, target)
+
+    def initial_belief(
+        self, batch_size: int | tf.Tensor, num_slots: int | None = None
+    ) -> tf.Tensor:
+        nothing = tf.zeros([batch_size, 1, tf.TensorShape(self._map).num_elements()])
+        return tf.concat([nothing, nothing + _CERTAIN], -1)
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def observe(
+        self,
+        belief: tf.Tensor,
+        image: tf.Tensor,
+        viewpoint: tf.Tensor,
+        noise: tf.Tensor,
+        information_gain: float | tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        view = self._represent(image, viewpoint)
+        return belief + tf.concat([view, tf.zeros_like(view)], -1)
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def render(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> dict[str, tf.Tensor]:
+        image = self._query(latents, viewpoint, tf.zeros([1, *self._noise])).image
+        whole = tf.ones_like(image[..., :1])
+        return {
+            "image": image,
+            "segmentation": tf.zeros_like(image[..., 0], tf.int32),
+            "masks": whole[:, None, ..., 0],
+            "components": tf.concat([image, whole], -1)[:, None],
+        }
+
+    @tf.function(autograph=False, reduce_retracing=True)
+    def uncertainty(self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any) -> tf.Tensor:
+        def picture(noise: tf.Tensor) -> tf.Tensor:
+            return self._query(tf.split(belief, 2, -1)[0], viewpoint, noise).image
+
+        return tf.reduce_sum(variance(picture, [1, *self._noise], seed), -1)
+
+    def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
+        return {"latents": list(self._noise)}
+
+    def pixel_stddev(self, step: tf.Tensor | int) -> tf.Tensor:
+        """σ falls in a straight line from `gqn_first_stddev` to `pixel_stddev`."""
+        config = self.config
+        left = tf.maximum(1 - tf.cast(step, tf.float32) / config.gqn_anneal_steps, 0)
+        return config.pixel_stddev + left * (config.gqn_first_stddev - config.pixel_stddev)
+
+    def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
+        """The negative ELBO of each scene's last view, given its first `num_observed`."""
+        images, viewpoints = batch["images"], batch["viewpoints"]
+        count = max(images.shape[1] - 1, 1)
+        views = self._represent(
+            *(tf.reshape(each[:, :count], [-1, *each.shape[2:]]) for each in (images, viewpoints))
+        )
+        is_seen = tf.cast(tf.range(count) < batch["num_observed"][0], tf.float32)
+        scene = tf.reduce_sum(tf.reshape(views, [-1, count, views.shape[-1]]) * is_seen[:, None], 1)
+        drawn = self._query(scene, viewpoints[:, -1], noise["latents"], images[:, -1])
+        pixels = tfd.Normal(drawn.image, self.pixel_stddev(batch["step"][0]))
+        surprise = -tf.reduce_mean(tf.reduce_sum(pixels.log_prob(images[:, -1]), [1, 2, 3]))
+        divergence = tf.reduce_mean(drawn.divergence)
+        return {"loss": surprise + divergence, "loss/query": surprise, "loss/kl": divergence}

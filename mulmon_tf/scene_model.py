@@ -1,0 +1,104 @@
+"""What MulMON and its baselines all offer, and so all that the commands may use."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import tensorflow as tf
+
+from mulmon_tf.configs import ModelConfig
+from run_harness.errors import require
+from run_harness.origin import Origin
+from run_harness.trainable import Tensors, TrainableModel
+
+UNCERTAINTY_SAMPLES = 20
+
+
+class SceneModel(TrainableModel):
+    """Folds views of a scene into a belief, one at a time, and draws the scene from that.
+
+    Pictures are [..., height, width, 3] floats in 0..1. A belief is [batch, slots, 2 z_dims]:
+    the means of the slots' latents, then their log-variances.
+
+    A training batch has `images` [batch, views, ...], `viewpoints` [batch, views, v_dims] and
+    `num_observed` [batch], whose first entry counts for all. The other views are the queries.
+    """
+
+    config_class = ModelConfig
+    config: ModelConfig
+
+    title: ClassVar[str]
+    #: Whether the slots divide a scene into objects.
+    finds_objects: ClassVar[bool] = True
+    #: Whether views add up, so that novel ones can be predicted.
+    relates_views: ClassVar[bool] = True
+
+    def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
+        super().__init__(config, precision, **kwargs)
+        require(
+            config.image_size and config.viewpoint_size,
+            "A model's config needs its image_size and viewpoint_size.",
+        )
+        self.origin = Origin(self.title, config.variant)
+
+    def initial_belief(
+        self, batch_size: int | tf.Tensor, num_slots: int | None = None
+    ) -> tf.Tensor:
+        """The belief before any view."""
+        raise NotImplementedError
+
+    def observe(
+        self,
+        belief: tf.Tensor,
+        image: tf.Tensor,
+        viewpoint: tf.Tensor,
+        noise: tf.Tensor,
+        information_gain: float | tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """Folds one view of each scene into the belief, given `view_noise`."""
+        raise NotImplementedError
+
+    def render(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> dict[str, tf.Tensor]:
+        """Decodes [batch, slots, z_dims] latents.
+
+        Returns:
+            `image`; `segmentation` [batch, height, width], the slot of each pixel; `masks`
+            [batch, slots, height, width]; and `components` [batch, slots, height, width, 4], each
+            slot's colour and silhouette as if nothing hid it.
+        """
+        raise NotImplementedError
+
+    def uncertainty(self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any) -> tf.Tensor:
+        """The picture's variance over samples, summed over channels: [batch, height, width]."""
+        raise NotImplementedError
+
+    def view_noise(
+        self, belief: tf.Tensor, seed: Any, view: Any, num_steps: int | None = None
+    ) -> tf.Tensor:
+        """The noise for a scene's view number `view` at inference: the same in any batch."""
+        shape = [1, num_steps or self.config.num_steps, belief.shape[1], self.config.latent_size]
+        return tf.random.stateless_normal(shape, [seed, view])
+
+    def observe_all(
+        self, belief: tf.Tensor, images: tf.Tensor, viewpoints: tf.Tensor, seed: Any, seen: Any = 0
+    ) -> tf.Tensor:
+        """Observes [batch, views, ...] in turn, after `seen` earlier views."""
+
+        def add_view(view: tf.Tensor, prior: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            noise = self.view_noise(prior, seed, seen + view)
+            posterior = self.observe(prior, images[:, view], viewpoints[:, view], noise)
+            return view + 1, tf.ensure_shape(posterior, prior.shape)
+
+        count = tf.shape(images)[1]
+        return tf.while_loop(lambda view, _: view < count, add_view, (0, belief))[1]
+
+    def call(self, inputs: Tensors) -> tf.Tensor:
+        """Returns the belief after all of `images` and `viewpoints`."""
+        prior = self.initial_belief(tf.shape(inputs["images"])[0])
+        return self.observe_all(prior, inputs["images"], inputs["viewpoints"], seed=0)
+
+
+def variance(draw: Callable[[tf.Tensor], tf.Tensor], shape: list[int], seed: Any) -> tf.Tensor:
+    """The unbiased variance of what `draw` makes of standard-normal noise of a shape."""
+    noise = tf.random.stateless_normal([UNCERTAINTY_SAMPLES, *shape], [seed, -1])
+    samples = tf.map_fn(draw, noise, parallel_iterations=1)
+    return tf.math.reduce_variance(samples, 0) * UNCERTAINTY_SAMPLES / (UNCERTAINTY_SAMPLES - 1)

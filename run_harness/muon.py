@@ -1,0 +1,51 @@
+"""Muon (Jordan et al., 2024), for convolutions too. Keras's own takes only dense kernels."""
+
+import math
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+_NARROWEST = 8
+_MOMENTUM = 0.9
+_QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
+_ADAMS_STEP = 0.2  # The usual root mean square of Adam's update, so that one rate suits both.
+
+
+def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:
+    """Moves all of a tall matrix's singular values to about 1, by Newton-Schulz iteration."""
+    a, b, c = _QUINTIC
+    for _ in range(_ITERATIONS):
+        gram = tf.matmul(matrix, matrix, transpose_a=True)
+        matrix @= a * tf.eye(gram.shape[0], dtype=gram.dtype) + b * gram + c * gram @ gram
+    return matrix
+
+
+class Muon(keras.optimizers.Adam):
+    """Steps each kernel along its momentum, made orthogonal. All else is left to Adam.
+
+    Args:
+        precision: In which to make it orthogonal: "float32" or "bfloat16".
+    """
+
+    def __init__(self, precision: str = "float32", **options: Any) -> None:
+        super().__init__(**options)
+        self._precision = precision
+
+    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
+        rows, columns = math.prod(variable.shape[:-1]), math.prod(variable.shape[-1:])
+        if min(rows, columns) < _NARROWEST:
+            super().update_step(gradient, variable, learning_rate)
+            return
+        momentum = self._momentums[self._get_variable_index(variable)]
+        self.assign_add(momentum, (1 - _MOMENTUM) * (gradient - momentum))
+        ahead = tf.reshape(_MOMENTUM * momentum + (1 - _MOMENTUM) * gradient, [rows, columns])
+        ahead = tf.cast(tf.math.l2_normalize(ahead, epsilon=1e-30), self._precision)
+        if rows < columns:
+            direction = tf.transpose(orthogonalized(tf.transpose(ahead)))
+        else:
+            direction = orthogonalized(ahead)
+        direction = tf.reshape(tf.cast(direction, gradient.dtype), variable.shape)
+        self.assign_sub(
+            variable, learning_rate * _ADAMS_STEP * max(rows, columns) ** 0.5 * direction
+        )
