@@ -60,7 +60,6 @@ def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
     batch = next(iter(batches))
     noise = model.draw_noise({key: value[0] for key, value in batch.items()}, tf.constant([0, 0]))
 
-    @tf.function(autograph=False)
     def gradients(batch, noise):
         with tf.GradientTape() as tape:
             loss = model.losses(batch, noise)["loss"]
@@ -68,7 +67,7 @@ def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
         return tf.concat([tf.reshape(each, [-1]) for each in found], 0)
 
     inputs = batch, {key: tf.stack([value, -value]) for key, value in noise.items()}
-    plain, compiled = gradients(*inputs), tf.function(gradients, jit_compile=True)(*inputs)
+    plain, compiled = (tf.function(gradients, jit_compile=xla, autograph=False)(*inputs) for xla in (False, True))
     assert np.linalg.norm(compiled - plain) < 0.01 * np.linalg.norm(plain)
 
 

@@ -52,14 +52,15 @@ class Doubling(keras.layers.Conv3DTranspose):
         # Along each axis, the kernel's four taps are (which neighbour, place in the block).
         kernel = tf.reverse(tf.reshape(self.kernel, [2] * 6 + [self.filters, inputs]), [0, 2, 4])
         kernel = tf.reshape(tf.transpose(kernel, [2, 4, 0, 7, 1, 3, 5, 6]), [2, 2, 2 * inputs, -1])
-        padded = tf.pad(cells, [[0, 0], [1, 1], [1, 1], [1, 1], [0, 0]])
-        pairs = tf.concat([padded[:, :-1], padded[:, 1:]], -1)
+        rims = ([[0, 0], rows, [1, 1], [1, 1], [0, 0]] for rows in ([1, 0], [0, 1]))
+        pairs = tf.concat([tf.pad(cells, rim) for rim in rims], -1)
         blocks = tf.nn.conv2d(tf.reshape(pairs, [-1, *pairs.shape[2:]]), kernel, 1, "VALID")
         blocks = tf.reshape(blocks, [-1, size, size, size, 2, 2, 2 * self.filters])
         doubled = tf.reshape(
             tf.transpose(blocks, [0, 1, 4, 2, 5, 3, 6]), [-1, *[2 * size] * 3, self.filters]
         )
-        cropped = doubled[:, 1:-1, 1:-1, 1:-1]
+        # Python's slice syntax has a gradient that would take a third of a training step.
+        cropped = tf.slice(doubled, [0, 1, 1, 1, 0], [-1, *[2 * size - 2] * 3, -1])
         return cropped + self.bias if self.use_bias else cropped
 
 
