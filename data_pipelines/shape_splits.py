@@ -1,21 +1,19 @@
 """Divides a user's shapes into training, validation and test."""
 
 import collections
-import csv
 import hashlib
 import logging
-import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import joblib
 import numpy as np
 
-from data_pipelines.formats import meshes
+from data_pipelines.formats import meshes, tables
 from data_pipelines.formats.shape_folders import SYNSETS, ShapeFile
 from data_pipelines.geometry import mesh
 from data_pipelines.records import manifest
-from run_harness.errors import UserError, choose, reading, require
+from run_harness.errors import UserError, choose, require
 
 _LOG = logging.getLogger(__name__)
 
@@ -97,26 +95,11 @@ def from_file(shapes: Sequence[ShapeFile], path: Path) -> Splits:
     An id is a shape's name, or CATEGORY/NAME. Shapes that the file leaves out are not used.
     """
     wanted: dict[str, str] = {}
-    with reading(path, "a UTF-8 table with the columns id and split"):
-        lines = path.read_text("utf-8-sig").splitlines()
-        start = next(
-            (
-                n
-                for n, line in enumerate(lines)
-                if re.search(r"(?i)\bsplit\b", line) and re.search(r"(?i)id\b", line)
-            ),
-            0,
-        )
-        delimiter = max(",;\t", key=lines[start].count)
-        for cells in csv.DictReader(
-            lines[start:], delimiter=delimiter, restval="", skipinitialspace=True
-        ):
-            row = {key.strip().lower(): value.strip() for key, value in cells.items() if key}
-            if any(row.values()):
-                synset, _, name = (row.get("modelid") or row["id"]).partition("/")
-                key = f"{SYNSETS.get(synset, synset)}/{name}" if name else synset
-                split = choose(f"split in {path}", row["split"].lower(), manifest.SPLIT_FOLDERS)
-                require(wanted.setdefault(key, split) == split, f"{path} puts {key} in two splits.")
+    for where, row in tables.rows(path, ("id", "split"), {"modelid": "id"}):
+        synset, _, name = row["id"].partition("/")
+        key = f"{SYNSETS.get(synset, synset)}/{name}" if name else synset
+        split = choose(f"split in {where}:", row["split"].lower(), manifest.SPLIT_FOLDERS)
+        require(wanted.setdefault(key, split) == split, f"{path} puts {key} in two splits.")
     splits: Splits = {split: [] for split in manifest.SPLITS}
     for shape in shapes:
         if named := wanted.get(f"{shape.category}/{shape.name}") or wanted.get(shape.name):

@@ -51,7 +51,7 @@ class MulMON(SceneModel):
         belief = self.prior.initial(num_slots or self.config.num_slots)
         return tf.tile(belief[None], [batch_size, 1, 1])
 
-    @tf.function(autograph=False, reduce_retracing=True)
+    @tf.function(autograph=False)
     def observe(
         self,
         belief: tf.Tensor,
@@ -65,7 +65,7 @@ class MulMON(SceneModel):
         image = tf.transpose(image, [0, 3, 1, 2])
         return inference.observe(self.parts, belief, image, viewpoint, noise, gain).belief
 
-    @tf.function(autograph=False, reduce_retracing=True)
+    @tf.function(autograph=False)
     def render(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> dict[str, tf.Tensor]:
         decoded = self.decoder(latents, viewpoint)
         components = tf.concat([decoded.colors, tf.sigmoid(decoded.logits)], 2)
@@ -76,7 +76,7 @@ class MulMON(SceneModel):
             "components": tf.clip_by_value(tf.transpose(components, [0, 1, 3, 4, 2]), 0, 1),
         }
 
-    @tf.function(autograph=False, reduce_retracing=True)
+    @tf.function(autograph=False)
     def uncertainty(self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any) -> tf.Tensor:
         def picture(noise: tf.Tensor) -> tf.Tensor:
             return self.decoder(beliefs.sample(belief, noise), viewpoint).image()

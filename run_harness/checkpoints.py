@@ -1,6 +1,7 @@
 """Checkpoints: Keras weights files that also hold how far training has come."""
 
 import dataclasses
+import math
 import re
 import zlib
 from pathlib import Path
@@ -46,6 +47,8 @@ def save(folder: Path, model: "keras.Model", progress: Progress, half: bool = Fa
     path = folder / f"step-{progress.step:08}.weights.h5"
     try:
         with files.atomic_file(path) as partial:
+            # HDF5 can crash the process when a write fails, so a plain write tries the room first.
+            partial.write_bytes(bytes(_most_bytes(model)))
             model.save_weights(partial)
             if half:
                 _halve(partial)
@@ -69,6 +72,12 @@ def load(path: Path, model: "keras.Model") -> Progress:
             stored = {name: file.attrs[name].item() for name in vars(Progress())}
         model.load_weights(path)
     return Progress(**stored)
+
+
+def _most_bytes(model: "keras.Model") -> int:
+    optimizer = getattr(model, "optimizer", None)
+    variables = [*model.variables, *(optimizer.variables if optimizer else [])]
+    return sum(4 * math.prod(variable.shape) + 8192 for variable in variables)
 
 
 def _arrays(file: h5py.File) -> list[str]:

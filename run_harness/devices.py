@@ -1,5 +1,6 @@
 """Which devices a job trains on, and in what precision."""
 
+import functools
 import os
 from pathlib import Path
 
@@ -15,12 +16,23 @@ def strategy(gpus: int = 1) -> tf.distribute.Strategy:
     """
     if os.environ.get("TF_CONFIG"):
         with reading("TF_CONFIG", "a cluster's description"):
-            return tf.distribute.MultiWorkerMirroredStrategy()
+            return _across_machines()
     if gpus == 1:
         return tf.distribute.get_strategy()
     found = tf.config.list_logical_devices("GPU")
     require(gpus <= len(found), f"--gpus={gpus}, but TensorFlow sees {len(found)} GPUs here.")
-    return tf.distribute.MirroredStrategy([device.name for device in found[:gpus]])
+    return mirrored(*(device.name for device in found[:gpus]))
+
+
+@functools.cache
+def mirrored(*names: str) -> tf.distribute.Strategy:
+    """The one strategy over these devices. A second would reuse the first one's collective keys."""
+    return tf.distribute.MirroredStrategy(list(names))
+
+
+@functools.cache
+def _across_machines() -> tf.distribute.Strategy:
+    return tf.distribute.MultiWorkerMirroredStrategy()
 
 
 def is_chief(devices: tf.distribute.Strategy) -> bool:

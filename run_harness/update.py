@@ -122,9 +122,12 @@ class Updater:
 
     @tf.function(autograph=False)
     def _apply(self, gradients: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> None:
-        # Keras sums gradients over the replicas, which all hold the whole of them already.
-        pieces = _unflatten(gradients * scale / self._strategy.num_replicas_in_sync, self._trained)
-        self._strategy.run(lambda: self._model.optimizer.apply(pieces, self._trained))
+        def on_device() -> None:
+            # Keras sums gradients over the replicas, which all hold the whole of them already.
+            share = gradients * (scale / self._strategy.num_replicas_in_sync)
+            self._model.optimizer.apply(_unflatten(share, self._trained), self._trained)
+
+        self._strategy.run(on_device)
         changes = _unflatten(statistics, self._statistics)
         for weight, change in zip(self._statistics, changes, strict=True):
             weight.value.assign_add(change)

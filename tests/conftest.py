@@ -3,6 +3,7 @@ import importlib
 import json
 import logging
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -84,7 +85,10 @@ def command(capsys):
 
 @pytest.fixture
 def serve(tmp_path):
-    """Sends one request to each signature of an export, and returns "SIGNATURE/OUTPUT" arrays."""
+    """Sends one request to each signature of an export, and returns "SIGNATURE/OUTPUT" arrays.
+
+    Each request must have the form that the manual shows.
+    """
 
     def as_json(value):
         return (
@@ -94,6 +98,10 @@ def serve(tmp_path):
         )
 
     def call(export, **requests):
+        page = (Path(__file__).parents[1] / "docs/serving.md").read_text("utf-8")
+        shown = map(json.loads, re.findall(r"^```json\n(.*?)^```", page, re.M | re.S))
+        documented = [(body["signature_name"], set(body["inputs"])) for body in shown]
+        assert all((name, set(inputs)) in documented for name, inputs in requests.items())
         bodies = [{"signature_name": name, "inputs": inputs} for name, inputs in requests.items()]
         paths = [
             shutil.copytree(export, tmp_path / "served"),

@@ -67,7 +67,9 @@ def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
         return tf.concat([tf.reshape(each, [-1]) for each in found], 0)
 
     inputs = batch, {key: tf.stack([value, -value]) for key, value in noise.items()}
-    plain, compiled = (tf.function(gradients, jit_compile=xla, autograph=False)(*inputs) for xla in (False, True))
+    plain, compiled = (
+        tf.function(gradients, jit_compile=xla, autograph=False)(*inputs) for xla in (False, True)
+    )
     assert np.linalg.norm(compiled - plain) < 0.01 * np.linalg.norm(plain)
 
 

@@ -46,11 +46,11 @@ class ToyModel(TrainableModel):
             keras.layers.BatchNormalization(momentum=0.5),
             keras.layers.Dense(2000),
         )
-        self.dense(self.norm(tf.zeros([1, 4])))
+        self.dense(self.norm(tf.zeros([1, 8])))
         self.built = True
 
     def noise_shapes(self, shapes):
-        return {"jitter": [4]}
+        return {"jitter": [8]}
 
     def losses(self, batch, noise, training=True):
         inputs = self.norm(batch["x"] + noise["jitter"], training=self.config.normalize)
@@ -62,7 +62,7 @@ class ToyModel(TrainableModel):
 
     def save_weights(self, path):
         super().save_weights(path)
-        if int(self.optimizer.iterations) == self.pause_saving:
+        if self.optimizer.iterations.numpy() == self.pause_saving:
             Path(path).write_bytes(Path(path).read_bytes()[:999])
             print("half written", flush=True)
             time.sleep(120)
@@ -73,7 +73,7 @@ def train(run, strategy=None, **settings):
 
     def example(step, ordinal):
         poisoned = tf.reduce_any(step == tf.constant(config.data.poisoned, tf.int64))
-        return {"x": tf.random.stateless_normal([4], [ordinal, 7]) / tf.cast(~poisoned, tf.float32)}
+        return {"x": tf.random.stateless_normal([8], [ordinal, 7]) / tf.cast(~poisoned, tf.float32)}
 
     task = loop.Task(
         config,

@@ -12,6 +12,7 @@ import tensorflow as tf
 import mulmon_tf
 import voxel_ige
 from data_pipelines import SceneExamples, ShapeExamples, ShapeRecords, open_scenes
+from run_harness import devices
 from run_harness.config import TrainingConfig
 from run_harness.update import Updater
 
@@ -44,9 +45,7 @@ for case in (
     (lambda: voxel_ige.IGENet(ige), ShapeExamples(ShapeRecords(sys.argv[2]), 8)),
 ):
     scalars, change = update(*case, tf.distribute.get_strategy(), 0)
-    shared_scalars, shared_change = update(
-        *case, tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]), 1
-    )
+    shared_scalars, shared_change = update(*case, devices.mirrored("CPU:0", "CPU:1"), 1)
     np.testing.assert_allclose(np.linalg.norm(change), 1, rtol=1e-2)
     np.testing.assert_allclose(list(shared_scalars.values()), list(scalars.values()), rtol=1e-3)
     assert np.linalg.norm(shared_change - change) < 2e-3

@@ -59,7 +59,7 @@ class GQN(SceneModel):
         nothing = tf.zeros([batch_size, 1, tf.TensorShape(self._map).num_elements()])
         return tf.concat([nothing, nothing + _CERTAIN], -1)
 
-    @tf.function(autograph=False, reduce_retracing=True)
+    @tf.function(autograph=False)
     def observe(
         self,
         belief: tf.Tensor,
@@ -71,7 +71,7 @@ class GQN(SceneModel):
         view = self._represent(image, viewpoint)
         return belief + tf.concat([view, tf.zeros_like(view)], -1)
 
-    @tf.function(autograph=False, reduce_retracing=True)
+    @tf.function(autograph=False)
     def render(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> dict[str, tf.Tensor]:
         image = self._query(latents, viewpoint, tf.zeros([1, *self._noise])).image
         whole = tf.ones_like(image[..., :1])
@@ -82,7 +82,7 @@ class GQN(SceneModel):
             "components": tf.concat([image, whole], -1)[:, None],
         }
 
-    @tf.function(autograph=False, reduce_retracing=True)
+    @tf.function(autograph=False)
     def uncertainty(self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any) -> tf.Tensor:
         def picture(noise: tf.Tensor) -> tf.Tensor:
             return self._query(tf.split(belief, 2, -1)[0], viewpoint, noise).image

@@ -34,7 +34,7 @@ def test_scene_examples_depend_only_on_seed_and_place(scenes):
     counts = np.reshape([example["num_observed"] for example in run], (10, 2))
     assert set(counts.ravel()) == {1, 2}
     np.testing.assert_array_equal(counts[:, 0], counts[:, 1])
-    assert set(run[0]) == {"images", "viewpoints", "num_observed"}
+    assert set(run[0]) == {"images", "viewpoints", "num_observed", "step"}
     true = {
         v.tobytes(): i
         for s in source

@@ -9,7 +9,9 @@ from scipy.spatial import ConvexHull, distance
 
 from data_pipelines import Cameras, SceneSettings, ShapeRecords, ShapeSettings, open_scenes, shape
 from data_pipelines.generators import figurines
+from data_pipelines.generators.layouts import pool
 from data_pipelines.generators.scenes import generate_scene
+from data_pipelines.generators.settings import SCENE_PRESETS
 from data_pipelines.generators.shapes import generate_shape
 from data_pipelines.geometry import solids
 from data_pipelines.geometry.mesh import Part
@@ -102,6 +104,37 @@ def test_shapes_vary_so_much_that_a_categorys_mean_is_a_poor_guess():
         mean = grids[:12].mean(0) > 0.4
         scores.append(np.mean([(g & mean).sum() / (g | mean).sum() for g in grids[12:]]))
     assert np.mean(scores) < 0.5
+
+
+def test_assemblies_stand_in_for_training_shapes_only():
+    settings = ShapeSettings(views=1, resolutions=(16,), assemblies=1.0)
+    made = [generate_shape(settings, "train", index) for index in range(40)]
+    assert all(each.category == "assembly" and each.grids[16].any() for each in made)
+    assert generate_shape(settings, "test", 0).category == "plane"
+
+
+@pytest.mark.parametrize("preset", ["cle-aug", "black-aug", "unseen-shape", "shep7"])
+def test_the_other_scene_presets_draw_from_their_pools(preset):
+    settings = dataclasses.replace(SCENE_PRESETS[preset], size=32, views=2, samples=16)
+    scene = generate_scene(settings, "test", 0)
+    assert {each["shape"] for each in scene.objects} <= set(settings.shapes)
+    assert {each["color"] for each in scene.objects} <= set(settings.colors)
+    assert set(np.unique(scene.masks)) <= set(range(len(scene.objects) + 1))
+    if preset == "shep7":
+        centres = [[each[axis] for axis in "xyz"] for each in scene.objects]
+        np.testing.assert_allclose(
+            np.linalg.norm(np.diff(centres, axis=0), axis=1), [1.4] * 6, 1e-3
+        )
+        assert distance.pdist(centres).min() > 1.39
+
+
+def test_a_users_mesh_joins_the_pool_and_stands_on_the_ground(tmp_path):
+    trimesh.creation.box([10, 30, 10]).export(tmp_path / "post.stl")
+    (post,) = pool(SceneSettings(shapes=(), meshes=str(tmp_path))).values()
+    width, depth, height = np.ptp(post.vertices, axis=0)
+    np.testing.assert_allclose(
+        [post.vertices[:, 2].min(), width, 3 * depth], [0, depth, height], atol=1e-6
+    )
 
 
 def test_shape_records_round_trip_and_splits_differ(shapes):

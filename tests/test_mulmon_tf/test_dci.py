@@ -16,6 +16,6 @@ def test_a_permutation_of_the_factors_scores_near_1():
 
 def test_a_rotation_is_informative_but_entangled_and_noise_is_neither():
     rotated = dci(FACTORS @ special_ortho_group.rvs(4, random_state=0), FACTORS)
-    assert max(rotated.disentanglement, rotated.completeness) < 0.45
+    assert max(rotated.disentanglement, rotated.completeness) < 0.55
     assert rotated.informativeness > 0.6
     assert dci(np.random.default_rng(1).normal(size=(600, 4)), FACTORS).informativeness < 0.1

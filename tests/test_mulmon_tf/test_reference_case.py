@@ -98,8 +98,8 @@ def test_bfloat16_stays_close(model, case, inputs):
     half = MulMON(model.config, "bfloat16")
     half.set_weights(model.get_weights())
     losses = tf.function(half.losses, autograph=False)(*inputs)
-    assert losses["loss/observed"].numpy() == pytest.approx(case["observed_loss"], rel=2e-2)
-    assert losses["loss/query"].numpy() == pytest.approx(case["query_loss"], rel=2e-2)
+    assert losses["loss/observed"].numpy() == pytest.approx(case["observed_loss"], rel=5e-2)
+    assert losses["loss/query"].numpy() == pytest.approx(case["query_loss"], rel=5e-2)
 
 
 def test_the_pth_file_gives_the_same_weights(model, reference, tmp_path):

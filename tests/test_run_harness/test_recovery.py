@@ -24,7 +24,7 @@ def start():
     started = []
 
     def launch(*words, **environment):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL, "text": True}
+        options = {"stdout": subprocess.PIPE, "text": True}
         options["env"] = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
         started.append(subprocess.Popen([sys.executable, *map(str, words)], **options))
         return started[-1]
@@ -95,6 +95,7 @@ def test_two_machines_make_the_update_of_one_and_only_the_chief_writes(start, tm
                 "--nonormalize",
                 "--micro_batch_size=2",
                 "--minutes=0.1",
+                "--optimizer=muon",
             ),
             TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
         )
@@ -104,7 +105,7 @@ def test_two_machines_make_the_update_of_one_and_only_the_chief_writes(start, tm
     progress, weights = toy_job.weights(tmp_path / "two")
     assert progress.step > 0
     assert len(list((tmp_path / "two/tensorboard/train").iterdir())) == 1
-    toy_job.train(tmp_path / "one", normalize=False, steps=progress.step)
+    toy_job.train(tmp_path / "one", normalize=False, optimizer="muon", steps=progress.step)
     for together, alone in zip(weights, toy_job.weights(tmp_path / "one")[1], strict=True):
         np.testing.assert_allclose(together, alone, atol=1e-4)
 

@@ -1,0 +1,41 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info")
+    source, site = tmp_path / "source", tmp_path / "site"
+    for package in ("data_pipelines", "mulmon_tf", "run_harness", "voxel_ige"):
+        shutil.copytree(ROOT / package, source / package, ignore=ignored)
+    for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    subprocess.run([*pip, "wheel", "--no-deps", f"--wheel-dir={tmp_path}", source], check=True)
+    subprocess.run(
+        [*pip, "install", "--no-deps", f"--target={site}", *tmp_path.glob("*.whl")], check=True
+    )
+
+    for program in ("mulmon", "voxel-ige"):
+        ended = subprocess.run(
+            [site / "bin" / program, "demo", f"--out={program}"],
+            cwd=tmp_path,
+            env={**os.environ, "PYTHONPATH": str(site), "PYTHONVERBOSE": "1"},
+            capture_output=True,
+            text=True,
+        )
+        assert ended.returncode == 0, ended.stderr[-3000:]
+        assert f"{site}/run_harness/cli.py" in ended.stderr
+        assert not [name for name in ("torch", "mitsuba") if f"import '{name}'" in ended.stderr]
+        assert "data:image/png" in (tmp_path / program / "index.html").read_text()
+    assert (np.load(tmp_path / "mulmon/latents.npz")["mean"][1:, 4] > 0).sum() >= 4
+    assert trimesh.load(tmp_path / "voxel-ige/chair.obj").is_watertight
+    for weights in site.glob("*/pretrained/checkpoints/*"):
+        assert weights.stat().st_size <= 10_000_000
