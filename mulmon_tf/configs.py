@@ -80,6 +80,7 @@ def _published(preset: str, **settings: Any) -> Config:
         schedule="linear",
         decay_steps=600_000,
         clip_norm=5.0,
+        precision="auto",
     )
     return with_settings(Config(preset, ModelConfig(), DataConfig(), training), **settings)
 
@@ -97,7 +98,13 @@ _QUICK = Config(
     ),
     DataConfig(exposure_jitter=0.04),
     TrainingConfig(
-        steps=20_000, batch_size=8, learning_rate=2e-3, warmup_steps=100, clip_norm=5.0, xla=True
+        steps=20_000,
+        batch_size=8,
+        optimizer="muon",
+        learning_rate=3e-3,
+        warmup_steps=100,
+        clip_norm=5.0,
+        xla=True,
     ),
 )
 
@@ -137,6 +144,7 @@ PRESETS = {
             max_queries=1,
             refiner_stride=2,
             validation_examples=2,
+            precision="float32",
         ),
     )
 }

@@ -109,6 +109,7 @@ def _preset(name: str, **settings: Any) -> Config:
         learning_rate=5e-5,
         schedule="constant",
         validation_examples=104,
+        precision="auto",
     )
     return with_settings(Config(name, ModelConfig(), DataConfig(), training), **settings)
 
@@ -135,7 +136,6 @@ _QUICK = _preset(
     schedule="cosine",
     warmup_steps=100,
     clip_norm=1.0,
-    precision="auto",
 )
 _TINY = _preset(
     "tiny",
@@ -146,6 +146,7 @@ _TINY = _preset(
     batch_size=2,
     learning_rate=1e-3,
     validation_examples=2,
+    precision="float32",
 )
 PRESETS = {config.preset: config for config in (_QUICK, *_PUBLISHED, _TINY)}
 
