@@ -74,8 +74,19 @@ def _tabletop(settings: SceneSettings, count: int, random: np.random.Generator) 
         }
         for _ in range(count)
     ]
-    parts = _place(objects, [_solid(shapes[each["shape"]], each) for each in objects], random)
+    drawn = [shapes[each["shape"]] for each in objects]
+    if settings.deformed:
+        drawn = [_deform(s, random) if random.random() < settings.deformed else s for s in drawn]
+    parts = _place(objects, list(map(_solid, drawn, objects)), random)
     return None if parts is None else (objects, parts)
+
+
+def _deform(shape: Part, random: np.random.Generator) -> Part:
+    """Up to twice as long and half as wide; now and then tilted, and above the ground."""
+    shape = shape.scaled(np.exp(random.uniform([0.0, -0.7, -0.5], [0.75, 0.1, 0.4])))
+    shape = shape.turned("y", random.choice([0, random.uniform(-50, 50)]))
+    lift = random.choice([0, 0, random.uniform(0, 1.2)])
+    return shape.moved([0, 0, lift - shape.vertices[:, 2].min()])
 
 
 def _place(

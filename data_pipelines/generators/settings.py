@@ -40,6 +40,7 @@ class SceneSettings:
     colors: tuple[str, ...] = setting(tuple(SCENE_COLORS)[:8], "The pool of colours.")
     light_jitter: float = setting(0.0, "At 1, lamps move by up to 1.5 and vary by 30%.")
     camera_jitter: float = setting(0.0, "At 1, elevation varies by 8° and distance by 1.")
+    deformed: float = setting(0.0, "The share of objects that are stretched, tilted and lifted.")
 
     def __post_init__(self) -> None:
         require_size(self.size)
@@ -51,6 +52,7 @@ class SceneSettings:
         )
         for name in ("light_jitter", "camera_jitter"):
             require(0 <= getattr(self, name) <= 2, f"--{name} must be in 0..2.")
+        require(0 <= self.deformed <= 1, "--deformed must be in 0..1.")
         choose("--layout", self.layout, dict.fromkeys(("tabletop", "chain")))
         require(self.max_objects <= 255, "--max_objects is at most 255.")
         for color in self.colors:
