@@ -9,6 +9,7 @@ import keras
 import tensorflow as tf
 
 from run_harness import config as configs
+from run_harness import devices
 
 Tensors = Mapping[str, tf.Tensor]
 
@@ -56,6 +57,10 @@ class TrainableModel(keras.Model):
             yield
         finally:
             keras.config.set_dtype_policy(previous)
+
+    def fit(self, *arguments: Any, **options: Any) -> Any:
+        with devices.without_memory_optimizer():
+            return super().fit(*arguments, **options)
 
     def train_step(self, data: Tensors) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:

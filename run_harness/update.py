@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from run_harness import devices
 from run_harness.config import TrainingConfig
 from run_harness.errors import require
 from run_harness.trainable import Tensors, TrainableModel
@@ -62,9 +63,10 @@ class Updater:
 
     def step(self, batch: list[Any], rate: float) -> tuple[dict[str, float], bool]:
         """Returns the batch's scalars, and whether they were finite and the update was made."""
-        total = self._share(batch[0])
-        for micro_batch in batch[1:]:
-            total = tf.nest.map_structure(tf.add, total, self._share(micro_batch))
+        with devices.without_memory_optimizer():
+            total = self._share(batch[0])
+            for micro_batch in batch[1:]:
+                total = tf.nest.map_structure(tf.add, total, self._share(micro_batch))
         scalars = {name: float(value) for name, value in total.scalars.items()}
         scalars["gradient_norm"] = norm = float(tf.norm(total.gradients))
         if not math.isfinite(norm + scalars["loss"] + float(tf.reduce_sum(total.statistics))):
