@@ -15,7 +15,7 @@ class Parts:
     """What a variant is made of.
 
     Attributes:
-        prior: Gives λ⁰.
+        prior: Gives λ⁰, and random scenes.
         decoder: g_θ²(f_θ¹(z, v)).
         likelihood: p_θ(x | z, v).
         divergence: The information gain of each slot, from λ, the prior and z.

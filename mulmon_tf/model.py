@@ -111,6 +111,8 @@ class MulMON(SceneModel):
             config.information_gain,
             scale,
         )
+        if training:
+            self.prior.record(belief)
         if "queries" not in noise:
             return {"loss": tf.reduce_mean(observed)}
         first = images.shape[1] - noise["queries"].shape[1]

@@ -1,20 +1,28 @@
-"""Makes models, and opens trained ones."""
+"""Makes models, and opens trained ones. TensorFlow is imported only once a model is needed."""
 
+import functools
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from mulmon_tf.baselines.gqn import GQN
-from mulmon_tf.baselines.iodine import IODINE
-from mulmon_tf.configs import Config, ModelConfig
-from mulmon_tf.model import MulMON
-from mulmon_tf.scene_model import SceneModel
+from mulmon_tf.configs import PRESETS, Config, ModelConfig
+from run_harness import run_folder
+from run_harness.config import with_settings
+from run_harness.errors import choose
 from run_harness.files import PathLike
 from run_harness.run_folder import RunFolder
+
+if TYPE_CHECKING:
+    from mulmon_tf.scene_model import SceneModel
 
 KIND = "mulmon"
 
 
-def create(config: ModelConfig, precision: str = "float32") -> SceneModel:
+def create(config: ModelConfig, precision: str = "float32") -> "SceneModel":
     """Makes the model of a config's variant, with random weights."""
+    from mulmon_tf.baselines.gqn import GQN
+    from mulmon_tf.baselines.iodine import IODINE
+    from mulmon_tf.model import MulMON
+
     baselines: dict[str, type[SceneModel]] = {"iodine": IODINE, "gqn": GQN}
     return baselines.get(config.variant, MulMON)(config, precision)
 
@@ -24,7 +32,17 @@ def folder(run: PathLike | None) -> RunFolder:
     return RunFolder.named(run, KIND, shipped=Path(__file__).with_name("pretrained"))
 
 
-def load(run: PathLike | None = None) -> SceneModel:
+def resolve(
+    run: PathLike, preset: str | None, init_from: PathLike | None, **settings: Any
+) -> Config:
+    """The config of a training job, given the arguments of `train`, before it sees the data."""
+    parent = functools.partial(folder, init_from) if init_from else None
+    presets = functools.partial(choose, "preset", options=PRESETS)
+    config = run_folder.resolve(presets, Config, preset, RunFolder(Path(run), KIND), parent)
+    return with_settings(config, **settings)
+
+
+def load(run: PathLike | None = None) -> "SceneModel":
     """Returns the model of a run's newest checkpoint, or by default the shipped one."""
     return folder(run).load(create, Config)
 

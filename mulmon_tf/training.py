@@ -15,12 +15,11 @@ from data_pipelines.records.scene_examples import SceneExamples
 from data_pipelines.scene import Scene, SceneSource
 from data_pipelines.scene_sources import SceneCollection, find_scenes
 from mulmon_tf import evaluation, figures, runs
-from mulmon_tf.configs import PRESETS, Config, ModelConfig
+from mulmon_tf.configs import Config, ModelConfig
 from mulmon_tf.online import Observer
 from mulmon_tf.scene_model import SceneModel
 from run_harness import devices, loop, run_folder
-from run_harness.config import with_settings
-from run_harness.errors import choose, require
+from run_harness.errors import require
 from run_harness.files import PathLike
 from run_harness.monitor import Summary
 
@@ -46,9 +45,7 @@ def train(
         **settings: Changes to any fields of the config, such as `minutes=10`.
     """
     folder = run_folder.RunFolder(Path(run), runs.KIND)
-    parent = functools.partial(runs.folder, init_from) if init_from else None
-    presets = functools.partial(choose, "preset", options=PRESETS)
-    config = with_settings(run_folder.resolve(presets, Config, preset, folder, parent), **settings)
+    config = runs.resolve(run, preset, init_from, **settings)
     strategy = devices.strategy(config.training.gpus)
 
     collection = find_scenes(data)
@@ -60,8 +57,8 @@ def train(
     held_out = _held_out(collection, config)
 
     def initialize(new: SceneModel) -> None:
-        if parent:
-            parent().restore(new)
+        if init_from:
+            runs.folder(init_from).restore(new)
 
     task = loop.Task(
         config=config,

@@ -2,7 +2,8 @@
 
 A command is a module in its package's `scripts/`. Its docstring is its help, `define(flags)`
 declares its absl flags, and `run(flags, *arguments)` does the work. It imports TensorFlow inside
-`run`, so that `--help` answers at once, and sets `USES_TENSORFLOW = False` if it never does.
+`run`, so that `--help` answers at once, and sets `USES_TENSORFLOW = False` if it never does, or
+calls `import_tensorflow` itself.
 """
 
 import dataclasses
@@ -11,6 +12,7 @@ import inspect
 import json
 import logging
 import os
+import platform
 import re
 import sys
 import typing
@@ -85,7 +87,7 @@ def _run(script: ModuleType, name: str, words: list[str]) -> None:
         raise UserError(f"{error} (got {arguments}). See '{name} --help'.") from None
     _log_to_stderr()
     if getattr(script, "USES_TENSORFLOW", True):
-        _import_tensorflow_quietly()
+        import_tensorflow()
     script.run(flags, *arguments)
 
 
@@ -124,9 +126,19 @@ def _log_to_stderr() -> None:
         logger.propagate = False
 
 
-def _import_tensorflow_quietly() -> None:
-    """Hides the start-up lines that no log level silences, unless the user has set a level."""
-    if "tensorflow" in sys.modules or "TF_CPP_MIN_LOG_LEVEL" in os.environ:
+def import_tensorflow(onednn: bool = False) -> None:
+    """Hides the start-up lines that no log level silences, unless the user has set a level.
+
+    Args:
+        onednn: Use oneDNN also on the x86-64 CPUs without AVX-512, where TensorFlow would not.
+            There it doubles the speed of a convolution's gradients, but convolves a batch of one
+            some hundred times slower.
+    """
+    if "tensorflow" in sys.modules:
+        return
+    if onednn and platform.machine() == "x86_64":
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+    if "TF_CPP_MIN_LOG_LEVEL" in os.environ:
         return
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
     stderr = os.dup(2)

@@ -103,7 +103,7 @@ def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
     if not resuming:
         task.initialize(model)
     uses_muon = task.config.training.optimizer == "muon"
-    model.optimizer = Muon(model.precision) if uses_muon else keras.optimizers.Adam()
+    model.optimizer = Muon() if uses_muon else keras.optimizers.Adam()
     model.optimizer.build(model.trainable_weights)
     return model, run.restore(model) if resuming else Progress()
 

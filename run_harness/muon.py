@@ -1,5 +1,6 @@
 """Muon (Jordan et al., 2024), for convolutions too. Keras's own takes only dense kernels."""
 
+import functools
 import math
 from typing import Any
 
@@ -13,24 +14,20 @@ _ADAMS_STEP = 0.2  # The usual root mean square of Adam's update, so that one ra
 
 
 def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:
-    """Moves all of a tall matrix's singular values to about 1, by Newton-Schulz iteration."""
+    """Moves all of a tall matrix's singular values to about 1, by Newton-Schulz iteration.
+
+    Each iteration multiplies by a polynomial in the Gram matrix, so all run on that small square.
+    """
     a, b, c = _QUINTIC
+    gram, factors = tf.matmul(matrix, matrix, transpose_a=True), []
     for _ in range(_ITERATIONS):
-        gram = tf.matmul(matrix, matrix, transpose_a=True)
-        matrix @= a * tf.eye(gram.shape[0], dtype=gram.dtype) + b * gram + c * gram @ gram
-    return matrix
+        factors.append(a * tf.eye(gram.shape[0], dtype=gram.dtype) + b * gram + c * gram @ gram)
+        gram = factors[-1] @ gram @ factors[-1]
+    return matrix @ functools.reduce(tf.matmul, factors)
 
 
 class Muon(keras.optimizers.Adam):
-    """Steps each kernel along its momentum, made orthogonal. All else is left to Adam.
-
-    Args:
-        precision: In which to make it orthogonal: "float32" or "bfloat16".
-    """
-
-    def __init__(self, precision: str = "float32", **options: Any) -> None:
-        super().__init__(**options)
-        self._precision = precision
+    """Steps each kernel along its momentum, made orthogonal. All else is left to Adam."""
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
         rows, columns = math.prod(variable.shape[:-1]), math.prod(variable.shape[-1:])
@@ -40,12 +37,12 @@ class Muon(keras.optimizers.Adam):
         momentum = self._momentums[self._get_variable_index(variable)]
         self.assign_add(momentum, (1 - _MOMENTUM) * (gradient - momentum))
         ahead = tf.reshape(_MOMENTUM * momentum + (1 - _MOMENTUM) * gradient, [rows, columns])
-        ahead = tf.cast(tf.math.l2_normalize(ahead, epsilon=1e-30), self._precision)
+        ahead = tf.math.l2_normalize(ahead, epsilon=1e-30)
         if rows < columns:
             direction = tf.transpose(orthogonalized(tf.transpose(ahead)))
         else:
             direction = orthogonalized(ahead)
-        direction = tf.reshape(tf.cast(direction, gradient.dtype), variable.shape)
+        direction = tf.reshape(direction, variable.shape)
         self.assign_sub(
             variable, learning_rate * _ADAMS_STEP * max(rows, columns) ** 0.5 * direction
         )

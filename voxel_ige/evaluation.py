@@ -41,8 +41,10 @@ def predictions(
     waiting: list[tuple[Shape, int]] = []
 
     def run() -> Iterator[tuple[Shape, int, list[tf.Tensor]]]:
-        pictures = np.stack([images.flatten(shape.images[view]) for shape, view in waiting])
-        estimates = model.infer(images.to_floats(pictures))
+        pictures = [images.flatten(shape.images[view]) for shape, view in waiting]
+        if len(pictures) == 1 < size:  # oneDNN can be very slow on a batch of one.
+            pictures *= 2
+        estimates = model.infer(images.to_floats(np.stack(pictures)))
         for row, (shape, view) in enumerate(waiting):
             yield shape, view, [logits[row] for logits in estimates]
         waiting.clear()

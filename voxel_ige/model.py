@@ -50,12 +50,13 @@ class IGENet(TrainableModel):
 
     def _create_weights(self) -> None:
         with warnings.catch_warnings(action="ignore"):
-            taps = [tf.zeros([1, *tap.shape[1:]]) for tap in self.encoder.outputs]
+            *taps, images = (  # Two of each, since oneDNN can be very slow on one.
+                tf.zeros([2, *maps.shape[1:]])
+                for maps in self.encoder.outputs + self.encoder.inputs
+            )
             logits = self._logits(taps[0], False)
             if self.config.num_steps:
-                self.energy.given(self.features([*taps, tf.zeros([1, IMAGE_SIZE, IMAGE_SIZE, 3])]))(
-                    logits
-                )
+                self.energy.given(self.features([*taps, images]))(logits)
         self.built = True
 
     def _logits(self, maps: tf.Tensor, training: bool) -> tf.Tensor:

@@ -1,11 +1,18 @@
-"""Opens trained IGE-Net models."""
+"""IGE-Net's runs. TensorFlow is imported only once a model is needed."""
 
+import functools
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from run_harness import run_folder
+from run_harness.config import with_settings
+from run_harness.errors import choose
 from run_harness.files import PathLike
 from run_harness.run_folder import RunFolder
-from voxel_ige.configs import Config
-from voxel_ige.model import IGENet
+from voxel_ige.configs import PRESETS, Config, at_resolution
+
+if TYPE_CHECKING:
+    from voxel_ige.model import IGENet
 
 KIND = "voxel-ige"
 
@@ -15,11 +22,28 @@ def folder(run: PathLike | None) -> RunFolder:
     return RunFolder.named(run, KIND, shipped=Path(__file__).with_name("pretrained"))
 
 
-def load(run: PathLike | None = None) -> IGENet:
+def resolve(
+    run: PathLike, preset: str | None, init_from: PathLike | None, **settings: Any
+) -> Config:
+    """The config of a training job, given the arguments of `train`."""
+    own = RunFolder(Path(run), KIND)
+    parent = functools.partial(folder, init_from) if init_from else None
+    presets = functools.partial(choose, "preset", options=PRESETS)
+    config = run_folder.resolve(presets, Config, preset, own, parent)
+    if preset or not own.has_checkpoint():
+        config = at_resolution(config, settings.get("resolution", config.model.resolution))
+    return with_settings(config, **settings)
+
+
+def load(run: PathLike | None = None) -> "IGENet":
     """Returns the model of a run's newest checkpoint, or by default the shipped one."""
+    from voxel_ige.model import IGENet
+
     return folder(run).load(IGENet, Config)
 
 
 def pack(run: PathLike, out: PathLike) -> None:
     """Copies a run to hand on: without its optimizer and history, and with 16-bit kernels."""
+    from voxel_ige.model import IGENet
+
     folder(run).pack(out, IGENet, Config)

@@ -15,12 +15,9 @@ from data_pipelines.records.shape_examples import ShapeExamples, find_background
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.shape import Shape
 from run_harness import devices, loop, run_folder
-from run_harness.config import with_settings
-from run_harness.errors import choose
 from run_harness.files import PathLike
 from run_harness.monitor import Summary
 from voxel_ige import evaluation, figures, growth, runs
-from voxel_ige.configs import PRESETS, Config, at_resolution
 from voxel_ige.encoders import weights
 from voxel_ige.model import IGENet
 
@@ -48,12 +45,7 @@ def train(
         **settings: Changes to any fields of the config, such as `minutes=10`.
     """
     folder = run_folder.RunFolder(Path(run), runs.KIND)
-    parent = functools.partial(runs.folder, init_from) if init_from else None
-    presets = functools.partial(choose, "preset", options=PRESETS)
-    config = run_folder.resolve(presets, Config, preset, folder, parent)
-    if preset or not folder.has_checkpoint():
-        config = at_resolution(config, settings.get("resolution", config.model.resolution))
-    config = with_settings(config, **settings)
+    config = runs.resolve(run, preset, init_from, **settings)
     strategy = devices.strategy(config.training.gpus)
 
     source = ShapeRecords(data, "train")

@@ -5,11 +5,16 @@ is a tensor of the 16 numbers of `Cameras.vectors`.
 """
 
 from collections.abc import Callable
+from unittest import mock
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_graphics.math.interpolation import trilinear
-from tensorflow_graphics.rendering.camera import perspective
+from tensorflow_graphics.util import export_api
+
+# Each of its modules would walk the whole call stack to fill its `__all__`, for seconds in all.
+with mock.patch.multiple(export_api, get_functions_and_classes=list, get_modules=list):
+    from tensorflow_graphics.math.interpolation import trilinear
+    from tensorflow_graphics.rendering.camera import perspective
 
 _CELLS_AT_ONCE = 2**18
 

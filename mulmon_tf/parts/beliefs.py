@@ -46,6 +46,9 @@ class SharedPrior(keras.layers.Layer):
         belief = tf.zeros(self._size) if self.belief is None else self.belief
         return tf.broadcast_to(belief, [num_slots, self._size])
 
+    def record(self, belief: tf.Tensor) -> None:
+        """Does nothing: λ⁰ alone gives this prior's random scenes."""
+
     def imagine(self, noise: tf.Tensor) -> tf.Tensor:
         """The latents of random scenes, from [scenes, slots, z_dims] noise."""
         return sample(self.initial(noise.shape[1]), noise)

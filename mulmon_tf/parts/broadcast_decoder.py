@@ -14,6 +14,12 @@ def coordinates(size: int) -> np.ndarray:
     return np.stack(np.meshgrid(line, line, indexing="ij"), -1)
 
 
+def softmax_over_slots(logits: tf.Tensor) -> tf.Tensor:
+    """Along axis 1, where XLA cannot differentiate `tf.nn.softmax` inside a `tf.while_loop`."""
+    weights = tf.exp(logits - tf.stop_gradient(tf.reduce_max(logits, 1, keepdims=True)))
+    return weights / tf.reduce_sum(weights, 1, keepdims=True)
+
+
 class ViewTransformer(keras.layers.Layer):
     """f_θ¹: what a slot looks like from a viewpoint.
 
@@ -90,4 +96,4 @@ class BroadcastDecoder(keras.layers.Layer):
             maps = convolution(maps)
         maps = tf.reshape(tf.cast(maps, tf.float32), [-1, num_slots, self._size, self._size, 4])
         colors, logits = tf.split(tf.transpose(maps, [0, 1, 4, 2, 3]), [3, 1], axis=2)
-        return Decoded(colors, logits, tf.nn.softmax(logits, axis=1))
+        return Decoded(colors, logits, softmax_over_slots(logits))

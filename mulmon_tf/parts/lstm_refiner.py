@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mulmon_tf.parts.broadcast_decoder import coordinates
+from mulmon_tf.parts.broadcast_decoder import coordinates, softmax_over_slots
 from mulmon_tf.parts.interfaces import Evidence, Refined
 from mulmon_tf.parts.stacks import Perceptron
 from run_harness.errors import require
@@ -38,7 +38,7 @@ IMAGE_INPUTS: dict[str, Callable[[Evidence], tf.Tensor]] = {
     "mask_logits": lambda evidence: evidence.decoded.logits,
     "color_gradient": lambda evidence: _normalized(evidence.color_gradient),
     "mask_gradient": lambda evidence: _normalized(evidence.mask_gradient),
-    "mask_posterior": lambda evidence: tf.nn.softmax(evidence.fit.slots, axis=1),
+    "mask_posterior": lambda evidence: softmax_over_slots(evidence.fit.slots),
     "likelihood": lambda evidence: _normalized(tf.exp(evidence.fit.pixels)),
     "leave_one_out_likelihood": lambda evidence: _normalized(_leave_one_out(evidence)),
     "coordinates": _coordinates,

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from mulmon_tf.parts import beliefs
+from mulmon_tf.parts.census import Census
 from mulmon_tf.parts.stacks import Perceptron
 
 POSITION, SIZE, PRESENCE, COLOR = slice(0, 3), slice(3, 4), slice(4, 5), slice(5, 8)
@@ -22,6 +23,7 @@ WINDOW = 2.1  # Half the side of the square that holds an object, in its radii.
 COLOR_SCALE = 0.2
 _TYPICAL_RADIUS = 0.45
 _ABSENT = -4.0
+_TAMING = 0.7  # Of the spread of an imagined size and shape.
 
 
 def radius(latents: tf.Tensor) -> tf.Tensor:
@@ -142,6 +144,7 @@ class PlacedPrior(keras.layers.Layer):
         self.belief = self.add_weight((2, 2 * latent_size), start.reshape(2, -1))
         self._is_presence = np.arange(2 * latent_size) == PRESENCE.start
         self._is_spread = np.roll(self._is_presence, latent_size)
+        self.backgrounds, self.objects = Census(latent_size), Census(latent_size)
 
     def idle(self) -> tf.Tensor:
         """The belief of a slot that has no object: [2 z_dims]."""
@@ -151,10 +154,29 @@ class PlacedPrior(keras.layers.Layer):
         """The belief before any view: [slots, 2 z_dims]."""
         return tf.stack([self.belief[0], *[self.idle()] * (num_slots - 1)])
 
+    def record(self, belief: tf.Tensor) -> None:
+        """Counts the background and the sure objects of each scene that training has learned."""
+        background, objects = tf.split(tf.split(belief, 2, -1)[0], [1, -1], 1)
+        self.backgrounds.count(background, tf.ones_like(background[..., :1]))
+        self.objects.count(objects, tf.nn.relu(20 * presence(objects) - 19))
+
     def imagine(self, noise: tf.Tensor) -> tf.Tensor:
-        """The latents of random scenes, from [scenes, slots, z_dims] noise."""
-        latents = beliefs.sample(self.initial(noise.shape[1]), noise)
-        return tf.where(self._is_presence[: noise.shape[-1]], -_ABSENT, latents)
+        """The latents of random scenes, from [scenes, slots, z_dims] noise.
+
+        λ⁰ is only where inference starts, and its samples are no objects, so these come from the
+        census. They stand at the usual height, and one that would touch another is left out.
+        """
+        spread = np.full(noise.shape[-1], _TAMING, np.float32)
+        spread[POSITION], spread[PRESENCE], spread[COLOR] = (1, 1, 0), 0, 1
+        scenes = self.objects.draw(spread * noise.numpy())
+        scenes[:, 0] = self.backgrounds.draw(_TAMING * noise.numpy()[:, 0])
+        for objects in scenes[:, 1:]:
+            sizes = radius(objects).numpy()
+            gaps = np.linalg.norm(objects[:, None, POSITION] - objects[:, POSITION], axis=-1)
+            for slot, touches in enumerate(gaps < sizes + sizes.T):
+                is_free = (objects[:slot, PRESENCE][touches[:slot]] < 0).all()
+                objects[slot, PRESENCE] = -_ABSENT if is_free else _ABSENT
+        return tf.constant(scenes)
 
     def divergence(self, belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) -> Any:
         """The KL divergence, damped where it is huge: there a slot has taken a new object."""

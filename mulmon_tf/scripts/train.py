@@ -5,8 +5,11 @@
 Flags change the preset's settings. Watch with: tensorboard --logdir=RUN
 """
 
+from mulmon_tf import runs
 from mulmon_tf.configs import PRESETS, Config
 from run_harness import cli
+
+USES_TENSORFLOW = False
 
 
 def define(flags: cli.Flags) -> None:
@@ -18,6 +21,10 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
+    settings = cli.given_settings(flags, Config)
+    config = runs.resolve(flags.run, flags.preset, flags.init_from, **settings)
+    cli.import_tensorflow(onednn=config.model.variant != "gqn")  # The rest convolve slots together.
+
     from mulmon_tf.training import train
 
-    train(flags.data, flags.run, flags.preset, flags.init_from, **cli.given_settings(flags, Config))
+    train(flags.data, flags.run, flags.preset, flags.init_from, **settings)

@@ -1,5 +1,7 @@
 """The geometry of the `quick` variant, which holds before any training."""
 
+import itertools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 from data_pipelines import Cameras
 from mulmon_tf import ModelConfig, MulMON, Observer
 from mulmon_tf.parts import placed_slots as placed
+from mulmon_tf.parts.census import Census
 from mulmon_tf.parts.interfaces import Decoded
 from mulmon_tf.parts.likelihoods import PixelMixture
 
@@ -77,3 +80,23 @@ def test_the_pixel_mixture_is_tfps():
     np.testing.assert_allclose(
         fit.pixels[0, 0, 0], mixture.log_prob(image[0].transpose(1, 2, 0)), atol=1e-4
     )
+
+
+def test_the_census_draws_the_gaussian_of_what_has_weight():
+    random, census = np.random.default_rng(0), Census(3)
+    latents = np.float32(random.normal(size=(50, 4, 3)) @ random.normal(size=(3, 3)) + [1, -2, 0])
+    counted = random.random((50, 4)) < 0.5
+    for _ in range(20):
+        census.count(latents, np.float32(counted[..., None]))
+    mean = census.draw(np.zeros(3))
+    factor = census.draw(np.eye(3)) - mean
+    np.testing.assert_allclose(mean, latents[counted].mean(0), atol=0.01)
+    np.testing.assert_allclose(factor.T @ factor, np.cov(latents[counted].T, bias=True), atol=0.01)
+
+
+def test_imagined_objects_do_not_touch(model):
+    for scene in model.prior.imagine(tf.random.stateless_normal([20, 7, 12], [0, 0])).numpy():
+        objects = scene[1:][scene[1:, 4] > 0]
+        assert len(objects) > 1
+        for a, b in itertools.combinations(objects, 2):
+            assert np.linalg.norm(a[:3] - b[:3]) >= placed.radius(a) + placed.radius(b)

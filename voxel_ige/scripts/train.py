@@ -6,7 +6,10 @@ Flags change the preset's settings. Watch with: tensorboard --logdir=RUN
 """
 
 from run_harness import cli
+from voxel_ige import runs
 from voxel_ige.configs import PRESETS, Config
+
+USES_TENSORFLOW = False
 
 
 def define(flags: cli.Flags) -> None:
@@ -19,7 +22,12 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
+    settings = cli.given_settings(flags, Config)
+    config = runs.resolve(flags.run, flags.preset, flags.init_from, **settings)
+    training = config.training
+    one_at_a_time = 1 in (training.batch_size, training.micro_batch_size)
+    cli.import_tensorflow(onednn=not one_at_a_time and config.model.resolution < 256)
+
     from voxel_ige.training import train
 
-    settings = cli.given_settings(flags, Config)
     train(flags.data, flags.run, flags.preset, flags.init_from, flags.encoder_weights, **settings)
