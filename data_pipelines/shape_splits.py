@@ -3,6 +3,7 @@
 import collections
 import hashlib
 import logging
+import unicodedata
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -89,6 +90,11 @@ def _fingerprint(shape: ShapeFile) -> str | None:
     return hashlib.sha256(np.unique(points, axis=0).tobytes()).hexdigest()
 
 
+def _composed(name: str) -> str:
+    """macOS spells the accents in file names otherwise than a spreadsheet does."""
+    return unicodedata.normalize("NFC", name)
+
+
 def from_file(shapes: Sequence[ShapeFile], path: Path) -> Splits:
     """Divides as a CSV file says, with the columns `id` and `split`, or as ShapeNet's `all.csv`.
 
@@ -96,13 +102,14 @@ def from_file(shapes: Sequence[ShapeFile], path: Path) -> Splits:
     """
     wanted: dict[str, str] = {}
     for where, row in tables.rows(path, ("id", "split"), {"modelid": "id"}):
-        synset, _, name = row["id"].partition("/")
+        synset, _, name = _composed(row["id"]).partition("/")
         key = f"{SYNSETS.get(synset, synset)}/{name}" if name else synset
         split = choose(f"split in {where}:", row["split"].lower(), manifest.SPLIT_FOLDERS)
         require(wanted.setdefault(key, split) == split, f"{path} puts {key} in two splits.")
     splits: Splits = {split: [] for split in manifest.SPLITS}
     for shape in shapes:
-        if named := wanted.get(f"{shape.category}/{shape.name}") or wanted.get(shape.name):
+        whole, name = _composed(f"{shape.category}/{shape.name}"), _composed(shape.name)
+        if named := wanted.get(whole) or wanted.get(name):
             splits[named].append(shape)
     used = sum(map(len, splits.values()))
     require(used, f"{path} names none of the shapes, whose ids are like '{shapes[0].name}'.")

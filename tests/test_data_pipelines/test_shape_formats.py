@@ -12,8 +12,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from data_pipelines import Cameras, ShapeRecords, images, shape, voxelize
+from data_pipelines import Cameras, ShapeRecords, images, shape, shape_splits, voxelize
 from data_pipelines.formats import binvox, meshes, shape_folders
+from data_pipelines.formats.shape_folders import ShapeFile
 from data_pipelines.geometry import mesh, solids
 from data_pipelines.rendering.rasterizer import Rasterizer
 from data_pipelines.shape_splits import divide
@@ -293,3 +294,10 @@ def test_a_dataset_from_a_newer_release_is_refused(command, shapes, tmp_path):
     path = shutil.copytree(shapes, tmp_path / "data") / "dataset.json"
     path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 2}))
     command("data-pipelines", "inspect", path.parent, fails=["dataset.json", "Upgrade"])
+
+
+@pytest.mark.parametrize(("listed", "on_disk"), [("café", "cafe\u0301"), ("cafe\u0301", "café")])
+def test_a_split_file_matches_accents_however_they_are_spelled(listed, on_disk, tmp_path):
+    (tmp_path / "split.csv").write_text(f"id,split\nchair/{listed},test\n", "utf-8")
+    shape = ShapeFile("meshes", "chair", on_disk, tmp_path / f"{on_disk}.obj", tmp_path)
+    assert shape_splits.from_file([shape], tmp_path / "split.csv")["test"] == [shape]
