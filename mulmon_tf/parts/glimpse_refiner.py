@@ -14,6 +14,7 @@ from mulmon_tf.parts.stacks import Perceptron
 
 _GLIMPSE = 16
 _WIDTH = 192
+_KEPT = 0.8  # Of the background's belief in a step, or it drifts over more views than trained on.
 
 
 class GlimpseRefiner(keras.layers.Layer):
@@ -66,7 +67,7 @@ class GlimpseRefiner(keras.layers.Layer):
     def _refine_background(self, evidence: Evidence) -> tf.Tensor:
         belief, gradient = evidence.belief[:, :1], evidence.belief_gradient[:, :1]
         change = self.background(tf.concat([belief / 2, tf.asinh(gradient / 100)], -1))
-        return tf.clip_by_value(belief + tf.cast(change, tf.float32), -10, 10)
+        return tf.clip_by_value(_KEPT * belief + tf.cast(change, tf.float32), -10, 10)
 
 
 def _glimpses(
