@@ -34,4 +34,4 @@ class Census(keras.layers.Layer):
         moments /= moments[0, 0]
         mean = moments[0, 1:]
         covariance = moments[1:, 1:] - np.outer(mean, mean) + 1e-3 * np.eye(len(mean))
-        return np.float32(mean + noise @ np.linalg.cholesky(covariance).T)
+        return (mean + noise @ np.linalg.cholesky(covariance).T).astype(np.float32)
