@@ -29,6 +29,13 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("quick")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def seeded():
+    """Random weights do not depend on which files ran before."""
+    if keras := sys.modules.get("keras"):
+        keras.utils.set_random_seed(0)
+
+
 @pytest.fixture(scope="session")
 def reference():
     if "REFERENCE_DATA" not in os.environ:

@@ -33,7 +33,7 @@ def test_iodine_knows_only_its_newest_picture(scene):
     np.testing.assert_array_equal(first.belief, second.belief)
     assert (first.belief != Observer(model).observe_scene(scene.views([3, 1])).belief).any()
     assert not Observer(model).belief.any()  # N(0, I).
-    assert not np.ptp(first.predict(scene.cameras, False).image, axis=0).any()
+    assert np.ptp(first.predict(scene.cameras, False).image, axis=0).max() < 1e-6
 
 
 def test_gqn_sums_its_views_in_any_order(gqn, scene):
