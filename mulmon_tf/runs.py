@@ -1,13 +1,11 @@
 """Makes models, and opens trained ones. TensorFlow is imported only once a model is needed."""
 
-import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mulmon_tf.configs import PRESETS, Config, ModelConfig
 from run_harness import run_folder
 from run_harness.config import with_settings
-from run_harness.errors import choose
 from run_harness.files import PathLike
 from run_harness.run_folder import RunFolder
 
@@ -36,9 +34,8 @@ def resolve(
     run: PathLike, preset: str | None, init_from: PathLike | None, **settings: Any
 ) -> Config:
     """The config of a training job, given the arguments of `train`, before it sees the data."""
-    parent = functools.partial(folder, init_from) if init_from else None
-    presets = functools.partial(choose, "preset", options=PRESETS)
-    config = run_folder.resolve(presets, Config, preset, RunFolder(Path(run), KIND), parent)
+    parent = folder(init_from) if init_from else None
+    config = run_folder.resolve(PRESETS, Config, preset, RunFolder(Path(run), KIND), parent)
     return with_settings(config, **settings)
 
 

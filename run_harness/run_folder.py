@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import filelock
 
 from run_harness import checkpoints, config, files
-from run_harness.errors import UserError, reading, require
+from run_harness.errors import UserError, choose, reading, require
 
 if TYPE_CHECKING:
     import keras
@@ -145,29 +145,29 @@ class RunFolder:
 
 
 def resolve(
-    presets: Callable[[str], config.Config],
+    presets: Mapping[str, config.Config],
     kind: type[config.Config],
     preset: str | None,
     run: RunFolder,
-    parent: Callable[[], RunFolder] | None,
+    parent: RunFolder | None,
 ) -> config.Config:
     """Returns the config that a training job starts from, before the user's own settings.
 
     Args:
-        presets: Looks up a preset.
+        presets: By name.
         kind: The class of the config.
         preset: The one named. If none is, a resumed run keeps its config, a run that starts from
             another takes that one's preset, and any other is `quick`.
         run: The job's folder.
-        parent: Opens the run to start from. Its model replaces the preset's.
+        parent: The run to start from. Its model replaces the preset's.
     """
     stored: Any = run.read_config(kind) if run.has_checkpoint() else None
     if stored and preset is None:
         return stored
     if parent is None:
-        return presets(preset or "quick")
-    earlier: Any = stored or parent().read_config(kind)
-    chosen: Any = presets(preset or earlier.preset)
+        return choose("preset", preset or "quick", presets)
+    earlier: Any = stored or parent.read_config(kind)
+    chosen: Any = choose("preset", preset or earlier.preset, presets)
     return dataclasses.replace(chosen, model=earlier.model)
 
 

@@ -1,12 +1,10 @@
 """IGE-Net's runs. TensorFlow is imported only once a model is needed."""
 
-import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from run_harness import run_folder
 from run_harness.config import with_settings
-from run_harness.errors import choose
 from run_harness.files import PathLike
 from run_harness.run_folder import RunFolder
 from voxel_ige.configs import PRESETS, Config, at_resolution
@@ -27,9 +25,8 @@ def resolve(
 ) -> Config:
     """The config of a training job, given the arguments of `train`."""
     own = RunFolder(Path(run), KIND)
-    parent = functools.partial(folder, init_from) if init_from else None
-    presets = functools.partial(choose, "preset", options=PRESETS)
-    config = run_folder.resolve(presets, Config, preset, own, parent)
+    parent = folder(init_from) if init_from else None
+    config = run_folder.resolve(PRESETS, Config, preset, own, parent)
     if preset or not own.has_checkpoint():
         config = at_resolution(config, settings.get("resolution", config.model.resolution))
     return with_settings(config, **settings)
