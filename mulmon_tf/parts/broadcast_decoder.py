@@ -50,14 +50,15 @@ class BroadcastConvolution(keras.layers.Conv2D):
 
     def __init__(self, vector_size: int, grid_size: int, filters: int) -> None:
         super().__init__(filters, 3, activation="relu")
-        self._grid = coordinates(grid_size)[None]
+        windows = np.lib.stride_tricks.sliding_window_view(coordinates(grid_size), (3, 3, 2))
+        self._patches = windows.reshape(grid_size - 2, grid_size - 2, 18)
         self.build((None, grid_size, grid_size, vector_size + 2))
         self.input_spec = None
 
     def call(self, vectors: tf.Tensor) -> tf.Tensor:
         kernel = tf.cast(self.kernel, vectors.dtype)
         constant = vectors @ tf.reduce_sum(kernel[:, :, :-2], [0, 1]) + self.bias
-        ramps = tf.nn.conv2d(tf.cast(self._grid, vectors.dtype), kernel[:, :, -2:], 1, "VALID")
+        ramps = tf.cast(self._patches, vectors.dtype) @ tf.reshape(kernel[:, :, -2:], [18, -1])
         return self.activation(constant[:, None, None] + ramps)
 
 

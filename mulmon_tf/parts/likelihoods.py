@@ -31,13 +31,6 @@ class ChannelMixture:
     stddev: float
 
     def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
-        slots_last = [0, 2, 3, 4, 1]
-        weights = tf.transpose(decoded.masks, slots_last) + 1e-6
-        colors = tfd.Normal(tf.transpose(decoded.colors, slots_last), self.stddev)
-        mixture = tfd.MixtureSameFamily(tfd.Categorical(logits=tf.math.log(weights)), colors)
-        # Categorical normalises its weights, and the authors do not.
-        channels = mixture.log_prob(image) + tf.math.log(tf.reduce_sum(weights, -1))
         slots = tfd.Normal(decoded.colors, self.stddev).log_prob(image[:, None])
-        return Fit(
-            tf.reduce_sum(channels, 1)[:, None, None], tf.reduce_sum(slots, 2, keepdims=True)
-        )
+        pixels = tf.reduce_logsumexp(tf.math.log(decoded.masks + 1e-6) + slots, 1, keepdims=True)
+        return Fit(tf.reduce_sum(pixels, 2, keepdims=True), tf.reduce_sum(slots, 2, keepdims=True))
