@@ -78,8 +78,12 @@ class Estimator(keras.layers.Layer):
         self.doublings = [NormalizedUnit(Doubling(count, use_bias=False)) for count in channels]
         self.head = Doubling(1, bias_initializer=keras.initializers.Constant(_FIRST_LOGIT))
 
-    def call(self, maps: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def cells(self, maps: tf.Tensor, training: bool = False) -> tf.Tensor:
+        """The last hidden layer, at half the resolution."""
         cells = self.seed(maps, training=training)
         for doubling in self.doublings:
             cells = doubling(cells, training=training)
-        return self.head(cells)[..., 0]
+        return cells
+
+    def call(self, maps: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return self.head(self.cells(maps, training))[..., 0]

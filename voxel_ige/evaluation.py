@@ -124,18 +124,19 @@ def evaluate(
     source: ShapeRecords,
     resolution: int | None = None,
     max_views: int = 0,
-    out: Path | None = None,
+    out: files.PathLike | None = None,
 ) -> dict[str, Any]:
     """Returns volume-weighted IoU in the frustum grid, and plain IoU in the 32³ world grid.
 
     Args:
         model: A trained model.
         source: The shapes.
-        resolution: To score at, after trilinear resampling. Defaults to the model's.
+        resolution: To score at, after trilinear resampling. Defaults to the model's, or to the
+            finest that the data has if that is coarser.
         max_views: Scores only the first views of each shape, unless 0.
         out: An empty folder for `summary.json`, `table.csv` and `scores.csv`.
     """
-    resolution = resolution or model.config.resolution
+    resolution = resolution or source.finest_up_to(model.config.resolution)
     source.require_resolution(resolution)
     world = WORLD_RESOLUTION in source.resolutions
     read = functools.partial(
@@ -159,9 +160,11 @@ def evaluate(
         **tally.summary(),
     }
     if out:
-        files.write_json(out / "summary.json", summary)
-        files.write_csv(out / "table.csv", [{**row, **origin.as_dict()} for row in table(summary)])
-        files.write_csv(out / "scores.csv", rows)
+        files.write_json(Path(out, "summary.json"), summary)
+        files.write_csv(
+            Path(out, "table.csv"), [{**row, **origin.as_dict()} for row in table(summary)]
+        )
+        files.write_csv(Path(out, "scores.csv"), rows)
     return summary
 
 

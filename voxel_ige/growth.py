@@ -1,6 +1,7 @@
-"""Starts a model from one of a lower resolution, so that it begins as that one, upsampled."""
+"""Starts a model from one of another resolution, so that it begins as that one, resampled."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import keras
 import numpy as np
@@ -16,12 +17,12 @@ _ARCHITECTURE = ("encoder", "estimator", "width", "pool_depth")
 
 
 def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
-    """Gives a new model its parent's weights, doubling the resolution as often as it takes.
+    """Gives a new model its parent's weights, doubling or halving as often as it takes.
 
     Args:
         model: Has random weights, which its new layers keep where they can.
-        parent: Of the same architecture, at the same resolution or a lower one.
-        images: Some training pictures, to set the new batch norm's statistics.
+        parent: Of the same architecture, at any resolution.
+        images: Some training pictures, on which the new layers are fitted to the parent's.
     """
     old, new = (
         {name: getattr(each.config, name) for name in _ARCHITECTURE} for each in (parent, model)
@@ -30,42 +31,38 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
     if bool(parent.config.num_steps) != bool(model.config.num_steps):
         changes.append("only one of them has an inner loop")
     require(not changes, f"The run in --init_from has another architecture: {'; '.join(changes)}.")
-    resolution = parent.config.resolution
-    require(
-        resolution <= model.config.resolution,
-        f"--init_from is at {resolution}³, and a model cannot shrink. Raise --resolution.",
-    )
-    if resolution == model.config.resolution:
+    resolution = model.config.resolution
+    if resolution == parent.config.resolution:
         model.set_weights(parent.get_weights())
         return
-    if 2 * resolution < model.config.resolution:
-        between = IGENet(dataclasses.replace(model.config, resolution=model.config.resolution // 2))
+    grows = resolution > parent.config.resolution
+    neighbour = resolution // 2 if grows else resolution * 2
+    if neighbour != parent.config.resolution:
+        between = IGENet(dataclasses.replace(model.config, resolution=neighbour))
         start_from(between, parent, images)
         parent = between
-    _copy(parent.encoder, model.encoder)
-    _grow_estimator(parent.estimator, model.estimator, parent.encoder(images)[0])
+    _copy([parent.encoder, parent.estimator.seed], [model.encoder, model.estimator.seed])
+    _copy(parent.estimator.doublings, model.estimator.doublings)
+    resize = _grow_estimator if grows else _shrink_estimator
+    resize(parent.estimator, model.estimator, parent.encoder(images)[0])
     if model.config.num_steps:
-        _grow_energy(parent, model)
+        _resize_energy(parent, model, grows)
 
 
-def _copy(source: keras.layers.Layer, target: keras.layers.Layer) -> None:
-    target.set_weights(source.get_weights())
+def _copy(sources: Sequence[keras.layers.Layer], targets: Sequence[keras.layers.Layer]) -> None:
+    for source, target in zip(sources, targets, strict=False):
+        target.set_weights(source.get_weights())
 
 
 def _grow_estimator(parent: Estimator, child: Estimator, maps: tf.Tensor) -> None:
     """The parent's head becomes two hidden channels, ±logit, which the new head interpolates."""
-    _copy(parent.seed, child.seed)
-    for old, new in zip(parent.doublings, child.doublings, strict=False):
-        _copy(old, new)
     unit, signs = child.doublings[-1], np.array([1, -1], np.float32)
     kernel = unit.linear.kernel.numpy()
     kernel[:, :, :, :2] = parent.head.kernel.numpy() * signs[:, None]
     unit.linear.kernel.assign(kernel)
 
     # Batch norm gets these channels' statistics, and a scale and offset that undo them.
-    cells = parent.seed(maps)
-    for doubling in parent.doublings:
-        cells = doubling(cells)
+    cells = parent.cells(maps)
     mean, variance = (
         each.numpy()
         for each in tf.nn.moments(tf.cast(unit.linear(cells), tf.float32), [0, 1, 2, 3])
@@ -81,14 +78,32 @@ def _grow_estimator(parent: Estimator, child: Estimator, maps: tf.Tensor) -> Non
     child.head.set_weights([head, np.zeros(1, np.float32)])
 
 
-def _grow_energy(parent: IGENet, child: IGENet) -> None:
-    """Each depth slice of a kernel is split in halves. The new, finest level starts out silent."""
-    _copy(parent.inner_loop, child.inner_loop)
-    for old, new in zip(parent.features.levels, child.features.levels, strict=False):
-        _copy(old, new)
+def _shrink_estimator(parent: Estimator, child: Estimator, maps: tf.Tensor) -> None:
+    """The new head is the mix of the last hidden layer's channels that best gives the logits.
+
+    A coarse cell is full if any of its eight is, and cells near the surface count the most.
+    """
+    maps = maps[: max(2**22 // (8 << len(parent.doublings)) ** 3, 2)]
+    last = parent.doublings[-1].linear
+    channels = last(child.cells(maps)).numpy()
+    channels = channels.reshape(-1, channels.shape[-1])
+    logits = tf.nn.max_pool3d(parent(maps)[..., None], 2, 2, "VALID").numpy().reshape(-1, 1)
+    weights = 1 / (1 + np.abs(logits))
+    inputs = np.column_stack([channels, np.ones(len(channels))])
+    mix = np.linalg.lstsq(weights * inputs, weights * logits)[0]
+    mix[-1] -= np.quantile(inputs @ mix, np.mean(logits <= 0))  # As many cells are full as before.
+    child.head.set_weights([np.einsum("ijkcn,co->ijkon", last.kernel.numpy(), mix[:-1]), mix[-1]])
+
+
+def _resize_energy(parent: IGENet, child: IGENet, grows: bool) -> None:
+    """A kernel's depth slices are halved, or added in pairs. A new, finest level starts silent."""
+    _copy([parent.inner_loop, *parent.features.levels], [child.inner_loop, *child.features.levels])
     for old, new in zip(parent.energy.levels, child.energy.levels, strict=False):
-        _copy(old.from_features, new.from_features)
-        _copy(old.last, new.last)
-        new.from_grid.kernel.assign(np.repeat(old.from_grid.kernel.numpy(), 2, axis=2) / 2)
-    last = child.energy.levels[-1].last.kernel
-    last.assign(last * min(1.0, 0.01 / child.config.energy_init_scale))
+        _copy([old.from_features, old.last], [new.from_features, new.last])
+        slices = old.from_grid.kernel.numpy()
+        new.from_grid.kernel.assign(
+            np.repeat(slices, 2, axis=2) / 2 if grows else slices[:, :, ::2] + slices[:, :, 1::2]
+        )
+    if grows:
+        last = child.energy.levels[-1].last.kernel
+        last.assign(last * min(1.0, 0.01 / child.config.energy_init_scale))

@@ -39,7 +39,8 @@ def train(
         data: A dataset of shapes.
         run: The run folder.
         preset: One of `PRESETS`. A new run defaults to "quick".
-        init_from: A run, or "pretrained", to start from. With a higher `resolution` it is grown.
+        init_from: A run, or "pretrained", to start from. It is grown or shrunk to `resolution`,
+            which defaults to its own, or to the data's finest if that is coarser.
         encoder_weights: "imagenet", "none" or a file, for a run that starts from no other. The
             default is "imagenet" for an encoder that has such weights.
         **settings: Changes to any fields of the config, such as `minutes=10`.
@@ -49,6 +50,9 @@ def train(
     strategy = devices.strategy(config.training.gpus)
 
     source = ShapeRecords(data, "train")
+    if init_from and "resolution" not in settings and not folder.has_checkpoint():
+        resolution = source.finest_up_to(config.model.resolution)
+        config = runs.resolve(run, preset, init_from, resolution=resolution, **settings)
     source.require_resolution(config.model.resolution)
     indices = np.unique(np.linspace(0, len(source) - 1, _SURVEYED_SHAPES).astype(int))
     survey = [source.read(int(index), lambda count: range(min(count, 24))) for index in indices]
@@ -74,7 +78,7 @@ def train(
         ),
     )
     loop.train(folder, task, strategy)
-    return runs.load(run) if devices.is_chief(strategy) else IGENet(config.model)
+    return runs.load(folder.path) if devices.is_chief(strategy) else IGENet(config.model)
 
 
 def _describe(source: ShapeRecords, survey: list[Shape]) -> dict[str, Any]:

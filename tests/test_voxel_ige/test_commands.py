@@ -163,6 +163,19 @@ def test_init_from_grows_a_run(command, run, shapes, tmp_path):
     assert scores[0]["iou_by_step"] == pytest.approx(scores[1]["iou_by_step"], abs=0.02)
 
 
+def test_data_that_is_coarser_than_the_model_decides_the_resolution(command, run, tmp_path):
+    data, shrunk = f"--data={tmp_path / 'data'}", tmp_path / "shrunk"
+    counts = "--train=13", "--validation=0", "--test=3", "--views=1", "--workers=1"
+    command("data-pipelines", "shapes", f"--out={tmp_path / 'data'}", "--resolutions=8", *counts)
+    command("voxel-ige", "train", data, f"--run={shrunk}", f"--init_from={run}", "--steps=0")
+    parent, child = (
+        json.loads(command("voxel-ige", "evaluate", data, f"--run={each}"))
+        for each in (run, shrunk)
+    )
+    assert (parent["resolution"], child["variant"]) == (8, "ige/small/8")
+    assert child["iou"] > 0.7 * parent["iou"] > 0.05
+
+
 def test_mistakes_are_named_and_leave_nothing_behind(command, run, scenes, shapes, tmp_path):
     new, data, trained = tmp_path / "new", f"--data={shapes}", f"--run={run}"
     (tmp_path / "cut.png").write_bytes(

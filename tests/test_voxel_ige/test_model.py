@@ -7,7 +7,6 @@ import tensorflow as tf
 
 from data_pipelines import ShapeExamples, ShapeRecords
 from data_pipelines.geometry import frustum
-from run_harness import UserError
 from voxel_ige import PRESETS, IGENet, ModelConfig, growth, metrics
 from voxel_ige.configs import at_resolution
 from voxel_ige.energy import pooled, softabs
@@ -147,8 +146,11 @@ def test_a_grown_model_starts_as_its_parent_upsampled(batch, resolution):
         pooled(tf.constant(after[-1] - after[0]), *[resolution // 16] * 2),
     )
     assert np.linalg.norm(moves[0] - moves[1]) < 0.25 * np.linalg.norm(moves[0])
-    with pytest.raises(UserError, match="cannot shrink"):
-        growth.start_from(parent, child, batch["images"].numpy())
+
+    shrunk = IGENet(parent.config)
+    growth.start_from(shrunk, child, batch["images"].numpy())
+    for first, again in zip(parent.energy.weights, shrunk.energy.weights, strict=True):
+        np.testing.assert_allclose(again, first, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["ige-mn", "ige-i4", "baseline-mn", "baseline-i4"])

@@ -14,7 +14,7 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "run", str, "The run folder. Defaults to the model in the package.")
     cli.define(flags, "out", str, "A new folder for the results.", required=True)
     cli.define(
-        flags, "formats", cli.list_of(str), "obj, ply, stl, glb, npy, binvox, h5.", "obj,npy"
+        flags, "formats", cli.list_of(str), "obj, ply, stl, glb, off, npy, binvox, h5.", "obj,npy"
     )
     cli.define_settings(flags, ViewSettings)
 
