@@ -12,7 +12,7 @@ _MODULES = {
     "ShapeRecords": "records.shapes",
     "ShapeSettings": "generators.settings",
     "convert_scenes": "scene_conversion",
-    "convert_shapes": "generators.shapes",
+    "convert_shapes": "shape_conversion",
     "generate_scenes": "generators.scenes",
     "generate_shapes": "generators.shapes",
     "open_scenes": "scene_sources",

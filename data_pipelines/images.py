@@ -1,7 +1,6 @@
 """Pictures in and out, as uint8 arrays indexed [row, column, channel]."""
 
 import io
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,7 +18,7 @@ Box = tuple[float, float, float, float]
 
 
 def _open(source: PathLike | bytes, name: object) -> Image.Image:
-    with reading(name, "a picture"), warnings.catch_warnings(action="ignore"):
+    with reading(name, "a picture"):
         too_large = f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down."
         try:
             with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:

@@ -13,12 +13,12 @@ from data_pipelines import images, sheets
 from data_pipelines.cameras import Cameras
 from data_pipelines.formats import meshes, shape_folders
 from data_pipelines.generators.settings import ShapeSettings
-from data_pipelines.generators.shapes import read_shape
 from data_pipelines.geometry import frustum
 from data_pipelines.records import manifest
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.scene_sources import find_scenes
 from data_pipelines.shape import IMAGE_SIZE, Shape
+from data_pipelines.shape_conversion import read_shape
 from run_harness.errors import UserError, require
 from run_harness.files import PathLike
 

@@ -43,7 +43,7 @@ def divide(
             wanted = len(shapes) if split == "train" else len(splits[split]) + (free + 7) // 10
         while groups and len(splits[split]) < wanted:
             splits[split] += groups.pop(0)
-        if len(splits[split]) > wanted:
+        if counts[split] is not None and len(splits[split]) > wanted:
             splits[split] = [g[0] for g in _interleaved([[s] for s in splits[split]], seed)][
                 :wanted
             ]

@@ -1,15 +1,17 @@
 """Mesh files in and out, through trimesh."""
 
+import contextlib
 import logging
 import re
 import warnings
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import numpy as np
 import trimesh
 from PIL import Image
 
+from data_pipelines import images
 from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
 from run_harness import files
@@ -96,10 +98,11 @@ class _Resolver(trimesh.resolvers.FilePathResolver):
         self._from_root, self._root = folder.relative_to(root), root
 
     def get(self, name: str) -> bytes:
-        try:
-            return files.inside(self._root, str(self._from_root / name.strip()), "It").read_bytes()
-        except UserError as error:
-            raise FileNotFoundError(str(error)) from None
+        """Like trimesh, also looks beside the mesh for a file that was named by an old path."""
+        for relative in (name.strip(), PureWindowsPath(name.strip()).name):
+            with contextlib.suppress(UserError, OSError):
+                return files.inside(self._root, str(self._from_root / relative), "It").read_bytes()
+        raise FileNotFoundError(name)
 
 
 def _part(geometry: trimesh.Trimesh) -> Part:
@@ -108,7 +111,7 @@ def _part(geometry: trimesh.Trimesh) -> Part:
         raise ValueError("a face names a vertex that is missing")
     part = Part(vertices, faces)
     if isinstance(visual, trimesh.visual.TextureVisuals):
-        return _with_material(part, visual.material, visual.uv)
+        return _with_material(part, visual)
     if isinstance(visual, trimesh.visual.ColorVisuals) and visual.kind == "vertex":
         return part.painted(visual.vertex_colors[faces, :3] / 255)
     if isinstance(visual, trimesh.visual.ColorVisuals) and visual.kind == "face":
@@ -116,14 +119,23 @@ def _part(geometry: trimesh.Trimesh) -> Part:
     return part
 
 
-def _with_material(part: Part, material: Any, uv: Any) -> Part:
+def _with_material(part: Part, visual: Any) -> Part:
+    material, uv = visual.material, visual.uv
     is_pbr = isinstance(material, trimesh.visual.material.PBRMaterial)
     picture = material.baseColorTexture if is_pbr else getattr(material, "image", None)
     color = material.baseColorFactor if is_pbr else material.main_color
     color = np.ones(3) if color is None else np.asarray(color)[:3] / 255
+    if is_pbr:  # glTF's factor and vertex colours are linear, and multiply.
+        if "color" in visual.vertex_attributes:
+            corners = trimesh.visual.to_rgba(visual.vertex_attributes["color"])[part.faces, :3]
+            color = color * corners / 255
+        color = images.linear_to_srgb(color)
     if picture is None or uv is None or len(uv) != len(part.vertices):
         return part.painted(color)
-    picture = picture.convert("RGB")
+    try:
+        picture = picture.convert("RGB")
+    except OSError:  # A damaged texture counts as a missing one.
+        return part.painted(color)
     picture.thumbnail((_TEXTURE_SIDE, _TEXTURE_SIDE), Image.Resampling.BOX)
     # In an OBJ file the texture replaces the colour, and in glTF it multiplies it.
     tint = color if is_pbr else np.ones(3)

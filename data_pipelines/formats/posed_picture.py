@@ -42,12 +42,18 @@ class PosedPicture:
         intrinsics[np.isnan(intrinsics)] = 0.5  # No principal point was given.
         return Cameras(self.camera.pose, intrinsics)
 
+    def camera_for_square(self, height: int, width: int) -> Cameras:
+        """The camera of the picture's central square."""
+        return self.camera_for(height, width).cropped(*images.central_square(height, width))
+
     def locate(self, folder: Path, name: str) -> Path:
         """Finds a named picture, which may lack its ending or differ in letter case."""
         path = files.inside(folder, name, self.named_by)
         if path.is_file():
             return path
-        near = files.children(path.parent, images.SUFFIXES) if path.parent.is_dir() else []
+        near = [each for ending in images.SUFFIXES if (each := Path(f"{path}{ending}")).is_file()]
+        if not near and path.parent.is_dir():  # Listing the folder for every view would be slow.
+            near = files.children(path.parent, images.SUFFIXES)
         found = [each for each in near if _fold(path.name) in (_fold(each.name), _fold(each.stem))]
         if len(found) == 1:
             return found[0]

@@ -75,9 +75,7 @@ class SceneFolders(SceneSource):
             shape = picture.shape[:2]
             size = size or min(*shape, MAX_SIZE)
             pictures.append(images.resize(picture, size))
-            vectors.append(
-                entry.camera_for(*shape).cropped(*images.central_square(*shape)).vectors()
-            )
+            vectors.append(entry.camera_for_square(*shape).vectors())
             if entry.mask and not pictures_only:
                 labels.append(_read_mask(entry.locate(folder, entry.mask), shape, size))
         scene = Scene(folder.absolute().name, np.stack(pictures), Cameras.from_vectors(vectors))

@@ -23,6 +23,7 @@ SYNSETS = {
     "04401088": "telephone",
     "04530566": "watercraft",
 }
+_NERFSTUDIO_POINTS = "sparse_pc.ply"  # It lies beside transforms.json, and is not a mesh.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,15 +81,23 @@ def _shapenet(synset: Path) -> Iterator[ShapeFile]:
             yield ShapeFile("shapenet-v1", category, model.name, model / "model.obj", model)
 
 
+def _is_synset(folder: Path, inner: list[Path]) -> bool:
+    """A date has eight digits too, so a synset must also hold a model."""
+    models = (each / name for each in inner for name in ("model.obj", "models"))
+    return len(folder.name) == 8 and folder.name.isdecimal() and any(map(Path.exists, models))
+
+
 def _walk(
     root: Path, folder: Path, category: Path | None, split: str | None
 ) -> Iterator[ShapeFile]:
     """The category is the first folder on the way that is not named after a split."""
     inner, found = files.subfolders(folder), files.children(folder, meshes.SUFFIXES)
-    if len(folder.name) == 8 and folder.name.isdecimal() and inner and not found:
+    if not found and _is_synset(folder, inner):
         yield from _shapenet(folder)
         return
-    if found and scene_folders.camera_files(folder):
+    is_posed = found and scene_folders.camera_files(folder)
+    found = [path for path in found if not (is_posed and path.name == _NERFSTUDIO_POINTS)]
+    if found and is_posed:
         label = (category if category not in (None, folder) else root.absolute()) or root
         yield ShapeFile(
             "posed", label.name, folder.absolute().name, found[0], root, "z", split, folder

@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
+import trimesh
 
 from data_pipelines.formats import meshes
+from data_pipelines.generators.categories.dice import pair
 from data_pipelines.geometry import mesh, surfaces
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.solids import ball, blob, lathe, tube
@@ -24,10 +26,6 @@ def _sphere() -> list[Part]:
 def _cylinder() -> list[Part]:
     rim = [(0.9, -1), (0.97, -0.99), (1, -0.95), (1, -0.88)]
     return [lathe([*rim, *[(radius, -height) for radius, height in rim[::-1]]], sides=48)]
-
-
-def _both_sides(*parts: Part) -> list[Part]:
-    return [*parts, *(part.scaled([1, -1, 1]) for part in parts)]
 
 
 def _limb(path: Sequence[tuple[float, float, float]], radii: float | list[float]) -> Part:
@@ -55,12 +53,12 @@ def _duck() -> list[Part]:
         _limb([(-0.5, 0, 0.6), (-0.95, 0, 0.85), (-1.15, 0, 1.2)], [0.42, 0.25, 0.03]),
         ball((0.45, 0, 1.4), 0.48, 32),
         ball((0.95, 0, 1.32), (0.3, 0.24, 0.09)),
-        *_both_sides(ball((-0.1, 0.62, 0.68), (0.55, 0.17, 0.28)), ball((0.78, 0.24, 1.56), 0.08)),
+        *pair(ball((-0.1, 0.62, 0.68), (0.55, 0.17, 0.28)), ball((0.78, 0.24, 1.56), 0.08)),
     ]
 
 
 def _owl() -> list[Part]:
-    pairs = _both_sides(
+    pairs = pair(
         ball((0.48, 0.27, 1.8), (0.12, 0.24, 0.24)),
         ball((0.59, 0.27, 1.8), 0.09),
         tube([(0, 0.38, 2), (0, 0.58, 2.5)], [0.2, 0.01]),
@@ -79,7 +77,7 @@ def _owl() -> list[Part]:
 def _horse() -> list[Part]:
     trunk = [(-0.95, 0, 1.35), (-0.7, 0, 1.33), (0, 0, 1.25), (0.55, 0, 1.3), (0.82, 0, 1.35)]
     shins = [0.22, 0.11, 0.075, 0.1]
-    pairs = _both_sides(
+    pairs = pair(
         _limb([(0.55, 0.18, 1.25), (0.58, 0.2, 0.65), (0.56, 0.2, 0.2), (0.6, 0.2, 0)], shins),
         _limb([(-0.62, 0.18, 1.3), (-0.8, 0.2, 0.65), (-0.78, 0.2, 0.2), (-0.74, 0.2, 0)], shins),
         tube([(0.98, 0.1, 2.15), (0.96, 0.13, 2.4)], [0.07, 0.01]),
@@ -101,7 +99,7 @@ def _cup() -> list[Part]:
 def _car() -> list[Part]:
     wheels = [tube([(x, 0.45, 0.32), (x, 0.72, 0.32)], 0.32, 20) for x in (-0.9, 0.9)]
     body = blob((-1.5, -0.66, 0.22), (1.5, 0.66, 0.85), squareness=6, sides=32)
-    return [body, blob((-1, -0.58, 0.5), (0.55, 0.58, 1.35), 4, 32), *_both_sides(*wheels)]
+    return [body, blob((-1, -0.58, 0.5), (0.55, 0.58, 1.35), 4, 32), *pair(*wheels)]
 
 
 def _diamond() -> list[Part]:
@@ -135,5 +133,7 @@ def standing(parts: Sequence[Part]) -> Part:
 def figurine(name: str | Path) -> Part:
     """Returns one of `SHAPES`, or the mesh in a file with y up, `standing`."""
     if isinstance(name, Path):
-        return standing([part.mapped(surfaces.to_z_up("y")) for part in meshes.read(name)])
+        whole = mesh.join(meshes.read(name))
+        welded = trimesh.Trimesh(whole.vertices, whole.faces)  # An STL's faces share no vertices.
+        return standing([Part(welded.vertices, welded.faces).mapped(surfaces.to_z_up("y"))])
     return standing(choose("shape", name, SHAPES)())

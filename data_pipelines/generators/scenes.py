@@ -52,7 +52,10 @@ def render_noise(settings: SceneSettings, scenes: int = 6) -> float:
     """Estimates the noise in a picture as MulMON's `rmse`, from pairs of independent renders."""
     squared_errors = []
     for index in range(scenes):
-        scene, stage, _ = _set_up(dataclasses.replace(settings, views=1), "train", index)
+        try:
+            scene, stage, _ = _set_up(dataclasses.replace(settings, views=1), "train", index)
+        except UserError:  # A crowd may need all the views for each object to show in one.
+            scene, stage, _ = _set_up(settings, "train", index)
         assert scene.cameras is not None
         first, second = (
             stage.picture(scene.cameras[0], settings.size, settings.samples, seed) / 255

@@ -1,30 +1,23 @@
-"""Makes a dataset of shapes, from generated meshes or from a user's files."""
+"""Generates a dataset of shapes."""
 
-import dataclasses
 import functools
-import zlib
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from data_pipelines import images, shape_splits
-from data_pipelines.cameras import Cameras
-from data_pipelines.formats import meshes, r2n2, scene_folders, shape_folders
-from data_pipelines.formats.shape_folders import ShapeFile
 from data_pipelines.generators.categories import ASSEMBLY, MAKERS, draw_shape
 from data_pipelines.generators.settings import GENERATED_SHAPES, ShapeSettings
-from data_pipelines.geometry import mesh, surfaces
-from data_pipelines.geometry.mesh import Part
-from data_pipelines.geometry.voxels import voxelize
 from data_pipelines.records import builder, manifest
 from data_pipelines.records import shapes as shape_records
 from data_pipelines.records.tfrecords import Features
-from data_pipelines.rendering.rasterizer import Lights, Rasterizer
-from data_pipelines.shape import CATEGORIES, FOV, IMAGE_SIZE, Shape
-from run_harness.errors import UserError, choose, require
+from data_pipelines.shape import CATEGORIES, Shape
+from data_pipelines.shape_conversion import convert_shapes, find_shapes, read_shape
+from data_pipelines.shape_making import dataset_plan, rendered
+from run_harness.errors import choose
 from run_harness.files import PathLike
+
+# The last three stay importable from here.
+__all__ = ["generate_shape", "generate_shapes", "convert_shapes", "find_shapes", "read_shape"]  # noqa: RUF022
 
 
 def generate_shapes(
@@ -38,48 +31,8 @@ def generate_shapes(
         choose("category", category, MAKERS)
     items = {split: range(count) for split, count in counts.items()}
     return builder.build(
-        out, _plan(settings), items, functools.partial(_generated_record, settings), job
+        out, dataset_plan(settings), items, functools.partial(_generated_record, settings), job
     )
-
-
-def convert_shapes(
-    source: PathLike,
-    out: PathLike,
-    settings: ShapeSettings,
-    job: builder.Job | None = None,
-    split_file: PathLike | None = None,
-) -> dict[str, Any] | None:
-    """Makes a dataset of the shapes under a folder. A bad one is skipped and listed."""
-    shapes = find_shapes(source, settings)
-    if split_file:
-        splits = shape_splits.from_file(shapes, Path(split_file))
-    else:
-        splits = shape_splits.divide(
-            shapes, settings.seed, settings.counts(), job.workers if job else 0
-        )
-    listing = [
-        (split, s.category, s.name, s.path.exists() and s.path.stat().st_size)
-        for split in splits
-        for s in splits[split]
-    ]
-    plan = {
-        **_plan(settings),
-        "layouts": sorted({shape.layout for shape in shapes}),
-        "source_checksum": f"{zlib.crc32(ascii(listing).encode()):08x}",
-    }
-    return builder.build(out, plan, splits, functools.partial(_converted_record, settings), job)
-
-
-def find_shapes(source: PathLike, settings: ShapeSettings) -> list[ShapeFile]:
-    """Lists the shapes under a folder that are in the settings' categories."""
-    require(Path(source).is_dir(), f"{source} is not a folder. Check the path.")
-    shapes = shape_folders.find(Path(source))
-    require(shapes, f"{source} holds no meshes ({', '.join(meshes.SUFFIXES)}), at any depth.")
-    known = sorted({shape.category for shape in shapes})
-    wanted = [shape_folders.SYNSETS.get(name, name) for name in settings.categories] or known
-    shapes = [shape for shape in shapes if shape.category in wanted]
-    require(shapes, f"{source} has none of those --categories; it has {', '.join(known[:20])}.")
-    return shapes
 
 
 def generate_shape(settings: ShapeSettings, split: str, index: int) -> Shape:
@@ -89,92 +42,8 @@ def generate_shape(settings: ShapeSettings, split: str, index: int) -> Shape:
     category = categories[index % len(categories)]
     if split == "train" and settings.assemblies and random.random() < settings.assemblies:
         category = ASSEMBLY
-    return _rendered(
-        f"{split}-{index:06}", category, draw_shape(category, random), settings, random
-    )
-
-
-def read_shape(file: ShapeFile, settings: ShapeSettings) -> Shape:
-    """Voxelizes a user's shape, and renders it unless it comes with pictures."""
-    if file.layout == "r2n2" and file.pictures:
-        grid, scale = r2n2.read_grid(file.path)
-        require(grid.any(), f"{file.path} is empty.")
-        grids = {n: r2n2.into_cube(grid, scale, n) for n in settings.resolutions}
-        return _photographed(file, *r2n2.read_views(file.pictures), grids)
-    rotation = surfaces.to_z_up(settings.up or file.up)
-    parts = [part.mapped(rotation) for part in meshes.read(file.path, file.root)]
-    if file.layout == "shapenet-v2":  # To face as in v1.
-        parts = [part.turned("z", -90) for part in parts]
-    if file.pictures:
-        pictures, cameras = _posed_views(file.pictures, *mesh.bounds(parts))
-        return _photographed(file, pictures, cameras, _grids(mesh.normalized(parts), settings))
-    random = np.random.default_rng([settings.seed, *ascii((file.category, file.name)).encode()])
-    return _rendered(file.name, file.category, mesh.normalized(parts), settings, random)
-
-
-def _plan(settings: ShapeSettings) -> dict[str, Any]:
-    return {
-        "kind": "shapes",
-        "image_size": IMAGE_SIZE,
-        "resolutions": sorted(set(settings.resolutions)),
-        "seed": settings.seed,
-        "generator": dataclasses.asdict(settings),
-    }
+    return rendered(f"{split}-{index:06}", category, draw_shape(category, random), settings, random)
 
 
 def _generated_record(settings: ShapeSettings, split: str, index: int) -> Features:
     return shape_records.to_features(generate_shape(settings, split, index))
-
-
-def _converted_record(
-    settings: ShapeSettings, split: str, file: ShapeFile
-) -> Features | builder.Skipped:
-    try:
-        return shape_records.to_features(read_shape(file, settings))
-    except UserError as error:
-        return builder.Skipped(f"{file.category}/{file.name}", str(error))
-
-
-def _grids(parts: Sequence[Part], settings: ShapeSettings) -> dict[int, np.ndarray]:
-    whole = mesh.join(parts)
-    return {n: voxelize(whole.vertices, whole.faces, n) for n in settings.resolutions}
-
-
-def _rendered(
-    name: str,
-    category: str,
-    parts: Sequence[Part],
-    settings: ShapeSettings,
-    random: np.random.Generator,
-) -> Shape:
-    azimuth, elevation, distance = (
-        random.uniform(span[0], span[-1], settings.views)
-        for span in ((0, 360), settings.elevation, settings.distance)
-    )
-    cameras, rasterizer = Cameras.orbit(azimuth, elevation, distance, FOV), Rasterizer(parts)
-    pictures = [
-        rasterizer.picture(cameras[v], IMAGE_SIZE, Lights.draw(random))
-        for v in range(settings.views)
-    ]
-    return Shape(name, category, np.stack(pictures), cameras, _grids(parts, settings))
-
-
-def _posed_views(
-    folder: Path, low: np.ndarray, high: np.ndarray
-) -> tuple[list[np.ndarray], Cameras]:
-    """Reads a scene folder. Its cameras move as `mesh.normalized` moves these bounds."""
-    pictures, vectors = [], []
-    for entry in scene_folders.posed_pictures(folder):
-        picture = images.read(entry.locate(folder, entry.file))
-        size = picture.shape[:2]
-        vectors.append(entry.camera_for(*size).cropped(*images.central_square(*size)).vectors())
-        pictures.append(images.resize(picture, IMAGE_SIZE))
-    cameras = Cameras.from_vectors(vectors)
-    return pictures, cameras.rebased((low + high) / 2, np.eye(3), 1 / np.linalg.norm(high - low))
-
-
-def _photographed(
-    file: ShapeFile, pictures: Sequence[np.ndarray], cameras: Cameras, grids: dict[int, np.ndarray]
-) -> Shape:
-    squares = [images.with_alpha(images.resize(picture, IMAGE_SIZE)) for picture in pictures]
-    return Shape(file.name, file.category, np.stack(squares), cameras, grids)

@@ -16,7 +16,8 @@ class Part:
     Attributes:
         vertices: [vertices, 3].
         faces: [faces, 3] indices of vertices.
-        color: sRGB in 0..1, for the whole part [3] or for each corner [faces, 3, 3].
+        color: sRGB in 0..1, for the whole part [3] or for each corner [faces, 3, 3]. The path
+            tracer alone takes it as a linear reflectance.
         uv: [vertices, 2] places in the texture, with v up.
         texture: uint8 RGB, which multiplies the colour.
     """

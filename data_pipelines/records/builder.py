@@ -84,10 +84,14 @@ def build(
     _claim(folder, {**plan, **{split: len(items[split]) for split in items}})
     shards = list(_shards(items))
     mine = [s for s in shards[job.shard_index :: job.shard_count] if not (folder / s.file).exists()]
+    if not mine and (folder / manifest.FILE_NAME).exists():
+        _LOG.warning(
+            "%s is built already, and stays as it is. To rebuild, name a new --out.", folder
+        )
     try:
         _write_shards(folder, mine, make, _pool(job.workers, threads))
-    except UserError:  # Running the same build again would only meet the same mistake.
-        if job.shard_count == 1:
+    except UserError:  # A new build leaves nothing behind, and a resumed one keeps its shards.
+        if job.shard_count == 1 and len(mine) == len(shards):
             _discard(folder, shards)
         raise
     if not all((folder / shard.file).exists() for shard in shards):

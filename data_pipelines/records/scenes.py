@@ -16,7 +16,7 @@ from run_harness.errors import reading
 def to_features(scene: Scene) -> Features:
     """Packs a scene for `tfrecords.write`."""
     features: dict[str, Any] = {
-        "name": [scene.name.encode()],
+        "name": [scene.name.encode(errors="replace")],
         "images": [images.encode_png(image) for image in scene.images],
         "viewpoints": scene.viewpoints,
     }

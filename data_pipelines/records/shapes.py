@@ -47,6 +47,10 @@ class ShapeRecords:
     def __len__(self) -> int:
         return len(self._records)
 
+    def finest_up_to(self, resolution: int) -> int:
+        """That resolution, or else the dataset's nearest below it if it has one."""
+        return max((n for n in self.resolutions if n <= resolution), default=resolution)
+
     def require_resolution(self, resolution: int) -> None:
         """Refuses a resolution that the dataset lacks."""
         require(

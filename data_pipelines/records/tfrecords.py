@@ -84,6 +84,7 @@ class RecordFiles:
         return f"Record {index - self._ends[file] + self.counts[file] + 1} of {self._paths[file]}"
 
     def __getitem__(self, index: int) -> Features:
+        index = range(len(self))[index]
         offset, number = self._offsets[index], self._file(index)
         with reading(self._paths[number], "a TFRecord file"):
             length, _ = _HEADER.unpack(self._read(number, offset, _HEADER.size))

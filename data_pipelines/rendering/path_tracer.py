@@ -163,10 +163,10 @@ def _diffuse(albedo: Any) -> dict[str, Any]:
 
 
 def _material(solid: Solid) -> dict[str, Any]:
-    if not solid.metal:
-        return _diffuse(solid.part.color)
-    tint = _rgb(solid.part.color)
-    return {"type": "roughconductor", "alpha": 0.25, "specular_reflectance": tint}
+    """Mitsuba's materials are black from behind, and a user's mesh may face inwards."""
+    tint = solid.part.color
+    metal = {"type": "roughconductor", "alpha": 0.25, "specular_reflectance": _rgb(tint)}
+    return {"type": "twosided", "bsdf": metal if solid.metal else _diffuse(tint)}
 
 
 def _ground() -> Part:

@@ -2,9 +2,9 @@
 
   data-pipelines convert SOURCE --out=DIR [--size=N] [--normalize] [--up=z] [--split_file=CSV]
 
-Scenes: GQN TFRecords, MulMON's HDF5 or CLEVR files, or folders with viewpoints.csv or
-transforms.json. Shapes: ShapeNetCore, ModelNet, 3D-R2N2, folders of meshes, or posed pictures with
-a mesh.
+Scenes: GQN or multi_object_datasets TFRecords, MulMON's HDF5 or CLEVR files, or folders with
+viewpoints.csv or transforms.json. Shapes: ShapeNetCore, ModelNet, 3D-R2N2, folders of meshes, or
+posed pictures with a mesh.
 """
 
 from pathlib import Path
@@ -19,16 +19,18 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "The dataset folder to make.", required=True)
     cli.define(flags, "kind", str, "scenes or shapes, for posed pictures with a mesh.")
     cli.define(flags, "size", int, "Scenes: side of the pictures. Defaults to theirs, up to 128.")
-    cli.define(flags, "normalize", bool, "Scenes: find each capture's origin, scale and up.", False)
+    cli.define(
+        flags, "normalize", bool, "Scenes only: find each one's origin, scale and up.", False
+    )
     cli.define(flags, "split_file", str, "Shapes: a CSV file with the columns id and split.")
     cli.define_settings(flags, ShapeSettings)
     cli.define_settings(flags, Job)
 
 
 def run(flags: cli.Flags, source: str) -> None:
-    from data_pipelines.generators.shapes import convert_shapes
     from data_pipelines.inspection import kind_of
     from data_pipelines.scene_conversion import convert_scenes
+    from data_pipelines.shape_conversion import convert_shapes
 
     job, given = Job(**cli.given_settings(flags, Job)), cli.given_settings(flags, ShapeSettings)
     if choose("--kind", flags.kind or kind_of(Path(source)), {"shapes": True, "scenes": False}):

@@ -21,7 +21,8 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from data_pipelines.generators.shapes import convert_shapes, generate_shapes
+    from data_pipelines.generators.shapes import generate_shapes
+    from data_pipelines.shape_conversion import convert_shapes
 
     settings = ShapeSettings(**cli.given_settings(flags, ShapeSettings))
     job = Job(**cli.given_settings(flags, Job))

@@ -137,6 +137,19 @@ def test_a_users_mesh_joins_the_pool_and_stands_on_the_ground(tmp_path):
     )
 
 
+def test_a_mesh_that_faces_inwards_is_lit_like_one_that_faces_outwards(tmp_path):
+    ball, means = trimesh.creation.icosphere(2), []
+    for name, faces in {"out": ball.faces, "in": ball.faces[:, ::-1]}.items():
+        (tmp_path / name).mkdir()
+        trimesh.Trimesh(ball.vertices, faces).export(tmp_path / name / "ball.stl")
+        settings = SceneSettings(
+            shapes=(), meshes=str(tmp_path / name), size=32, views=1, samples=16
+        )
+        scene = generate_scene(settings, "train", 0)
+        means.append(scene.images[scene.masks > 0].mean(0))
+    np.testing.assert_allclose(*means, atol=5)
+
+
 def test_shape_records_round_trip_and_splits_differ(shapes):
     settings = ShapeSettings(views=2, resolutions=(16, 64))
     stored, again = (

@@ -139,6 +139,28 @@ def test_transforms_json(tmp_path, content, lens):
     )
 
 
+def test_a_nerfstudio_capture_in_a_dated_folder_is_a_scene(command, tmp_path):
+    folder = write_folder(tmp_path / "20240131", "transforms.json", transforms({"fl_x": 105}))
+    (folder / "colmap").mkdir()
+    (folder / "sparse_pc.ply").write_text("ply\nformat ascii 1.0\nend_header\n")
+    command("data-pipelines", "convert", folder, f"--out={tmp_path / 'out'}")
+    assert_cameras_see_the_dot(open_scenes(tmp_path / "out").read(0))
+
+
+def test_a_bad_picture_costs_a_resumed_conversion_no_finished_shard(command, tmp_path):
+    for number in range(10):
+        write_folder(tmp_path / f"source/{number}")
+    words = "data-pipelines", "convert", tmp_path / "source", f"--out={tmp_path / 'out'}"
+    command(*words)
+    (tmp_path / "out/test-00000.tfrecord").unlink()
+    (tmp_path / "source/9/v1.png").write_bytes(b"damaged")
+    command(*words, fails="v1.png")
+    assert (tmp_path / "out/train-00000.tfrecord").exists()
+    write_folder(tmp_path / "source/9")
+    command(*words)
+    assert open_scenes(tmp_path / "out", "test").read(-1).name == "9"
+
+
 def test_a_colmap_frame_is_normalised_and_distortion_is_warned_of(command, tmp_path, caplog):
     change = np.array([[0, 0, 0.3, 5], [0.3, 0, 0, -2], [0, 0.3, 0, 1], [0, 0, 0, 1]])
     source = write_folder(

@@ -86,18 +86,30 @@ def test_quads_colours_textures_and_missing_materials(tmp_path):
     )
     (folder / "a.obj").write_text(f"mtllib a.mtl\n{quad}{faces}")
     (folder / "a.mtl").write_text(
-        "newmtl red\nKd 1 0 0\nnewmtl wood\nmap_Kd wood.png\nnewmtl lost\nKd 0 1 0\n"
-        "map_Kd lost.png\nnewmtl outside\nKd 0 0 1\nmap_Kd ../wood.png\n"
+        "newmtl red\nKd 1 0 0\nnewmtl wood\nmap_Kd C:\\old\\wood.png\nnewmtl lost\nKd 0 1 0\n"
+        "map_Kd lost.png\nnewmtl outside\nKd 0 0 1\nmap_Kd ../far.png\n"
     )
-    for place in (folder, tmp_path):
-        Image.new("RGB", (2, 2), (9, 8, 7)).save(place / "wood.png")
+    for place in (folder / "wood.png", tmp_path / "far.png"):
+        Image.new("RGB", (2, 2), (9, 8, 7)).save(place)
     found = {
         tuple(p.color if p.texture is None else p.texture[0, 0]): len(p.faces)
         for p in meshes.read(folder / "a.obj")
     }
     assert found == {(1, 0, 0): 2, (9, 8, 7): 2, (0, 1, 0): 2, (0, 0, 1): 2}
+    (folder / "wood.png").write_bytes((folder / "wood.png").read_bytes()[:-26])
+    assert [part.texture for part in meshes.read(folder / "a.obj")] == [None] * 4
     (folder / "a.mtl").unlink()
     assert sum(len(part.faces) for part in meshes.read(folder / "a.obj")) == 8
+
+
+def test_gltfs_linear_colours_multiply(tmp_path):
+    box = trimesh.creation.box()
+    material = trimesh.visual.material.PBRMaterial(baseColorFactor=[0.214, 1.0, 1.0, 1.0])
+    box.visual = trimesh.visual.TextureVisuals(material=material)
+    box.visual.vertex_attributes["color"] = np.tile(np.uint8([255, 255, 0, 255]), (8, 1))
+    box.export(tmp_path / "a.glb")
+    (part,) = meshes.read(tmp_path / "a.glb")
+    np.testing.assert_allclose(part.color, np.broadcast_to([0.5, 1, 0], (12, 3, 3)), atol=0.01)
 
 
 @pytest.mark.parametrize(
@@ -193,6 +205,8 @@ def test_copies_of_a_mesh_stay_in_one_split(tmp_path):
     }
     assert [len(each) for each in models.values()] == [16, 2, 2]
     assert {each.category for each in splits["test"]} == {"0", "1"}
+    uneven = divide(shape_folders.find(tmp_path)[:30], 0, dict.fromkeys(splits))
+    assert sum(map(len, uneven.values())) == 30
 
 
 def test_r2n2_ignores_the_stated_field_of_view_and_translation(command, tmp_path):
