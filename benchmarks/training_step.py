@@ -1,16 +1,16 @@
-"""Times a preset's training step on real data, and reports its peak memory.
+"""Times a preset's training step on real data, and reports its start-up and peak memory.
 
   python benchmarks/training_step.py mulmon|voxel-ige --data=DIR --preset=P [--set=batch_size=2 ...]
 
-It trains in a temporary folder, and reads the times that training itself logs. The first step
-includes tracing and compiling; those after the second give the means.
+It runs the `train` command in a temporary folder, and reads the times that training itself logs.
+Start-up covers importing, tracing and compiling. The steps after the second give the means.
 """
 
 import importlib
-import json
 import resource
 import sys
 import tempfile
+import time
 from collections.abc import Mapping
 from typing import Any
 from unittest import mock
@@ -18,36 +18,39 @@ from unittest import mock
 import numpy as np
 
 from run_harness import cli
-from run_harness.errors import choose
+from run_harness.errors import choose, require
+
+USES_TENSORFLOW = False  # The command imports it, with its own choice of kernels.
 
 
 def define(flags: cli.Flags) -> None:
     cli.define(flags, "data", str, "The dataset.", required=True)
     cli.define(flags, "preset", str, "The preset.", "quick")
     cli.define(flags, "steps", int, "Steps to time after the first two.", 10)
-    cli.define(flags, "set", list, "NAME=VALUE of a setting.", [])
-
-
-def _value(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return text
+    cli.define(flags, "set", list, "NAME=VALUE of another flag of the command.", [])
 
 
 def run(flags: cli.Flags, program: str) -> None:
-    from run_harness.monitor import Monitor
-
     package = choose("program", program, {"mulmon": "mulmon_tf", "voxel-ige": "voxel_ige"})
-    settings = {name: _value(text) for name, text in (each.split("=", 1) for each in flags.set)}
-    settings.update(steps=flags.steps + 2, validation_examples=0)
-    times = []
+    commands = importlib.import_module(f"{package}.__main__").COMMANDS
+    started, import_tensorflow, times = time.monotonic(), cli.import_tensorflow, []
 
-    def keep(_: Monitor, progress: Any, scalars: Mapping[str, float]) -> None:
-        times.append((scalars["time/step"], scalars["time/waiting_for_data"], progress.seconds))
+    def keep(_: Any, progress: Any, scalars: Mapping[str, float]) -> None:
+        elapsed = time.monotonic() - started
+        times.append((scalars["time/step"], scalars["time/waiting_for_data"], elapsed))
 
-    with tempfile.TemporaryDirectory() as folder, mock.patch.object(Monitor, "record", keep):
-        importlib.import_module(package).train(flags.data, folder, flags.preset, **settings)
+    def import_and_listen(**options: bool) -> None:
+        import_tensorflow(**options)
+        mock.patch("run_harness.monitor.Monitor.record", keep).start()
+
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        mock.patch.object(cli, "import_tensorflow", import_and_listen),
+    ):
+        words = [f"data={flags.data}", f"preset={flags.preset}", f"run={folder}", *flags.set]
+        words += [f"steps={flags.steps + 2}", "validation_examples=0"]
+        status = cli.main(program, commands, ["train", *(f"--{word}" for word in words)])
+    require(not status, "Training did not finish.")
     step, waiting, _ = np.mean(times[2:] or times[1:], 0)
     cli.print_json(
         {
