@@ -130,7 +130,7 @@ def evaluate(
     observer: Observer,
     source: SceneSource,
     observed: int | Sequence[int] = 5,
-    out: Path | None = None,
+    out: files.PathLike | None = None,
 ) -> dict[str, Any]:
     """Scores every scene of a source.
 
@@ -152,7 +152,7 @@ def evaluate(
             views = " ".join(str(outcome.number(view)) for view in outcome.observed)
             row = {"index": index, "scene": outcome.scene.name, "observed_views": views}
             rows.append({**row, **flat, **origin.as_dict()})
-            _keep(out / "predictions" / f"{index:05}", outcome)
+            _keep(Path(out, "predictions", f"{index:05}"), outcome)
     summary = {
         **origin.as_dict(),
         "scenes": len(source),
@@ -165,8 +165,8 @@ def evaluate(
         **average(all_scores),
     }
     if out:
-        files.write_csv(out / "scores.csv", rows)
-        files.write_json(out / "summary.json", summary)
+        files.write_csv(Path(out, "scores.csv"), rows)
+        files.write_json(Path(out, "summary.json"), summary)
     return summary
 
 

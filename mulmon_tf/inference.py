@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from mulmon_tf.parts import beliefs
-from mulmon_tf.parts.interfaces import Decoded, Evidence, Fit, Refined
+from mulmon_tf.parts.interfaces import Decoded, Evidence, Fit, Prior, Refined
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Parts:
             batch's mean loss, and not of each scene's own.
     """
 
-    prior: Any
+    prior: Prior
     decoder: Callable[[tf.Tensor, tf.Tensor], Decoded]
     likelihood: Callable[[Decoded, tf.Tensor], Fit]
     divergence: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]

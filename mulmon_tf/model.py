@@ -83,6 +83,9 @@ class MulMON(SceneModel):
 
         return tf.reduce_sum(variance(picture, [belief.shape[1], self.config.latent_size], seed), 1)
 
+    def imagine(self, noise: tf.Tensor) -> tf.Tensor:
+        return self.prior.imagine(noise)
+
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         config, num_views = self.config, shapes["images"][0]
         slots = [config.num_slots, config.latent_size]

@@ -132,11 +132,7 @@ def sample(blank: Observer, out: files.PathLike, count: int = 8) -> None:
     noise = tf.random.stateless_normal(
         [count, config.num_slots, config.latent_size], [blank.seed, 0]
     )
-    latents, vectors, rows = (
-        blank.model.prior.imagine(noise).numpy(),
-        _typical_viewpoints(blank),
-        {},
-    )
+    latents, vectors, rows = blank.model.imagine(noise).numpy(), _typical_viewpoints(blank), {}
     for number, scene in enumerate(latents):
         observer = blank.copy()
         observer.mean[:] = scene

@@ -71,6 +71,10 @@ class SceneModel(TrainableModel):
         """The picture's variance over samples, summed over channels: [batch, height, width]."""
         raise NotImplementedError
 
+    def imagine(self, noise: tf.Tensor) -> tf.Tensor:
+        """The latents of random scenes, from [scenes, slots, z_dims] noise, if it finds objects."""
+        raise NotImplementedError
+
     def view_noise(
         self, belief: tf.Tensor, seed: Any, view: Any, num_steps: int | None = None
     ) -> tf.Tensor:

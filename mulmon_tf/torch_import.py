@@ -34,7 +34,7 @@ def import_checkpoint(
             dataclasses.replace(preset, model=model.config), {"imported": Path(checkpoint).name}
         )
         checkpoints.save(folder.checkpoint_folder, model, checkpoints.Progress())
-    return runs.load(run)
+    return runs.load(Path(run))
 
 
 def _read(path: Path) -> _Arrays:

@@ -18,8 +18,9 @@ from mulmon_tf import evaluation, figures, runs
 from mulmon_tf.configs import Config, ModelConfig
 from mulmon_tf.online import Observer
 from mulmon_tf.scene_model import SceneModel
-from run_harness import devices, loop, run_folder
-from run_harness.errors import require
+from run_harness import devices, files, loop, run_folder
+from run_harness.config import with_settings
+from run_harness.errors import UserError, require
 from run_harness.files import PathLike
 from run_harness.monitor import Summary
 
@@ -51,6 +52,8 @@ def train(
     collection = find_scenes(data)
     source = collection.open("train", config.data.max_scenes, config.data.max_views)
     survey = _survey(source)
+    if init_from and "scene_radius" not in settings and not folder.has_checkpoint():
+        config = with_settings(config, scene_radius=0.0)  # The new data may have another scale.
     model = _fit_to_data(config.model, survey, source.stored_encoding)
     config = dataclasses.replace(config, model=model)
     num_views = min(map(len, survey))
@@ -58,7 +61,7 @@ def train(
 
     def initialize(new: SceneModel) -> None:
         if init_from:
-            runs.folder(init_from).restore(new)
+            _start_from(new, runs.folder(init_from))
 
     task = loop.Task(
         config=config,
@@ -69,7 +72,21 @@ def train(
         validate=functools.partial(_validate, held_out, min(5, max(num_views // 2, 1))),
     )
     loop.train(folder, task, strategy)
-    return runs.load(run) if devices.is_chief(strategy) else runs.create(model)
+    return runs.load(folder.path) if devices.is_chief(strategy) else runs.create(model)
+
+
+def _start_from(model: SceneModel, parent: run_folder.RunFolder) -> None:
+    """Loads a parent's weights. If they do not fit, a changed setting is the likely cause."""
+    changes = files.differences(vars(parent.read_config(Config).model), vars(model.config))
+    changes = [change for change in changes if "scene_radius" not in change]
+    try:
+        parent.restore(model)
+    except UserError as error:
+        if not changes or not parent.has_checkpoint():
+            raise
+        raise UserError(
+            f"The weights in --init_from do not fit this model: {'; '.join(changes)}. Undo that."
+        ) from error
 
 
 def _examples(source: SceneSource, config: Config, num_views: int) -> SceneExamples:

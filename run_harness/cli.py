@@ -6,27 +6,45 @@ declares its absl flags, and `run(flags, *arguments)` does the work. It imports 
 calls `import_tensorflow` itself.
 """
 
-import dataclasses
 import importlib
 import inspect
 import json
 import logging
 import os
 import platform
-import re
 import sys
-import typing
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from absl import flags as absl_flags
 
-from run_harness.errors import UserError, choose, reading, require, unknown
+from run_harness.errors import UserError, choose, unknown
+from run_harness.flags import (
+    Flags,
+    define,
+    define_settings,
+    expand_flag_files,
+    given_settings,
+    list_of,
+    setting,
+)
 
-Flags = absl_flags.FlagValues
+__all__ = [
+    "Flags",
+    "announce",
+    "define",
+    "define_settings",
+    "given_settings",
+    "import_tensorflow",
+    "list_of",
+    "main",
+    "print_json",
+    "script",
+    "setting",
+]
 
 _LOGGERS = ("run_harness", "data_pipelines", "mulmon_tf", "voxel_ige")
 
@@ -76,7 +94,7 @@ def _run(script: ModuleType, name: str, words: list[str]) -> None:
         print(flags.get_help(include_special_flags=False).partition(":\n")[2])
         return
     try:
-        arguments = flags([name, *_expand_flag_files(words)])[1:]
+        arguments = flags([name, *expand_flag_files(words)])[1:]
     except absl_flags.UnrecognizedFlagError as error:
         raise unknown("flag", f"--{error.flagname}", (f"--{flag}" for flag in flags)) from None
     except absl_flags.Error as error:
@@ -89,33 +107,6 @@ def _run(script: ModuleType, name: str, words: list[str]) -> None:
     if getattr(script, "USES_TENSORFLOW", True):
         import_tensorflow()
     script.run(flags, *arguments)
-
-
-def _expand_flag_files(words: Sequence[str], parents: tuple[str, ...] = ()) -> Iterator[str]:
-    """Expands `--flagfile`. absl's own expansion takes a byte-order mark for part of a flag."""
-    remaining = iter(words)
-    for word in remaining:
-        flag, equals, path = word.partition("=")
-        if flag != "--flagfile":
-            yield word
-            continue
-        path = path if equals else next(remaining, "")
-        require(path not in parents, f"{path} includes itself. Remove that --flagfile line.")
-        with reading(path, "a UTF-8 flag file"):
-            lines = [line.strip() for line in Path(path).read_text("utf-8-sig").splitlines()]
-        lines = [line for line in lines if line and not line.startswith(("#", "//"))]
-        yield from _expand_flag_files([_as_flag(line, path) for line in lines], (*parents, path))
-
-
-def _as_flag(line: str, path: str) -> str:
-    """Tidies a flag as people type it in a file: with spaces, quotes or capitals."""
-    found = re.fullmatch(r"(--?\w+)(?:\s*[=\s]\s*([\"']?)(.*)\2)?", line)
-    if not found or re.search(r"\s--\w", line):
-        raise UserError(
-            f"{path} has the line {line!r}. Write one --flag=value on each line, and start a "
-            "comment with #."
-        )
-    return found[1].lower() + ("" if found[3] is None else f"={found[3]}")
 
 
 def _log_to_stderr() -> None:
@@ -151,91 +142,6 @@ def import_tensorflow(onednn: bool = False) -> None:
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)
-
-
-def setting(default: Any, help: str) -> Any:
-    """Declares a dataclass field that `define_settings` turns into a flag."""
-    return dataclasses.field(default=default, metadata={"help": help})
-
-
-def define_settings(flags: Flags, settings: type) -> None:
-    """Declares a flag for each `setting` of a dataclass, and of the dataclasses in it."""
-    hints = typing.get_type_hints(settings)
-    for field in dataclasses.fields(settings):
-        hint = hints[field.name]
-        if dataclasses.is_dataclass(hint):
-            define_settings(flags, typing.cast(type, hint))
-        elif "help" in field.metadata:
-            kind = (typing.get_args(hint) or [hint])[0]
-            text = field.metadata["help"]
-            if typing.get_origin(hint) is tuple:
-                define(flags, field.name, _ListParser(kind), text)
-            else:
-                define(flags, field.name, kind, text)
-
-
-def given_settings(flags: Flags, settings: type) -> dict[str, Any]:
-    """Returns the flags of `define_settings` that the user gave."""
-    names = Flags()
-    define_settings(names, settings)
-    return {name: flags[name].value for name in names if flags[name].present}
-
-
-class _ListParser(absl_flags.ArgumentParser):
-    """Parses values of one type, between commas or (beside decimal commas) semicolons."""
-
-    def __init__(self, kind: type) -> None:
-        self._kind = kind
-
-    def parse(self, argument: Any) -> tuple[Any, ...]:
-        items = argument.split(";" if ";" in argument else ",")
-        return tuple(
-            (_decimal if self._kind is float else self._kind)(each.strip()) for each in items
-        )
-
-
-class _FloatParser(absl_flags.FloatParser):
-    def convert(self, argument: Any) -> float:
-        return _decimal(str(argument))
-
-
-def _decimal(text: str) -> float:
-    """Takes a decimal comma, unless it might separate thousands."""
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", text):
-        raise ValueError("write it without a thousands separator, or with a decimal point")
-    return float(text.replace(",", "."))
-
-
-def list_of(kind: type) -> absl_flags.ArgumentParser:
-    """The `kind` for `define` of a comma-separated flag."""
-    return _ListParser(kind)
-
-
-def define(
-    flags: Flags,
-    name: str,
-    kind: type | absl_flags.ArgumentParser,
-    help: str,
-    default: Any = None,
-    required: bool = False,
-) -> None:
-    """Declares one flag on a command's own `FlagValues`. The kind `list` may be repeated."""
-    if kind is bool:
-        flag: absl_flags.Flag = absl_flags.BooleanFlag(name, default, help)
-    elif kind is list:
-        text = absl_flags.ArgumentParser[str](), absl_flags.ArgumentSerializer[str]()
-        flag = absl_flags.MultiFlag(*text, name, default, help)
-    else:
-        parsers: dict[Any, absl_flags.ArgumentParser] = {
-            str: absl_flags.ArgumentParser(),
-            int: absl_flags.IntegerParser(lower_bound=0),
-            float: _FloatParser(),
-        }
-        serializer = absl_flags.ArgumentSerializer[Any]()
-        flag = absl_flags.Flag(
-            parsers[kind] if isinstance(kind, type) else kind, serializer, name, default, help
-        )
-    absl_flags.DEFINE_flag(flag, flags, module_name=__name__, required=required)
 
 
 def print_json(content: Mapping[str, Any]) -> None:

@@ -29,15 +29,16 @@ class TrainingConfig:
     clip_norm: float = setting(0.0, "Greatest norm of the whole gradient; 0 does not clip.")
     precision: str = setting("float32", "float32, bfloat16, or auto for bfloat16 where native.")
     xla: bool = setting(False, "Compile the gradients with XLA.")
-    gpus: int = setting(1, "GPUs of this machine to use, if it has any.")
+    gpus: int = setting(1, "GPUs of this machine to use; under TF_CONFIG, it uses all.")
     checkpoint_every: int = setting(0, "Steps between checkpoints; 0 is every five minutes.")
-    validate_every: int = setting(0, "Steps between validations; 0 is ten times in a run.")
+    validate_every: int = setting(0, "Steps between validations; 0 is up to ten in a run.")
     validation_examples: int = setting(32, "Examples in each validation.")
 
     def __post_init__(self) -> None:
         require_positive(self, "batch_size", "learning_rate", "decay_steps", "gpus")
         for name in ("minutes", "clip_norm"):
             require(0 <= getattr(self, name) < math.inf, f"--{name} must be 0 or more.")
+        require(0 <= self.seed < 2**32, "--seed must be at least 0, and below 4294967296.")
         require_one_of(self, "optimizer", ("adam", "muon"))
         require_one_of(self, "schedule", ("constant", "linear", "cosine"))
         require_one_of(self, "precision", ("float32", "bfloat16", "auto"))

@@ -67,7 +67,7 @@ def _is_version(path: Path) -> bool:
 def decode_pictures(encoded: tf.Tensor, size: int, channels: int = 3) -> tf.Tensor:
     """Turns strings of PNG, JPEG, GIF or BMP into uint8 [..., size, size, channels].
 
-    Like the commands, it takes a picture's central square, and for RGB lays it over white.
+    Like the commands, it takes a picture's central square, and for RGB lays a PNG over white.
     """
 
     def decode(contents: tf.Tensor) -> tf.Tensor:

@@ -128,9 +128,13 @@ def _stop_signals() -> Iterator[threading.Event]:
     stop = threading.Event()
     previous: dict[int, Any] = {}
 
-    def handle(number: int, _: object) -> None:
+    def restore() -> None:
+        for number, handler in previous.items():
+            signal.signal(number, handler)
+
+    def handle(*_: object) -> None:
         stop.set()
-        signal.signal(number, previous[number])
+        restore()
 
     if threading.current_thread() is threading.main_thread():
         for number in (int(signal.SIGINT), int(signal.SIGTERM)):
@@ -138,8 +142,7 @@ def _stop_signals() -> Iterator[threading.Event]:
     try:
         yield stop
     finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        restore()
 
 
 class _Clock:

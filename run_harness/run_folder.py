@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     import keras
 
 FORMAT_VERSION = 1
+
+_LOG = logging.getLogger(__name__)
 
 Model = TypeVar("Model")
 
@@ -33,6 +36,8 @@ class RunFolder:
     @classmethod
     def named(cls, run: files.PathLike | None, kind: str, shipped: Path) -> Self:
         """The run that a user named, where None and "pretrained" are the `shipped` one."""
+        if run == "pretrained" and cls(Path(run), kind).exists():
+            _LOG.warning("'pretrained' is the shipped model. Your own folder is ./pretrained.")
         return cls(shipped if run is None or run == "pretrained" else Path(run), kind)
 
     @property

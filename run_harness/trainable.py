@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from run_harness import config as configs
 from run_harness import devices
+from run_harness.origin import Origin
 
 Tensors = Mapping[str, tf.Tensor]
 
@@ -25,6 +26,7 @@ class TrainableModel(keras.Model):
     """
 
     config_class: ClassVar[type]
+    origin: Origin
 
     def __init__(self, config: Any, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(autocast=False, **kwargs)
@@ -65,6 +67,9 @@ class TrainableModel(keras.Model):
     def train_step(self, data: Tensors) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss = self._keras_loss(data, self.optimizer.iterations, training=True)
+            # Keras adds up the replicas' gradients.
+            replicas = tf.distribute.get_strategy().num_replicas_in_sync
+            loss = self.optimizer.scale_loss(loss / replicas)
         weights = self.trainable_weights
         gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
         self.optimizer.apply(gradients, weights)
@@ -77,18 +82,27 @@ class TrainableModel(keras.Model):
     def _keras_loss(self, batch: Tensors, step: Any, training: bool) -> tf.Tensor:
         size = tf.shape(next(iter(batch.values())))[0]
         shapes = self.noise_shapes({name: value.shape[1:] for name, value in batch.items()})
+        replica = tf.distribute.get_replica_context().replica_id_in_sync_group
         noise = {
-            name: tf.random.stateless_normal([size, *shape], [tf.cast(step, tf.int32), number])
+            name: tf.random.stateless_normal(
+                [size, *shape], [tf.cast(step, tf.int32), number + len(shapes) * replica]
+            )
             for number, (name, shape) in enumerate(shapes.items())
         }
         loss = self.losses(batch, noise, training)["loss"]
-        self._mean_loss.update_state(loss)
+        self._mean_loss.update_state(loss, sample_weight=size)
         return loss
 
     def get_config(self) -> dict[str, Any]:
         config = dataclasses.asdict(self.config)
-        return {"config": config, "precision": self.precision, "name": self.name}
+        origin = {"origin": dataclasses.asdict(self.origin)} if hasattr(self, "origin") else {}
+        return {"config": config, "precision": self.precision, "name": self.name, **origin}
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        return cls(**{**config, "config": configs.from_dict(cls.config_class, config["config"])})
+        arguments = {**config, "config": configs.from_dict(cls.config_class, config["config"])}
+        origin = arguments.pop("origin", None)
+        model = cls(**arguments)
+        if origin:
+            model.origin = Origin(**origin)
+        return model

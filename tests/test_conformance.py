@@ -73,6 +73,19 @@ def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
     assert np.linalg.norm(compiled - plain) < 0.01 * np.linalg.norm(plain)
 
 
+def test_bfloat16_gives_ige_net_nearly_the_gradients_of_float32(scenes, shapes):
+    model, batches = make("ige", scenes, shapes)
+    halved = voxel_ige.IGENet(model.config, "bfloat16")
+    halved.set_weights(model.get_weights())
+    batch, found = next(iter(batches)), []
+    for each in (model, halved):
+        with tf.GradientTape() as tape:
+            loss = each.losses(batch, {}, training=False)["loss"]
+        gradients = tape.gradient(loss, each.trainable_weights, unconnected_gradients="zero")
+        found.append(np.concatenate([np.ravel(gradient) for gradient in gradients]))
+    assert 0 < np.linalg.norm(found[1] - found[0]) < 0.1 * np.linalg.norm(found[0])
+
+
 def test_fit_learns_and_keras_files_open_in_a_fresh_process(scenes, shapes, tmp_path):
     for name in ("quick", "ige"):
         model, batches = make(name, scenes, shapes)
@@ -81,6 +94,7 @@ def test_fit_learns_and_keras_files_open_in_a_fresh_process(scenes, shapes, tmp_
             batches.take(1).cache().repeat(), steps_per_epoch=4, epochs=2, verbose=0
         ).history["loss"]
         assert losses[1] < losses[0]
+        model.origin = dataclasses.replace(model.origin, camera_ranges={"distance": [2.0, 3.0]})
         model.save(tmp_path / f"{name}.keras")
         batch = {key: value.numpy() for key, value in next(iter(batches)).items()}
         np.savez(
@@ -97,5 +111,6 @@ for name in ("quick", "ige"):
     expected, model = batch.pop("expected"), keras.saving.load_model(f"{folder}/{name}.keras")
     found = model(batch["images"] if name == "ige" else batch)
     np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert model.origin.camera_ranges == {"distance": [2.0, 3.0]}
 """
     subprocess.run([sys.executable, "-c", f"folder = {str(tmp_path)!r}{script}"], check=True)

@@ -1,8 +1,21 @@
 """What the parts hand to each other."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
+
+
+class Prior(Protocol):
+    """What a variant believes before any view."""
+
+    def initial(self, num_slots: int) -> tf.Tensor:
+        """λ⁰: [slots, 2 z_dims]."""
+
+    def record(self, belief: tf.Tensor) -> None:
+        """Takes note of the beliefs that a training step arrived at."""
+
+    def imagine(self, noise: tf.Tensor) -> tf.Tensor:
+        """The latents of random scenes, from [scenes, slots, z_dims] noise."""
 
 
 class Decoded(NamedTuple):

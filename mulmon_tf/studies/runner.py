@@ -52,6 +52,7 @@ def study(
     """
     own = choose("study", name, SETTINGS)
     require(models and datasets and seeds, "A study needs a model, a dataset and a seed.")
+    require(min(seeds) >= 0, "Each of --seeds must be 0 or more.")
     for label, each in models.items():
         lacks = [
             what for what, names in _NEEDS.items() if name in names and not getattr(each, what)

@@ -40,6 +40,16 @@ def test_a_run_records_what_it_took_from_the_data(run):
     assert tags["validation"] >= {"novel/rmse", "observed/miou", "scene_0"}
 
 
+def test_init_from_takes_the_weights_and_measures_the_new_scale(command, run, scenes, tmp_path):
+    child = mulmon_tf.train(scenes, tmp_path / "a", init_from=run, steps=0, scene_radius=99.0)
+    np.testing.assert_equal(child.get_weights(), mulmon_tf.load(run).get_weights())
+    grandchild = mulmon_tf.train(scenes, tmp_path / "b", init_from=tmp_path / "a", steps=0)
+    half_width = np.hypot(9.915, 3.5076) * np.tan(np.radians(49.13 / 2))
+    assert grandchild.config.scene_radius == pytest.approx(half_width, abs=0.01)
+    flags = f"--data={scenes}", f"--run={tmp_path / 'c'}", f"--init_from={run}"
+    command("mulmon", "train", *flags, "--latent_size=8", fails="latent_size")
+
+
 def test_evaluate_keeps_predictions_that_give_its_scores(command, run, scenes, tmp_path):
     out = tmp_path / "scores"
     summary = json.loads(
