@@ -96,14 +96,19 @@ def _shrink_estimator(parent: Estimator, child: Estimator, maps: tf.Tensor) -> N
 
 
 def _resize_energy(parent: IGENet, child: IGENet, grows: bool) -> None:
-    """A kernel's depth slices are halved, or added in pairs. A new, finest level starts silent."""
+    """A kernel's depth slices are halved, or added in pairs.
+
+    A new, finest level starts silent. Without its finest level an energy would wear the shape away,
+    so in a shrunk model all levels do.
+    """
     _copy([parent.inner_loop, *parent.features.levels], [child.inner_loop, *child.features.levels])
+    for level in child.energy.levels:
+        level.last.kernel.assign(level.last.kernel * min(1, 0.01 / child.config.energy_init_scale))
     for old, new in zip(parent.energy.levels, child.energy.levels, strict=False):
-        _copy([old.from_features, old.last], [new.from_features, new.last])
+        _copy([old.from_features], [new.from_features])
         slices = old.from_grid.kernel.numpy()
-        new.from_grid.kernel.assign(
-            np.repeat(slices, 2, axis=2) / 2 if grows else slices[:, :, ::2] + slices[:, :, 1::2]
-        )
-    if grows:
-        last = child.energy.levels[-1].last.kernel
-        last.assign(last * min(1.0, 0.01 / child.config.energy_init_scale))
+        if grows:
+            _copy([old.last], [new.last])
+            new.from_grid.kernel.assign(np.repeat(slices, 2, axis=2) / 2)
+        else:
+            new.from_grid.kernel.assign(slices[:, :, ::2] + slices[:, :, 1::2])

@@ -149,8 +149,10 @@ def test_a_grown_model_starts_as_its_parent_upsampled(batch, resolution):
 
     shrunk = IGENet(parent.config)
     growth.start_from(shrunk, child, batch["images"].numpy())
-    for first, again in zip(parent.energy.weights, shrunk.energy.weights, strict=True):
-        np.testing.assert_allclose(again, first, atol=1e-6)
+    for first, again in zip(parent.energy.levels, shrunk.energy.levels, strict=True):
+        np.testing.assert_allclose(again.from_grid.kernel, first.from_grid.kernel, atol=1e-6)
+    start, *_, end = np.array(shrunk.infer(batch["images"]))
+    assert np.linalg.norm(end - start) < 0.01 * np.linalg.norm(moves[0])
 
 
 @pytest.mark.parametrize("name", ["ige-mn", "ige-i4", "baseline-mn", "baseline-i4"])
