@@ -18,10 +18,7 @@ def pooled(logits: tf.Tensor, across: int, deep: int) -> tf.Tensor:
     _, rows, columns, depth = logits.shape
     if deep > 1:
         logits = tf.reduce_mean(tf.reshape(logits, [-1, rows, columns, depth // deep, deep]), -1)
-    if across > 1:
-        blocks = [-1, rows // across, across, columns // across, across, depth // deep]
-        logits = tf.reduce_mean(tf.reshape(logits, blocks), [2, 4])
-    return logits
+    return tf.nn.avg_pool2d(logits, across, across, "VALID") if across > 1 else logits
 
 
 class EnergyLevel(keras.layers.Layer):
