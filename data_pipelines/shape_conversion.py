@@ -35,6 +35,10 @@ def convert_shapes(
 ) -> dict[str, Any] | None:
     """Makes a dataset of the shapes under a folder. A bad one is skipped and listed."""
     shapes = find_shapes(source, settings)
+    if settings.assemblies:
+        _LOG.warning("--assemblies is for generated shapes, and has no effect on %s.", source)
+    if settings.up and any(shape.layout == "r2n2" and shape.pictures for shape in shapes):
+        _LOG.warning("--up has no effect on 3D-R2N2's grids, whose cameras say which way is up.")
     if split_file:
         if any(count is not None for count in settings.counts().values()):
             _LOG.warning(

@@ -7,6 +7,7 @@ viewpoints.csv or transforms.json. Shapes: ShapeNetCore, ModelNet, 3D-R2N2, fold
 posed pictures with a mesh.
 """
 
+import logging
 from pathlib import Path
 
 from data_pipelines.generators.settings import ShapeSettings
@@ -35,6 +36,8 @@ def run(flags: cli.Flags, source: str) -> None:
     job, given = Job(**cli.given_settings(flags, Job)), cli.given_settings(flags, ShapeSettings)
     if choose("--kind", flags.kind or kind_of(Path(source)), {"shapes": True, "scenes": False}):
         require(flags.size in (None, 128), "Pictures of shapes are always 128². Leave out --size.")
+        if flags.normalize:
+            logging.getLogger(__name__).warning("--normalize has no effect on shapes.")
         convert_shapes(source, flags.out, ShapeSettings(**given), job, flags.split_file)
     else:
         unused = ", ".join(f"--{name}" for name in [*given, "split_file"] if flags[name].present)
