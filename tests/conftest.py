@@ -72,10 +72,11 @@ def shapes(tmp_path_factory):
 def command(capsys):
     """Runs a console script in this process, and returns its standard output.
 
-    With `fails`, it expects a clean refusal whose message has each of those words.
+    With `fails`, it expects a clean refusal whose message has each of those words. With `warns`,
+    it expects each of those words on standard error.
     """
 
-    def run(program, *words, fails=()):
+    def run(program, *words, fails=(), warns=()):
         package = {"mulmon": "mulmon_tf"}.get(program, program.replace("-", "_"))
         commands = importlib.import_module(f"{package}.__main__").COMMANDS
         capsys.readouterr()
@@ -84,6 +85,8 @@ def command(capsys):
         assert status == (2 if fails else 0), err
         for word in [fails] if isinstance(fails, str) else fails:
             assert str(word) in err.splitlines()[-1]
+        for word in warns:
+            assert word in err
         return out
 
     yield run

@@ -36,9 +36,9 @@ def save(path, part, **options):
     return path
 
 
-def converted(command, source, *flags, split="train"):
+def converted(command, source, *flags, split="train", warns=()):
     out = source.parent / "converted"
-    command("data-pipelines", "convert", source, f"--out={out}", *SMALL, *flags)
+    command("data-pipelines", "convert", source, f"--out={out}", *SMALL, *flags, warns=warns)
     return ShapeRecords(out, split).read(0, resolutions=[16]), json.loads(
         (out / "dataset.json").read_text()
     )
@@ -165,13 +165,18 @@ def test_shapenet_v1_and_v2_give_the_same_shape_and_bad_models_are_listed(comman
         assert [entry["source"] for entry in stored["skipped"]] == ["chair/none"] * (version == "1")
 
 
-def test_modelnet_keeps_its_split_and_has_z_up(command, tmp_path, caplog):
+def test_modelnet_keeps_its_split_and_has_z_up(command, tmp_path):
     for split in ("train", "test"):
         path = save(tmp_path / f"ModelNet10/bed/{split}/bed_{split}.off", Z_UP.scaled(80))
         path.write_text(path.read_text().replace("OFF\n", "OFF"))
     idle = "--normalize", "--assemblies=0.5"
-    found, _ = converted(command, tmp_path / "ModelNet10", *idle, split="test")
-    assert caplog.text.count("has no effect") == 2
+    found, _ = converted(
+        command,
+        tmp_path / "ModelNet10",
+        *idle,
+        split="test",
+        warns=["--normalize has", "--assemblies is"],
+    )
     assert (found.category, found.name) == ("bed", "bed_test")
     np.testing.assert_array_equal(found.grids[16], GRID)
 
@@ -211,7 +216,7 @@ def test_copies_of_a_mesh_stay_in_one_split(tmp_path):
     assert sum(map(len, uneven.values())) == 30
 
 
-def test_r2n2_ignores_the_stated_field_of_view_and_translation(command, tmp_path, caplog):
+def test_r2n2_ignores_the_stated_field_of_view_and_translation(command, tmp_path):
     (folder := tmp_path / "r2n2/ShapeNetRendering/04379243/abc/rendering").mkdir(parents=True)
     (folder / "rendering_metadata.txt").write_text("40 27 0 0.8 25\n200 29 0 0.9 25\n")
     for view, (azimuth, elevation, ratio) in enumerate([(40, 27, 0.8), (200, 29, 0.9)]):
@@ -231,8 +236,7 @@ def test_r2n2_ignores_the_stated_field_of_view_and_translation(command, tmp_path
     assert (
         json.loads(command("data-pipelines", "inspect", tmp_path / "r2n2"))["silhouette_iou"] > 0.85
     )
-    found, _ = converted(command, tmp_path / "r2n2", "--up=x", split="test")
-    assert "--up has no effect" in caplog.text
+    found, _ = converted(command, tmp_path / "r2n2", "--up=x", split="test", warns=["--up has"])
     assert found.category == "table"
     assert found.grids[16].sum() > 0.6 * GRID.sum()
     assert not (found.grids[16] & ~GRID).any()
