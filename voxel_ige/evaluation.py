@@ -65,21 +65,21 @@ def _frustum_ious(estimates: list[tf.Tensor], grid: tf.Tensor, camera: tf.Tensor
         frustum.from_world(grid, camera)[None],
         frustum.volume_weights(camera, size)[None],
     )
-    return tf.concat(
-        [metrics.iou(truth, frustum.resize(each[None], size), weights) for each in estimates], 0
-    )
+    guesses = [frustum.resize(frustum.coarsened(each, size)[None], size) for each in estimates]
+    return tf.concat([metrics.iou(truth, guess, weights) for guess in guesses], 0)
 
 
 @tf.function(autograph=False)
 def _world_iou(logits: tf.Tensor, grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
-    world = frustum.to_world(logits, camera, grid.shape[0], outside=-1.0)
-    return metrics.iou(grid[None], world[None], tf.ones([1, grid.shape[0]]))[0]
+    size = grid.shape[0]
+    world = frustum.to_world(frustum.coarsened(logits, size), camera, size, outside=-1.0)
+    return metrics.iou(grid[None], world[None], tf.ones([1, size]))[0]
 
 
 def score(
     shape: Shape, view: int, estimates: list[tf.Tensor], resolution: int, world: bool = False
 ) -> Score:
-    """Scores one view's estimates against the frustum grid of a resolution, upsampling them."""
+    """Scores one view's estimates against the frustum grid of a resolution, resampling them."""
     camera = shape.cameras[view].vectors()
     ious = _frustum_ious(estimates, shape.grids[resolution], camera).numpy().tolist()
     in_world = (
@@ -131,7 +131,7 @@ def evaluate(
     Args:
         model: A trained model.
         source: The shapes.
-        resolution: To score at, after trilinear resampling. Defaults to the model's, or to the
+        resolution: To score at, after resampling. Defaults to the model's, or to the
             finest that the data has if that is coarser.
         max_views: Scores only the first views of each shape, unless 0.
         out: An empty folder for `summary.json`, `table.csv` and `scores.csv`.

@@ -18,6 +18,7 @@ _TURNS = {"from the camera": 0, "turned 90°": 90, "turned 180°": 180}
 @tf.function(autograph=False)
 def occupancy(logits: tf.Tensor, camera: tf.Tensor, resolution: int) -> tf.Tensor:
     """The world grid of probabilities that frustum logits give. Out of view is empty."""
+    logits = frustum.coarsened(logits, resolution)
     return tf.sigmoid(frustum.to_world(logits, camera, resolution, outside=-10.0))
 
 

@@ -99,6 +99,15 @@ def to_world(
     return _in_slabs(sample, tf.constant(line), tf.float32)
 
 
+def coarsened(logits: tf.Tensor, resolution: int) -> tf.Tensor:
+    """Pools [n, n, n] towards a lower resolution. As in voxelizing, any part of a cell fills it."""
+    size = logits.shape[0]
+    block = max(
+        n for n in range(1, size + 1) if n == 1 or (size % n == 0 and n * resolution <= size)
+    )
+    return tf.reduce_max(tf.reshape(logits, [size // block, block] * 3), [1, 3, 5])
+
+
 def resize(values: tf.Tensor, resolution: int) -> tf.Tensor:
     """Resamples [batch, n, n, n] trilinearly, one axis at a time, which is far quicker."""
     size = values.shape[-1]

@@ -4,6 +4,7 @@ import tensorflow as tf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from skimage import measure
 
 from data_pipelines import Cameras, ShapeSettings, images, shape
 from data_pipelines.generators.shapes import generate_shape
@@ -77,3 +78,10 @@ def test_resizing_is_trilinear():
     values = np.random.default_rng(0).random((4, 4, 4), np.float32)
     expected = ndimage.zoom(values, 4, order=1, mode="nearest", grid_mode=True)
     np.testing.assert_allclose(frustum.resize(values[None], 16)[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("resolution", "block"), [(2, 4), (3, 2), (4, 2), (5, 1), (16, 1)])
+def test_a_coarse_cell_takes_the_greatest_of_its_block(resolution, block):
+    logits = np.random.default_rng(0).normal(size=(8, 8, 8))
+    expected = measure.block_reduce(logits, block, np.max)
+    np.testing.assert_array_equal(frustum.coarsened(tf.constant(logits), resolution), expected)

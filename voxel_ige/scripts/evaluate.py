@@ -15,7 +15,7 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "run", str, "The run folder. Defaults to the model in the package.")
     cli.define(flags, "data", str, "A dataset of shapes.", required=True)
     cli.define(flags, "split", str, "train, validation or test.", "test")
-    cli.define(flags, "resolution", int, "Score after trilinear resampling to this.")
+    cli.define(flags, "resolution", int, "Score after resampling to this.")
     cli.define(flags, "max_shapes", int, "Score only the first shapes; 0 is all.", 0)
     cli.define(flags, "max_views", int, "Score only the first views of each; 0 is all.", 0)
     cli.define(flags, "out", str, "A new folder for the table and each view's scores.")
