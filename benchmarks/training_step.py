@@ -3,7 +3,8 @@
   python benchmarks/training_step.py mulmon|voxel-ige --data=DIR --preset=P [--set=batch_size=2 ...]
 
 It runs the `train` command in a temporary folder, and reads the times that training itself logs.
-Start-up covers importing, tracing and compiling. The steps after the second give the means.
+Start-up covers importing, tracing and compiling. The steps after the second give the means. The
+learning curve is the mean loss in each fifth of those, for comparing precisions.
 """
 
 import importlib
@@ -33,11 +34,12 @@ def define(flags: cli.Flags) -> None:
 def run(flags: cli.Flags, program: str) -> None:
     package = choose("program", program, {"mulmon": "mulmon_tf", "voxel-ige": "voxel_ige"})
     commands = importlib.import_module(f"{package}.__main__").COMMANDS
-    started, import_tensorflow, times = time.monotonic(), cli.import_tensorflow, []
+    started, import_tensorflow, rows = time.monotonic(), cli.import_tensorflow, []
 
     def keep(_: Any, progress: Any, scalars: Mapping[str, float]) -> None:
         elapsed = time.monotonic() - started
-        times.append((scalars["time/step"], scalars["time/waiting_for_data"], elapsed))
+        names = ("time/step", "time/waiting_for_data", "loss")
+        rows.append([*(scalars[name] for name in names), elapsed])
 
     def import_and_listen(**options: bool) -> None:
         import_tensorflow(**options)
@@ -51,13 +53,17 @@ def run(flags: cli.Flags, program: str) -> None:
         words += [f"steps={flags.steps + 2}", "validation_examples=0"]
         status = cli.main(program, commands, ["train", *(f"--{word}" for word in words)])
     require(not status, "Training did not finish.")
-    step, waiting, _ = np.mean(times[2:] or times[1:], 0)
+    timed = np.array(rows[2:] or rows[1:])
+    step, waiting, *_ = timed.mean(0)
     cli.print_json(
         {
-            "seconds_before_the_first_step": times[0][2] - step,
+            "seconds_before_the_first_step": rows[0][-1] - step,
             "seconds_per_step": step,
             "share_waiting_for_data": waiting / step,
             "peak_memory_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
+            "learning_curve": [
+                part.mean() for part in np.array_split(timed[:, 2], min(5, len(timed)))
+            ],
         }
     )
 
