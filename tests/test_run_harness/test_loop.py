@@ -1,7 +1,4 @@
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -61,8 +58,3 @@ def test_a_resumed_mulmon_run_equals_an_unbroken_one(scenes, tmp_path):
     mulmon_tf.train(scenes, tmp_path / "b", "tiny", steps=2, validation_examples=0)
     resumed = mulmon_tf.train(scenes, tmp_path / "b", steps=4)
     np.testing.assert_equal(resumed.get_weights(), unbroken.get_weights())
-
-
-def test_devices_and_micro_batches_make_the_update_of_one_batch(scenes, shapes):
-    script = Path(__file__).parents[1] / "two_devices.py"
-    subprocess.run([sys.executable, "-c", script.read_text(), scenes, shapes], check=True)

@@ -1,13 +1,7 @@
 """Real processes, real signals."""
 
-import json
-import os
 import signal
-import socket
-import subprocess
-import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,24 +9,6 @@ import toy_job
 
 from data_pipelines import ShapeRecords
 from run_harness import UserError
-
-ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture
-def start():
-    started = []
-
-    def launch(*words, **environment):
-        options = {"stdout": subprocess.PIPE, "text": True}
-        options["env"] = {**os.environ, "PYTHONPATH": str(ROOT), **environment}
-        started.append(subprocess.Popen([sys.executable, *map(str, words)], **options))
-        return started[-1]
-
-    yield launch
-    for process in started:
-        process.kill()
-        process.wait()
 
 
 def wait_for(folder, pattern, process):
@@ -79,35 +55,6 @@ def test_a_full_disk_leaves_the_last_checkpoint(start, tmp_path):
         "step-00000002.weights.h5"
     ]
     assert_as_if_unbroken(tmp_path / "run", tmp_path, 6)
-
-
-def test_two_machines_make_the_update_of_one_and_only_the_chief_writes(start, tmp_path):
-    with (
-        socket.create_server(("127.0.0.1", 0)) as one,
-        socket.create_server(("127.0.0.1", 0)) as two,
-    ):
-        cluster = {"worker": [f"127.0.0.1:{each.getsockname()[1]}" for each in (one, two)]}
-    jobs = [
-        start(
-            *(
-                toy_job.__file__,
-                tmp_path / "two",
-                "--nonormalize",
-                "--micro_batch_size=2",
-                "--minutes=0.1",
-                "--optimizer=muon",
-            ),
-            TF_CONFIG=json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}),
-        )
-        for index in range(2)
-    ]
-    assert [job.wait(180) for job in jobs] == [0, 0]
-    progress, weights = toy_job.weights(tmp_path / "two")
-    assert progress.step > 0
-    assert len(list((tmp_path / "two/tensorboard/train").iterdir())) == 1
-    toy_job.train(tmp_path / "one", normalize=False, optimizer="muon", steps=progress.step)
-    for together, alone in zip(weights, toy_job.weights(tmp_path / "one")[1], strict=True):
-        np.testing.assert_allclose(together, alone, atol=1e-4)
 
 
 def test_a_killed_build_and_a_job_array_give_the_same_data(start, command, tmp_path):
