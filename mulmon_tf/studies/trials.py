@@ -17,6 +17,7 @@ Row = dict[str, Any]
 
 _HELD_OUT = 2
 _MOST_VIEWS = 10
+_SLOT_COUNTS = range(2, 12)
 _FACTORS = ("shape", "color", "material", "size", "x", "y", "rotation")
 
 
@@ -73,7 +74,7 @@ def observations(trial: Trial, choose_best: bool = False) -> Iterator[Row]:
 
 def slots(trial: Trial) -> Iterator[Row]:
     """Figure 7."""
-    for count in range(2, 12):
+    for count in _SLOT_COUNTS:
         blank = trial.changed(num_slots=count).blank
         for scene in trial.shuffled_scenes():
             seen = range(min(trial.observed, len(scene) - _HELD_OUT))

@@ -51,6 +51,12 @@ def test_error_and_uncertainty_fall_as_views_are_added(model, data, tmp_path):
         assert three < one
 
 
+def test_too_few_slots_miss_objects(model, data, tmp_path, monkeypatch):
+    monkeypatch.setattr("mulmon_tf.studies.trials._SLOT_COUNTS", (2, 7))
+    two, seven = means(run("slots", model, data, tmp_path, 2), "novel_miou")
+    assert two + 0.2 < seven
+
+
 def test_the_table_has_evaluates_means_and_their_standard_error(command, model, data, tmp_path):
     flags = [f"--data={data}", f"--out={tmp_path}", "--max_scenes=2", "--seeds=0,1", "--observed=3"]
     command("mulmon", "study", "generalization", *flags)
