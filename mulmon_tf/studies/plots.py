@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from mulmon_tf.studies.trials import Row
 
@@ -44,7 +45,6 @@ def draw_scores(
                 style = {
                     "yerr": [row["standard_error"] or 0 for row in line],
                     "color": f"C{number}",
-                    "label": name,
                 }
                 if isinstance(places[0], str):
                     shift = 0.8 * ((number + 0.5) / len(names) - 0.5)
@@ -57,7 +57,7 @@ def draw_scores(
                     plot.set_xticks(places)
             plot.set(xlabel=across, title=score.replace("_", " "))
         figure.legend(
-            *figure.axes[0].get_legend_handles_labels(),
+            handles=[Patch(color=f"C{number}", label=name) for number, name in enumerate(names)],
             loc="outside lower center",
             ncols=min(len(names), 4),
         )

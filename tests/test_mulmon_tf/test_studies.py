@@ -9,6 +9,7 @@ import mulmon_tf
 from data_pipelines import SceneSettings, generate_scenes, open_scenes
 from data_pipelines.records.builder import Job
 from mulmon_tf import Observer
+from mulmon_tf.studies import plots
 from run_harness import UserError
 
 
@@ -71,6 +72,18 @@ def test_the_table_has_evaluates_means_and_their_standard_error(command, model, 
     assert row["data"] == "'=scenes"
     assert float(row["mean"]) == pytest.approx((a + b) / 2)
     assert float(row["standard_error"]) == pytest.approx(abs(a - b) / 2)
+
+
+def test_the_legend_has_the_colour_of_a_model_that_the_first_panel_lacks(monkeypatch, tmp_path):
+    drawn = []
+    monkeypatch.setattr(plots.Figure, "savefig", lambda figure, *_, **__: drawn.append(figure))
+    rows = [
+        {"model": model, "data": "d", "score": score, "mean": 1.0, "standard_error": None}
+        for model, score in (("MulMON", "miou"), ("GQN", "rmse"))
+    ]
+    plots.draw_scores(tmp_path / "figure.png", rows, "data", ["model"], "")
+    bars = [panel.patches[0].get_facecolor() for panel in drawn[0].axes]
+    assert [key.get_facecolor() for key in drawn[0].legends[0].legend_handles] == bars
 
 
 def test_position_is_read_from_the_latents(model, data, tmp_path):
