@@ -59,7 +59,7 @@ def draw_scores(
         figure.legend(
             handles=[Patch(color=f"C{number}", label=name) for number, name in enumerate(names)],
             loc="outside lower center",
-            ncols=min(len(names), 4),
+            ncols=min(len(names), len(scores), 4),
         )
         figure.suptitle(title, fontsize=9)
         figure.savefig(path, dpi=110)
