@@ -5,11 +5,13 @@ from collections.abc import Mapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from mulmon_tf import inference
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts import beliefs
+from mulmon_tf.parts.sprite_decoder import SpriteDecoder
 from mulmon_tf.scene_model import SceneModel, variance
 from mulmon_tf.variants import VARIANTS
 from run_harness.trainable import Tensors
@@ -85,6 +87,11 @@ class MulMON(SceneModel):
 
     def imagine(self, noise: tf.Tensor) -> tf.Tensor:
         return self.prior.imagine(noise)
+
+    def prepare_for(self, color: np.ndarray, viewpoint: np.ndarray) -> None:
+        if isinstance(self.decoder, SpriteDecoder):
+            background = self.initial_belief(1)[:, :1, : self.config.latent_size]
+            self.decoder.tint_background(background, tf.constant(viewpoint[None]), color)
 
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         config, num_views = self.config, shapes["images"][0]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+import numpy as np
 import tensorflow as tf
 
 from mulmon_tf.configs import ModelConfig
@@ -74,6 +75,9 @@ class SceneModel(TrainableModel):
     def imagine(self, noise: tf.Tensor) -> tf.Tensor:
         """The latents of random scenes, from [scenes, slots, z_dims] noise, if it finds objects."""
         raise NotImplementedError
+
+    def prepare_for(self, color: np.ndarray, viewpoint: np.ndarray) -> None:
+        """Before training, takes note of the data's median colour, and of one of its viewpoints."""
 
     def view_noise(
         self, belief: tf.Tensor, seed: Any, view: Any, num_steps: int | None = None

@@ -62,6 +62,9 @@ def train(
     def initialize(new: SceneModel) -> None:
         if init_from:
             _start_from(new, runs.folder(init_from))
+        colors = [np.median(scene.images, (0, 1, 2)) / 255 for scene in survey]
+        viewpoint = survey[0].encoded_viewpoints(model.viewpoint_encoding)[0]
+        new.prepare_for(np.median(colors, 0), viewpoint)
 
     task = loop.Task(
         config=config,

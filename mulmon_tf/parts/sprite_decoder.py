@@ -10,6 +10,7 @@ from mulmon_tf.parts.stacks import Perceptron
 
 _SPRITE, _BACKDROP = 24, 24
 _OUTSIDE = -10.0  # The silhouette's logit beyond the window.
+_NEAR_ENOUGH = 0.2  # Of a background's colour, for training to do the rest.
 
 
 def tent(places: tf.Tensor, count: int, width: float | tf.Tensor = 1.0) -> tf.Tensor:
@@ -66,6 +67,15 @@ class SpriteDecoder(keras.layers.Layer):
         logits = tf.math.log(opacity + 1e-12) - clear
         logits = tf.concat([tf.zeros_like(logits[:, :1]) - _OUTSIDE, logits], 1)
         return Decoded(colors, logits, _occlude(opacity, clear, window.depth))
+
+    def tint_background(self, latent: tf.Tensor, viewpoint: tf.Tensor, color: np.ndarray) -> None:
+        """Shifts all backgrounds so that this one has about that colour, if it is far from it.
+
+        Otherwise an object's slot would take the background, and the background draw the objects.
+        """
+        gap = color - np.median(self._background(latent, self.lens(viewpoint)), (0, 1, 3, 4))
+        if np.abs(gap).max() > _NEAR_ENOUGH:
+            self.backdrop.dense[-1].bias.assign_add(np.repeat(2 * gap, _BACKDROP**2))
 
     def _draw(self, network: Perceptron, inputs: list[tf.Tensor], side: int) -> tf.Tensor:
         values = tf.cast(network(tf.concat(inputs, -1)), tf.float32)

@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import mulmon_tf
-from data_pipelines import images, open_scenes
+from data_pipelines import Cameras, images, open_scenes
 from mulmon_tf import metrics
 
 
@@ -48,6 +49,17 @@ def test_init_from_takes_the_weights_and_measures_the_new_scale(command, run, sc
     assert grandchild.config.scene_radius == pytest.approx(half_width, abs=0.01)
     flags = f"--data={scenes}", f"--run={tmp_path / 'c'}", f"--init_from={run}"
     command("mulmon", "train", *flags, "--latent_size=8", fails="latent_size")
+
+
+def test_the_quick_background_starts_at_a_far_colour_of_the_data(tmp_path):
+    green = np.array([10, 200, 40], np.uint8)
+    folder = shutil.copytree(Path(mulmon_tf.__file__).parent / "samples/tabletop", tmp_path / "a")
+    for path in folder.glob("*.png"):
+        images.write(path, np.tile(green, (64, 64, 1)))
+    settings = {"init_from": "pretrained", "steps": 0, "validation_examples": 0}
+    blank = mulmon_tf.Observer(mulmon_tf.train(folder, tmp_path / "run", **settings))
+    picture = blank.predict(Cameras.orbit(30, 20, 10, 49), uncertainty=False).image
+    np.testing.assert_allclose(np.median(picture, (0, 1)), green / 255, atol=0.05)
 
 
 def test_evaluate_keeps_predictions_that_give_its_scores(command, run, scenes, tmp_path):
