@@ -36,6 +36,7 @@ class ModelConfig:
     gqn_channels: int = setting(128, "gqn: of its LSTMs. Its representation has twice as many.")
     gqn_first_stddev: float = setting(2.0, "gqn: σ at step 0, from which it falls.")
     gqn_anneal_steps: int = setting(200_000, "gqn: the step at which σ reaches --pixel_stddev.")
+    recompute: bool = setting(False, "Compute each view twice, to save memory.", compare=False)
 
     def __post_init__(self) -> None:
         require_one_of(self, "variant", VARIANTS)

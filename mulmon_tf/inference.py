@@ -93,18 +93,22 @@ def learn_scene(
     noise: tf.Tensor,
     information_gain: float | tf.Tensor,
     gradient_scale: float | tf.Tensor = 1.0,
+    wrap: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda function: function,
 ) -> Learned:
     """The outer loop over the first `num_observed` views: each posterior is the next prior.
 
     The arguments are those of `observe`, with an axis of views after the batch. `noise` covers as
-    many views as may be observed.
+    many views as may be observed. `wrap` decorates the work on one view.
     """
 
+    @wrap
+    def learn_view(*tensors: tf.Tensor) -> Learned:
+        belief, image, viewpoint, draws = tensors
+        return observe(parts, belief, image, viewpoint, draws, information_gain, gradient_scale)
+
     def add_view(view: tf.Tensor, so_far: Learned) -> tuple[tf.Tensor, Learned]:
-        image, viewpoint, draws = (tf.gather(t, view, axis=1) for t in (images, viewpoints, noise))
-        belief, loss = observe(
-            parts, so_far.belief, image, viewpoint, draws, information_gain, gradient_scale
-        )
+        given = (tf.gather(each, view, axis=1) for each in (images, viewpoints, noise))
+        belief, loss = learn_view(so_far.belief, *given)
         weight = parts.view_weight(tf.cast(view, tf.float32), tf.cast(num_observed, tf.float32))
         return view + 1, Learned(tf.ensure_shape(belief, prior.shape), so_far.loss + weight * loss)
 

@@ -120,6 +120,7 @@ class MulMON(SceneModel):
             noise["observed"],
             config.information_gain,
             scale,
+            self.recomputed if config.recompute else lambda function: function,
         )
         if training:
             self.prior.record(belief)

@@ -14,9 +14,12 @@ from run_harness.errors import UserError, reading, require
 Flags = absl_flags.FlagValues
 
 
-def setting(default: Any, help: str) -> Any:
-    """Declares a dataclass field that `define_settings` turns into a flag."""
-    return dataclasses.field(default=default, metadata={"help": help})
+def setting(default: Any, help: str, compare: bool = True) -> Any:
+    """Declares a dataclass field that `define_settings` turns into a flag.
+
+    A model's setting that changes no result need not be compared when a run resumes.
+    """
+    return dataclasses.field(default=default, compare=compare, metadata={"help": help})
 
 
 def define_settings(flags: Flags, settings: type) -> None:

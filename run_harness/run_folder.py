@@ -177,8 +177,9 @@ def resolve(
 
 
 def _identity(settings: Any, dataset: Mapping[str, Any]) -> dict[str, Any]:
+    compared = [field.name for field in dataclasses.fields(settings.model) if field.compare]
     return {
-        "model": vars(settings.model),
+        "model": {name: getattr(settings.model, name) for name in compared},
         "data": vars(settings.data),
         "training": {name: getattr(settings.training, name) for name in _FIXED_TRAINING},
         "dataset": {f"the dataset's {name}": dataset.get(name) for name in ("records", "checksum")},

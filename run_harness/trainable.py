@@ -2,7 +2,8 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping
+import functools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import keras
@@ -59,6 +60,29 @@ class TrainableModel(keras.Model):
             yield
         finally:
             keras.config.set_dtype_policy(previous)
+
+    def recomputed(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Makes a function of tensors run again for its gradients, and keep nothing until then.
+
+        Unlike `tf.recompute_grad`, it lets the function use a tape of its own.
+        """
+        weights = self.trainable_weights
+
+        def run(tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+            with keras.StatelessScope(list(zip(weights, tensors, strict=False))):
+                return list(function(*tensors[len(weights) :]))
+
+        @tf.custom_gradient
+        def forward(*tensors: tf.Tensor) -> Any:
+            def backward(*upstream: tf.Tensor) -> Any:
+                with tf.GradientTape() as tape:
+                    tape.watch(tensors)
+                    again = run(tensors)
+                return tape.gradient(again, tensors, list(upstream), unconnected_gradients="zero")
+
+            return run(tensors), backward
+
+        return functools.partial(forward, *map(tf.convert_to_tensor, weights))
 
     def fit(self, *arguments: Any, **options: Any) -> Any:
         with devices.without_memory_optimizer():

@@ -54,10 +54,7 @@ def make(name, scenes, shapes):
     return create(config), examples.batches(2)
 
 
-@pytest.mark.parametrize("name", CONFIGS)
-def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
-    model, batches = make(name, scenes, shapes)
-    batch = next(iter(batches))
+def gradients_of(model, batch, xla=False):
     noise = model.draw_noise({key: value[0] for key, value in batch.items()}, tf.constant([0, 0]))
 
     def gradients(batch, noise):
@@ -67,10 +64,24 @@ def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
         return tf.concat([tf.reshape(each, [-1]) for each in found], 0)
 
     inputs = batch, {key: tf.stack([value, -value]) for key, value in noise.items()}
-    plain, compiled = (
-        tf.function(gradients, jit_compile=xla, autograph=False)(*inputs) for xla in (False, True)
-    )
+    return tf.function(gradients, jit_compile=xla, autograph=False)(*inputs)
+
+
+@pytest.mark.parametrize("name", CONFIGS)
+def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
+    model, batches = make(name, scenes, shapes)
+    batch = next(iter(batches))
+    plain, compiled = (gradients_of(model, batch, xla) for xla in (False, True))
     assert np.linalg.norm(compiled - plain) < 0.01 * np.linalg.norm(plain)
+
+
+def test_recomputing_changes_no_gradient(scenes, shapes):
+    model, batches = make("released", scenes, shapes)
+    frugal = create(dataclasses.replace(model.config, recompute=True))
+    frugal.set_weights(model.get_weights())
+    batch = {**next(iter(batches)), "num_observed": tf.constant([2, 2])}
+    plain, again = gradients_of(model, batch), gradients_of(frugal, batch)
+    assert np.linalg.norm(again - plain) < 1e-4 * np.linalg.norm(plain)
 
 
 def test_bfloat16_gives_ige_net_nearly_the_gradients_of_float32(scenes, shapes):

@@ -207,7 +207,8 @@ def test_mistakes_are_named_and_leave_nothing_behind(command, run, scenes, shape
         fails="31 pixels",
     )
     command("mulmon", "train", data, f"--run={scenes}", fails="already holds")
-    command("mulmon", "train", data, trained, "--latent_size=8", fails="latent_size was 16, now 8")
+    changes = "--latent_size=8", "--recompute"
+    command("mulmon", "train", data, trained, *changes, fails="latent_size was 16, now 8. Undo")
     command("mulmon", "train", data, trained, "--max_scenes=2", fails="records was 5, now 2")
     command("mulmon", "infer", scenes, trained, f"--out={scenes}", fails="already holds")
     command("mulmon", "infer", scenes, trained, f"--out={new}", "--views=9", fails="0 to 3")
