@@ -99,7 +99,10 @@ class LstmRefiner(keras.layers.Layer):
         ]
         self.encoder = Perceptron([256, 128])
         self.lstm = LstmCell(_MEMORY_SIZE)
-        self.head = keras.layers.Dense(2 * latent_size, dtype="float32")
+        # At stride 1 the encoder is so wide that one step of Adam saturates the LSTM. A head of the
+        # usual size would then push the log variances the same way at every inner step.
+        start = keras.initializers.VarianceScaling(1e-4 if stride == 1 else 1, "fan_avg", "uniform")
+        self.head = keras.layers.Dense(2 * latent_size, kernel_initializer=start, dtype="float32")
 
     def call(self, evidence: Evidence, memory: Any = None) -> Refined:
         maps, vectors = image_inputs(evidence), vector_inputs(evidence)

@@ -208,3 +208,10 @@ def test_presets_are_tables_1_and_2(name, batch_size, latent_size):
     assert (training.batch_size, training.steps) == (batch_size, 300_000)
     for step in (0, 123_456, 300_000):
         assert training.rate(step, 0) == pytest.approx(max(3e-5 + 2.7e-4 * (1 - step / 6e5), 3e-5))
+
+
+def test_a_saturated_lstm_leaves_an_untrained_belief_near_the_prior():
+    config = ModelConfig("paper", image_size=SIZE, viewpoint_encoding="appendix", viewpoint_size=3)
+    kernel = MulMON(config).refiner.head.get_weights()[0]
+    worst = np.abs(kernel).sum(0).max() * config.num_steps * config.max_observed
+    assert np.exp(worst) < 100

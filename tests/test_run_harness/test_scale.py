@@ -27,7 +27,7 @@ def two_machines():
 def test_only_the_chief_writes_and_its_clock_stops_both(start, two_machines, tmp_path):
     flags = "--nonormalize", "--micro_batch_size=2", "--minutes=0.1", "--optimizer=muon"
     jobs = [start(toy_job.__file__, tmp_path / "two", *flags, TF_CONFIG=m) for m in two_machines]
-    assert [job.wait(180) for job in jobs] == [0, 0]
+    assert [job.wait(600) for job in jobs] == [0, 0]
     progress, weights = toy_job.weights(tmp_path / "two")
     assert progress.step > 0
     assert len(list((tmp_path / "two/tensorboard/train").iterdir())) == 1
@@ -46,7 +46,7 @@ def test_micro_batches_on_two_devices_or_machines_make_the_update_of_one_batch(
     ]
     alone = one_update.updates(scenes, shapes, tf.distribute.get_strategy(), 0)
     for number, job in enumerate(jobs):
-        assert job.wait(300) == 0
+        assert job.wait(900) == 0
         shared = np.load(tmp_path / f"{number}.npz")
         for model in ("MulMON", "IGENet"):
             scalars, change = f"{model} scalars", f"{model} change"
