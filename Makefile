@@ -3,13 +3,16 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Where pip finds PyTorch's CPU build, if not on its usual index. See BUILD.md.
 TORCH_INDEX ?=
+DEMOS := demo/mulmon demo/voxel-ige
 
-.PHONY: demo test wheel
+.PHONY: demo $(DEMOS) test wheel
 
 demo: .venv/installed
-	rm -rf demo/mulmon demo/voxel-ige
-	$(BIN)/mulmon demo --out=demo/mulmon
-	$(BIN)/voxel-ige demo --out=demo/voxel-ige
+	$(MAKE) --jobs=2 $(DEMOS)
+
+$(DEMOS):
+	rm -rf $@
+	$(BIN)/$(@F) demo --out=$@
 
 test: .venv/installed-for-tests
 	$(BIN)/ruff check .
