@@ -1,4 +1,5 @@
 import base64
+import gc
 import importlib
 import json
 import logging
@@ -11,6 +12,7 @@ from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")  # Compiles sooner.
+gc.set_threshold(50_000)  # Tracing makes many objects that last.
 
 import hypothesis
 import numpy as np
