@@ -1,6 +1,7 @@
 """Algorithm 2 of the MulMON appendix."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -93,18 +94,18 @@ def learn_scene(
     noise: tf.Tensor,
     information_gain: float | tf.Tensor,
     gradient_scale: float | tf.Tensor = 1.0,
-    wrap: Callable[[Callable[..., Any]], Callable[..., Any]] = lambda function: function,
+    wrap: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None,
 ) -> Learned:
     """The outer loop over the first `num_observed` views: each posterior is the next prior.
 
     The arguments are those of `observe`, with an axis of views after the batch. `noise` covers as
     many views as may be observed. `wrap` decorates the work on one view.
     """
-
-    @wrap
-    def learn_view(*tensors: tf.Tensor) -> Learned:
-        belief, image, viewpoint, draws = tensors
-        return observe(parts, belief, image, viewpoint, draws, information_gain, gradient_scale)
+    learn_view: Callable[..., Any] = functools.partial(
+        observe, parts, information_gain=information_gain, gradient_scale=gradient_scale
+    )
+    if wrap:
+        learn_view = wrap(learn_view)
 
     def add_view(view: tf.Tensor, so_far: Learned) -> tuple[tf.Tensor, Learned]:
         given = (tf.gather(each, view, axis=1) for each in (images, viewpoints, noise))

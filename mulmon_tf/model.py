@@ -120,7 +120,7 @@ class MulMON(SceneModel):
             noise["observed"],
             config.information_gain,
             scale,
-            self.recomputed if config.recompute else lambda function: function,
+            self.recomputed if config.recompute else None,
         )
         if training:
             self.prior.record(belief)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from mulmon_tf.parts.broadcast_decoder import coordinates, softmax_over_slots
 from mulmon_tf.parts.interfaces import Evidence, Refined
-from mulmon_tf.parts.stacks import Perceptron
+from mulmon_tf.parts.stacks import Perceptron, scaled_glorot
 from run_harness.errors import require
 
 _MEMORY_SIZE = 128
@@ -101,7 +101,7 @@ class LstmRefiner(keras.layers.Layer):
         self.lstm = LstmCell(_MEMORY_SIZE)
         # At stride 1 the encoder is so wide that one step of Adam saturates the LSTM. A head of the
         # usual size would then push the log variances the same way at every inner step.
-        start = keras.initializers.VarianceScaling(1e-4 if stride == 1 else 1, "fan_avg", "uniform")
+        start = scaled_glorot(0.01 if stride == 1 else 1.0)
         self.head = keras.layers.Dense(2 * latent_size, kernel_initializer=start, dtype="float32")
 
     def call(self, evidence: Evidence, memory: Any = None) -> Refined:

@@ -7,6 +7,11 @@ import keras
 import tensorflow as tf
 
 
+def scaled_glorot(scale: float) -> keras.Initializer:
+    """Glorot's uniform initializer, times a scale."""
+    return keras.initializers.VarianceScaling(scale**2, "fan_avg", "uniform")
+
+
 class Perceptron(keras.layers.Layer):
     """Dense layers on the last axis, with an activation after all but the last.
 
@@ -24,7 +29,7 @@ class Perceptron(keras.layers.Layer):
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        start = keras.initializers.VarianceScaling(output_scale**2, "fan_avg", "uniform")
+        start = scaled_glorot(output_scale)
         self.dense = [
             *[keras.layers.Dense(width, activation, **kwargs) for width in widths[:-1]],
             *[keras.layers.Dense(n, kernel_initializer=start, **kwargs) for n in widths[-1:]],
