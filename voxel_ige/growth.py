@@ -43,8 +43,10 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
         parent = between
     _copy([parent.encoder, parent.estimator.seed], [model.encoder, model.estimator.seed])
     _copy(parent.estimator.doublings, model.estimator.doublings)
-    resize = _grow_estimator if grows else _shrink_estimator
-    resize(parent.estimator, model.estimator, parent.encoder(images)[0])
+    if grows:
+        _grow_estimator(parent.estimator, model.estimator, parent.encoder(images)[0])
+    else:
+        _shrink_estimator(parent, model.estimator, images)
     if model.config.num_steps:
         _resize_energy(parent, model, grows)
 
@@ -78,16 +80,17 @@ def _grow_estimator(parent: Estimator, child: Estimator, maps: tf.Tensor) -> Non
     child.head.set_weights([head, np.zeros(1, np.float32)])
 
 
-def _shrink_estimator(parent: Estimator, child: Estimator, maps: tf.Tensor) -> None:
+def _shrink_estimator(parent: IGENet, child: Estimator, images: np.ndarray) -> None:
     """The new head is the mix of the last hidden layer's channels that best gives the logits.
 
-    A coarse cell is full if any of its eight is, and cells near the surface count the most.
+    Those are the parent's last estimate, since the child's inner loop starts silent. A coarse cell
+    is full if any of its eight is, and cells near the surface count the most.
     """
-    maps = maps[: max(2**22 // (8 << len(parent.doublings)) ** 3, 2)]
-    last = parent.doublings[-1].linear
-    channels = last(child.cells(maps)).numpy()
+    images = images[: max(2**22 // parent.config.resolution**3, 2)]
+    last = parent.estimator.doublings[-1].linear
+    channels = last(child.cells(parent.encoder(images)[0])).numpy()
     channels = channels.reshape(-1, channels.shape[-1])
-    logits = tf.nn.max_pool3d(parent(maps)[..., None], 2, 2, "VALID").numpy().reshape(-1, 1)
+    logits = tf.nn.max_pool3d(parent(images)[..., None], 2, 2, "VALID").numpy().reshape(-1, 1)
     weights = 1 / (1 + np.abs(logits))
     inputs = np.column_stack([channels, np.ones(len(channels))])
     mix = np.linalg.lstsq(weights * inputs, weights * logits)[0]
