@@ -21,7 +21,8 @@ from typing import Any
 
 from absl import flags as absl_flags
 
-from run_harness.errors import UserError, choose, unknown
+from run_harness import signals
+from run_harness.errors import UserError, choose, is_out_of_memory, unknown, writing
 from run_harness.flags import (
     Flags,
     define,
@@ -46,7 +47,16 @@ __all__ = [
     "setting",
 ]
 
-_LOGGERS = ("run_harness", "data_pipelines", "mulmon_tf", "voxel_ige")
+_LOGGERS = ("run_harness", "data_pipelines", "mulmon_tf", "voxel_ige", "scene_objects")
+# What to suggest when memory runs out, by the flag that a command must have for it.
+_SAVES_MEMORY = {
+    "micro_batch_size": "--micro_batch_size=1",
+    "recompute": "--recompute",
+    "workers": "--workers=1",
+    "num_slots": "a lower --num_slots",
+    "resolution": "a lower --resolution",
+    "size": "a lower --size",
+}
 
 
 def main(program: str, commands: Mapping[str, str], argv: Sequence[str] | None = None) -> int:
@@ -62,8 +72,9 @@ def main(program: str, commands: Mapping[str, str], argv: Sequence[str] | None =
         if not words or words[0] in ("-h", "--help", "help"):
             print(_overview(program, commands))
             return 0 if words else 2
-        module = importlib.import_module(choose("command", words[0], commands))
-        _run(module, f"{program} {words[0]}".strip(), words[1:])
+        with signals.interruptible():
+            module = importlib.import_module(choose("command", words[0], commands))
+            _run(module, f"{program} {words[0]}".strip(), words[1:])
     except (UserError, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
         return 2
@@ -104,15 +115,34 @@ def _run(script: ModuleType, name: str, words: list[str]) -> None:
     except TypeError as error:
         raise UserError(f"{error} (got {arguments}). See '{name} --help'.") from None
     _log_to_stderr()
-    if getattr(script, "USES_TENSORFLOW", True):
-        import_tensorflow()
-    script.run(flags, *arguments)
+    try:
+        if getattr(script, "USES_TENSORFLOW", True):
+            import_tensorflow()
+        script.run(flags, *arguments)
+    except Exception as error:
+        if isinstance(error, UserError) or not is_out_of_memory(error):
+            raise
+        ways = [advice for flag, advice in _SAVES_MEMORY.items() if flag in flags]
+        remedy = f"try {' or '.join(ways)}" if ways else "give it a smaller input"
+        raise UserError(f"The command ran out of memory. Free some, or {remedy}.") from error
 
 
 def _log_to_stderr() -> None:
+    warned: set[str] = set()
+
+    def is_news(record: logging.LogRecord) -> bool:
+        """A command gives each warning once."""
+        message = record.getMessage()
+        repeats = message in warned
+        if record.levelno == logging.WARNING:
+            warned.add(message)
+        return not repeats
+
+    handler = logging.StreamHandler()
+    handler.addFilter(is_news)
     for name in _LOGGERS:
         logger = logging.getLogger(name)
-        logger.handlers = [logging.StreamHandler()]
+        logger.handlers = [handler]
         logger.setLevel(logging.INFO)
         logger.propagate = False
 
@@ -146,7 +176,13 @@ def import_tensorflow(onednn: bool = False) -> None:
 
 def print_json(content: Mapping[str, Any]) -> None:
     """Prints a command's result: the only thing on its standard output."""
-    print(json.dumps(content, indent=2, allow_nan=False))
+    with writing("The standard output"):
+        try:
+            print(json.dumps(content, indent=2, allow_nan=False), flush=True)
+        except OSError:
+            with open(os.devnull, "w") as sink:  # Or Python tries the same text again as it exits.
+                os.dup2(sink.fileno(), sys.stdout.fileno())
+            raise
 
 
 def announce(*path: str | Path) -> None:

@@ -11,7 +11,7 @@ import keras
 import tensorflow as tf
 
 from run_harness import files
-from run_harness.errors import require
+from run_harness.errors import require, writing
 
 FORMAT_VERSION = 1
 
@@ -42,22 +42,30 @@ def save(
         about: What a client needs to know, for `assets.extra/model.json`.
     """
     root = Path(out)
+    _next_version(root)  # Refuses a wrong folder before anything is put in it.
+    module = tf.Module()
+    module.weights = [weight.value for weight in model.weights]
+    with files.owned(root):
+        folder = _next_version(root)
+        # TensorFlow takes brackets in the path for a pattern, so it writes elsewhere first.
+        with tempfile.TemporaryDirectory() as plain, files.staged(root, folder) as staging:
+            with writing(f"The copy of {folder} in {tempfile.gettempdir()}"):
+                tf.saved_model.save(module, plain, signatures=dict(signatures))
+            shutil.copytree(plain, staging, dirs_exist_ok=True, copy_function=shutil.copyfile)
+            staging.chmod(root.stat().st_mode)
+            description = {"format_version": FORMAT_VERSION, **about}
+            files.write_json(staging / "assets.extra" / "model.json", description)
+            staging.rename(folder)  # All at once, since a server may be watching.
+    return folder
+
+
+def _next_version(root: Path) -> Path:
     versions = files.children(root) if root.is_dir() else []
     require(
         not root.is_file() and all(_is_version(path) for path in versions),
         f"{root} holds something other than exported versions. Name a new or empty folder.",
     )
-    folder = root / str(max((int(path.name) for path in versions), default=0) + 1)
-    module = tf.Module()
-    module.weights = [weight.value for weight in model.weights]
-    # TensorFlow takes brackets in the path for a pattern, so it writes elsewhere first.
-    with tempfile.TemporaryDirectory() as plain, files.new_folder(folder) as staging:
-        tf.saved_model.save(module, plain, signatures=dict(signatures))
-        shutil.copytree(plain, staging, dirs_exist_ok=True, copy_function=shutil.copyfile)
-        staging.chmod(root.stat().st_mode)
-        description = {"format_version": FORMAT_VERSION, **about}
-        files.write_json(staging / "assets.extra" / "model.json", description)
-    return folder
+    return root / str(max((int(path.name) for path in versions), default=0) + 1)
 
 
 def _is_version(path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import glob
 import json
 import os
 import re
@@ -11,7 +12,8 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from run_harness.errors import UserError, reading, require
+from run_harness.errors import UserError, reading, require, writing
+from run_harness.ownership import owned, owned_file
 
 PathLike = str | os.PathLike[str]
 
@@ -71,49 +73,89 @@ def require_vacant(folder: PathLike) -> None:
 @contextlib.contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yields a temporary path with the same ending, and renames it to `path` on success."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:8]}-{path.name}")
     try:
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(path)
+        with writing(path, partial):
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            partial.unlink()
 
 
 def remove_partials(folder: Path, name: str = "") -> None:
     """Removes what a killed `atomic_file` left of the file `name`, or of any file."""
-    for path in folder.glob(f"{_PARTIAL}*{name}"):
+    for path in folder.glob(f"{_PARTIAL}????????-{glob.escape(name) or '*'}"):
         path.unlink(missing_ok=True)
 
 
-def new_file(path: PathLike) -> contextlib.AbstractContextManager[Path]:
-    """Like `atomic_file`, for a file that must not exist yet."""
+@contextlib.contextmanager
+def new_file(path: PathLike) -> Iterator[Path]:
+    """Like `atomic_file`, for a file that must not exist yet. A second writer is refused."""
+    file = Path(path)
+    _require_absent(file)
+    with owned_file(file):
+        _require_absent(file)
+        remove_partials(file.parent, file.name)
+        with atomic_file(file) as partial:
+            yield partial
+            _require_absent(file)
+
+
+def _require_absent(path: Path) -> None:
     require(
-        not Path(path).exists(),
+        not os.path.exists(path),
         f"{path} already exists, and nothing is overwritten. Name a new file.",
     )
-    return atomic_file(Path(path))
+
+
+@contextlib.contextmanager
+def staged(folder: Path, output: Path) -> Iterator[Path]:
+    """Yields a hidden folder, in one that is `owned`, in which to prepare `output`."""
+    staging = folder.absolute() / f"{_PARTIAL}output"
+    shutil.rmtree(staging, ignore_errors=True)  # A killed job's.
+    try:
+        with writing(output, staging):
+            staging.mkdir()
+            yield staging
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 @contextlib.contextmanager
 def new_folder(path: PathLike) -> Iterator[Path]:
-    """Yields a staging folder, whose contents appear in `path` only on success."""
+    """Yields a staging folder, whose contents appear in `path` only on success.
+
+    A second writer is refused.
+    """
+    folder = Path(path)
     require_vacant(path)
-    folder = Path(path).absolute()
-    existed = folder.exists()
-    staging = (folder if existed else folder.parent) / f"{_PARTIAL}{uuid.uuid4().hex[:8]}"
-    staging.mkdir(parents=True)
-    try:
+    with owned(folder), staged(folder, folder) as staging:
+        require_vacant(path)  # Another job may have ended in between.
         yield staging
-        if existed:
-            for child in list(staging.iterdir()):
-                child.rename(folder / child.name)
-        else:
-            staging.rename(folder)
-    finally:
-        shutil.rmtree(staging, ignore_errors=True)
+        _move_all(staging, staging.parent)
+
+
+def _move_all(source: Path, target: Path) -> None:
+    """Moves the whole contents of a folder, or none."""
+    names = sorted(os.listdir(source))
+    for name in names:
+        require(
+            not os.path.lexists(target / name),
+            f"{target / name} appeared meanwhile, and nothing is overwritten. "
+            "Name a new or empty folder.",
+        )
+    try:
+        for name in names:
+            (source / name).rename(target / name)
+    except BaseException:
+        for name in set(names) - set(os.listdir(source)):
+            (target / name).rename(source / name)
+        raise
 
 
 def read_json(path: Path) -> dict[str, Any]:
