@@ -1,6 +1,7 @@
 """Checkpoints: Keras weights files that also hold how far training has come."""
 
 import dataclasses
+import logging
 import math
 import re
 import zlib
@@ -11,13 +12,18 @@ import h5py
 import numpy as np
 
 from run_harness import files
-from run_harness.errors import UserError, reading
+from run_harness.errors import UserError, first_line, is_out_of_memory, reading, require
 
 if TYPE_CHECKING:
     import keras
 
+_LOG = logging.getLogger(__name__)
 _NAME = re.compile(r"step-(\d+)\.weights\.h5")
 _KEPT = 2
+
+
+class Damaged(UserError):
+    """A checkpoint is not as it was written."""
 
 
 @dataclasses.dataclass
@@ -45,20 +51,14 @@ def save(folder: Path, model: "keras.Model", progress: Progress, half: bool = Fa
         half: Stores floats in 16 bits, for a model that is to be handed on.
     """
     path = folder / f"step-{progress.step:08}.weights.h5"
-    try:
-        with files.atomic_file(path) as partial:
-            # HDF5 can crash the process when a write fails, so a plain write tries the room first.
-            partial.write_bytes(bytes(_most_bytes(model)))
-            model.save_weights(partial)
-            if half:
-                _halve(partial)
-            with h5py.File(partial, "r+") as file:
-                file.attrs.update(dataclasses.asdict(progress), checksum=_checksum(file))
-    except (OSError, RuntimeError) as error:
-        raise UserError(
-            f"{path} could not be written ({str(error).splitlines()[0][:300]}). Make room on the "
-            "disk; the same command then goes on from the last whole checkpoint."
-        ) from error
+    with files.atomic_file(path) as partial:
+        # HDF5 can crash the process when a write fails, so a plain write tries the room first.
+        partial.write_bytes(bytes(_most_bytes(model)))
+        model.save_weights(partial)
+        if half:
+            _halve(partial)
+        with h5py.File(partial, "r+") as file:
+            file.attrs.update(dataclasses.asdict(progress), checksum=_checksum(file))
     for old in find(folder)[:-_KEPT]:
         old.unlink()
 
@@ -66,12 +66,50 @@ def save(folder: Path, model: "keras.Model", progress: Progress, half: bool = Fa
 def load(path: Path, model: "keras.Model") -> Progress:
     """Reads a checkpoint into a built model, and into its optimizer if it has one."""
     with reading(path, "a checkpoint of this model"):
+        progress = _verify(path)
+        model.load_weights(path)
+    return progress
+
+
+def load_newest(folder: Path, model: "keras.Model") -> Progress:
+    """Loads the newest checkpoint that is whole, and warns of any newer one."""
+    faults: list[Damaged] = []
+    for path in reversed(find(folder)):
+        try:
+            progress = load(path, model)
+        except Damaged as fault:
+            faults.append(fault)
+        else:
+            for each in faults:
+                _LOG.warning("%s Step %d stands in for it.", each, progress.step)
+            return progress
+    require(faults, f"{folder.parent} has no checkpoint yet. Train it first.")
+    raise Damaged(
+        f"{faults[0]} No older checkpoint is whole. Replace it with an intact copy, or train "
+        "anew in another --run."
+    )
+
+
+def set_aside_damaged(folder: Path) -> None:
+    """Renames the newest checkpoints while they are damaged, or they would outlast whole ones."""
+    for path in reversed(find(folder)):
+        try:
+            _verify(path)
+            return
+        except Damaged:
+            path.replace(path.with_name(f"{path.name}.damaged"))
+
+
+def _verify(path: Path) -> Progress:
+    try:
         with h5py.File(path) as file:
             if file.attrs["checksum"] != _checksum(file):
                 raise ValueError("its checksum is wrong")
-            stored = {name: file.attrs[name].item() for name in vars(Progress())}
-        model.load_weights(path)
-    return Progress(**stored)
+            return Progress(**{name: file.attrs[name].item() for name in vars(Progress())})
+    except Exception as error:  # HDF5 fails with any type, and gives the system's errors a number.
+        if getattr(error, "errno", None) or is_out_of_memory(error):
+            raise
+        raise Damaged(f"{path} is damaged ({first_line(error)}).") from error
 
 
 def _most_bytes(model: "keras.Model") -> int:

@@ -11,6 +11,8 @@ from run_harness.errors import require, unknown
 
 Config = TypeVar("Config")
 
+MAX_BATCH_SIZE = 65_536
+
 
 @dataclasses.dataclass(frozen=True)
 class TrainingConfig:
@@ -19,7 +21,7 @@ class TrainingConfig:
     steps: int = setting(1000, "Train until this step.")
     minutes: float = setting(0.0, "Train for this long instead; the schedule follows the clock.")
     seed: int = setting(0, "Decides the first weights, the order of the data and the noise.")
-    batch_size: int = setting(8, "Examples in a step, over all devices.")
+    batch_size: int = setting(8, "Examples in a step, over all devices; up to 65,536.")
     micro_batch_size: int = setting(0, "Examples on a device at once, to save memory; 0 is all.")
     learning_rate: float = setting(1e-3, "The rate at its peak.")
     optimizer: str = setting("adam", "adam, or muon, which orthogonalises each kernel's step.")
@@ -36,6 +38,7 @@ class TrainingConfig:
 
     def __post_init__(self) -> None:
         require_positive(self, "batch_size", "learning_rate", "decay_steps", "gpus")
+        require_at_most(self, batch_size=MAX_BATCH_SIZE)
         for name in ("minutes", "clip_norm"):
             require(0 <= getattr(self, name) < math.inf, f"--{name} must be 0 or more.")
         require(0 <= self.seed < 2**32, "--seed must be at least 0, and below 4294967296.")
@@ -65,6 +68,13 @@ def require_positive(config: object, *names: str) -> None:
     for name in names:
         value = getattr(config, name)
         require(0 < value < math.inf, f"--{name}={value} must be more than 0.")
+
+
+def require_at_most(config: object, **limits: int) -> None:
+    """Refuses a field that is past its limit."""
+    for name, limit in limits.items():
+        value = getattr(config, name)
+        require(value <= limit, f"--{name}={value} is past the limit of {limit:,}.")
 
 
 def require_one_of(config: object, name: str, options: typing.Collection[str]) -> None:

@@ -62,26 +62,33 @@ def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progr
     with contextlib.ExitStack() as stack:
         if chief:
             stack.enter_context(run.locked())
+            run.require_resumable(task.config, task.dataset)  # Another job may have just ended.
         with strategy.scope():
             model, progress = _start(run, task)
             updater = Updater(model, task.examples, config, strategy, progress.step)
         clock = _Clock(strategy, progress, started, stack.enter_context(_stop_signals()))
         stop = clock.agree(progress)
         scribe = _Scribe(run, task, model, progress, stack) if chief else None
-        in_a_row = 0
-        while not stop and config.progress(progress.step, progress.seconds) < 1:
-            scalars, applied = _step(updater, config.rate(progress.step, progress.seconds))
-            progress.step += 1
-            progress.skipped += not applied
-            in_a_row = 0 if applied else in_a_row + 1
-            require(
-                in_a_row < _MOST_SKIPPED_IN_A_ROW,
-                f"The loss was not finite {in_a_row} times in a row, up to step {progress.step}; "
-                "the weights are intact. Lower --learning_rate, or set --precision=float32.",
-            )
-            stop = clock.agree(progress)
-            if scribe and applied:
-                scribe.after_step(progress, scalars)
+        good = dataclasses.replace(progress)  # As of the last update.
+        try:
+            while not stop and config.progress(progress.step, progress.seconds) < 1:
+                scalars, applied = _step(updater, config.rate(progress.step, progress.seconds))
+                progress.step += 1
+                progress.skipped += not applied
+                stop = clock.agree(progress)
+                if applied:
+                    good = dataclasses.replace(progress)
+                    if scribe:
+                        scribe.after_step(progress, scalars)
+                elif progress.step - good.step >= _MOST_SKIPPED_IN_A_ROW:
+                    _undo_if_ruinous(updater, good, scribe)
+                    raise _not_finite(run, progress, good)
+        except Exception:
+            if scribe and updater.is_whole:
+                scribe.keep(good)
+            raise
+        if progress.step > good.step:
+            _undo_if_ruinous(updater, good, scribe)
         if scribe:
             scribe.finish(progress, validate=not stop)
     _LOG.info(
@@ -120,6 +127,26 @@ def _step(updater: Updater, rate: float) -> tuple[dict[str, float], bool]:
     scalars, applied = updater.step(batch, rate)
     timing = {"time/step": time.monotonic() - began, "time/waiting_for_data": waited}
     return {**scalars, "learning_rate": rate, **timing}, applied
+
+
+def _undo_if_ruinous(updater: Updater, good: Progress, scribe: "_Scribe | None") -> None:
+    """After steps that were not finite, finds out whether the update before them was the cause."""
+    if updater.undo_if_ruinous():
+        _LOG.warning("Step %d ruined the weights, and was taken back.", good.step)
+        if scribe:
+            scribe.save(good)
+
+
+def _not_finite(run: RunFolder, progress: Progress, good: Progress) -> UserError:
+    kept = (
+        f"{run.path} keeps the last good weights, of step {good.step}"
+        if good.step
+        else "No step was finite, so check the data"
+    )
+    return UserError(
+        f"The loss was not finite {progress.step - good.step} times in a row, up to step "
+        f"{progress.step}. {kept}. Go on with a lower --learning_rate, or --precision=float32."
+    )
 
 
 @contextlib.contextmanager
@@ -190,6 +217,7 @@ class _Scribe:
     ) -> None:
         self._run, self._task, self._model = run, task, model
         self._config: TrainingConfig = task.config.training
+        checkpoints.set_aside_damaged(run.checkpoint_folder)
         run.describe(task.config, task.dataset)
         self._monitor = Monitor(run.tensorboard, self._config, progress)
         stack.callback(self._monitor.close)
@@ -202,7 +230,7 @@ class _Scribe:
         else:
             save = progress.seconds - self._saved.seconds >= _CHECKPOINT_SECONDS
         if save:
-            self._save(progress)
+            self.save(progress)
         if every := self._config.validate_every:
             validate = progress.step % every == 0
         else:
@@ -214,11 +242,16 @@ class _Scribe:
 
     def finish(self, progress: Progress, validate: bool) -> None:
         if progress.step != self._saved.step or not self._run.has_checkpoint():
-            self._save(progress)
+            self.save(progress)
         if validate and progress.step != self._validated.step:
             self._validate(progress)
 
-    def _save(self, progress: Progress) -> None:
+    def keep(self, progress: Progress) -> None:
+        """Saves what a failing job has learned since its last checkpoint."""
+        if progress.step > self._saved.step:
+            self.save(progress)
+
+    def save(self, progress: Progress) -> None:
         checkpoints.save(self._run.checkpoint_folder, self._model, progress)
         self._saved = dataclasses.replace(progress)
 

@@ -1,6 +1,7 @@
 """What a user sees of training: the progress bar and TensorBoard."""
 
 import collections
+import contextlib
 import dataclasses
 import time
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from tqdm import tqdm
 
 from run_harness.checkpoints import Progress
 from run_harness.config import TrainingConfig
+from run_harness.errors import writing
 
 _WRITE_STEPS, _WRITE_SECONDS = 100, 15
 
@@ -29,11 +31,12 @@ class Monitor:
     """Writes the means of the training scalars now and then, and each validation."""
 
     def __init__(self, folder: Path, config: TrainingConfig, progress: Progress) -> None:
-        self._config = config
-        self._writers = {
-            name: tf.summary.create_file_writer(str(folder / name))
-            for name in ("train", "validation")
-        }
+        self._config, self._folder = config, folder
+        with writing(folder):
+            self._writers = {
+                name: tf.summary.create_file_writer(str(folder / name))
+                for name in ("train", "validation")
+            }
         self._recent: dict[str, list[float]] = collections.defaultdict(list)
         self._written = time.monotonic()
         self._step = progress.step
@@ -67,10 +70,10 @@ class Monitor:
         self._bar.set_postfix(self._shown)
 
     def close(self) -> None:
-        self._write_recent()
-        self._bar.close()
-        for writer in self._writers.values():
-            writer.close()
+        with writing(self._folder), contextlib.ExitStack() as stack:
+            for each in (self._bar, *self._writers.values()):
+                stack.callback(each.close)
+            self._write_recent()
 
     def _write_recent(self) -> None:
         means = {name: float(np.mean(values)) for name, values in self._recent.items()}
@@ -79,9 +82,9 @@ class Monitor:
         self._written = time.monotonic()
 
     def _write(self, split: str, step: int, summary: Summary) -> None:
-        with self._writers[split].as_default(step):
+        with writing(self._folder), self._writers[split].as_default(step):
             for name, value in summary.scalars.items():
                 tf.summary.scalar(name, value)
             for name, picture in summary.pictures.items():
                 tf.summary.image(name, picture[None])
-        self._writers[split].flush()
+            self._writers[split].flush()

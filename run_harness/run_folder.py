@@ -3,14 +3,11 @@
 import contextlib
 import dataclasses
 import logging
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-import filelock
-
-from run_harness import checkpoints, config, files
+from run_harness import checkpoints, config, files, ownership
 from run_harness.errors import UserError, choose, reading, require
 
 if TYPE_CHECKING:
@@ -101,10 +98,8 @@ class RunFolder:
             )
 
     def restore(self, model: "keras.Model") -> checkpoints.Progress:
-        """Loads the newest checkpoint into a built model."""
-        found = checkpoints.find(self.checkpoint_folder)
-        require(found, f"{self.path} has no checkpoint yet. Train it first.")
-        return checkpoints.load(found[-1], model)
+        """Loads the newest whole checkpoint into a built model."""
+        return checkpoints.load_newest(self.checkpoint_folder, model)
 
     def load(self, create: Callable[[Any], Model], kind: type) -> Model:
         """Creates the model of the run's config, of the class `kind`, and restores it."""
@@ -121,23 +116,16 @@ class RunFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Keeps other training jobs out. The lock dies with its process."""
-        is_new = not self.path.exists()
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = filelock.FileLock(self.path / ".lock")
-        try:
-            lock.acquire(blocking=False)
-        except filelock.Timeout:
-            raise UserError(
-                f"Another job is training in {self.path}. Stop it, or name another --run."
-            ) from None
-        try:
+        """Keeps other jobs out. The lock dies with its process."""
+        with contextlib.ExitStack() as stack:
+            try:
+                stack.enter_context(ownership.owned(self.path))
+            except ownership.Taken:
+                raise UserError(
+                    f"Another job is writing to {self.path}. Stop it, or name another --run."
+                ) from None
             files.remove_partials(self.checkpoint_folder)
             yield
-        finally:
-            if is_new and files.is_vacant(self.path):  # The job failed before it began.
-                shutil.rmtree(self.path, ignore_errors=True)
-            lock.release()
 
     def pack(self, out: files.PathLike, create: Callable[[Any], Any], kind: type) -> None:
         """Copies the newest checkpoint's model into a new run, with 16-bit kernels. See `load`."""
@@ -164,7 +152,8 @@ def resolve(
         preset: The one named. If none is, a resumed run keeps its config, a run that starts from
             another takes that one's preset, and any other is `quick`.
         run: The job's folder.
-        parent: The run to start from. Its model replaces the preset's.
+        parent: The run to start from. Its model replaces the preset's, with a warning if the
+            preset was named and has another.
     """
     stored: Any = run.read_config(kind) if run.has_checkpoint() else None
     if stored and preset is None:
@@ -173,7 +162,27 @@ def resolve(
         return choose("preset", preset or "quick", presets)
     earlier: Any = stored or parent.read_config(kind)
     chosen: Any = choose("preset", preset or earlier.preset, presets)
+    if preset and (changes := _disagreements(earlier.model, chosen.model)):
+        _LOG.warning(
+            "--preset=%s and --init_from disagree on the model. That of --init_from is used, as "
+            "far as no flag changes it: %s. The preset gives only the other settings; to train "
+            "its model, leave out --init_from.",
+            preset,
+            "; ".join(changes),
+        )
     return dataclasses.replace(chosen, model=earlier.model)
+
+
+def _disagreements(used: Any, preset: Any) -> list[str]:
+    """A model's config may name the fields that its presets leave to the data."""
+    open_fields = getattr(preset, "LEFT_TO_DATA", ())
+    return [
+        f"{field.name} {getattr(used, field.name)}, not {wanted}"
+        for field in dataclasses.fields(preset)
+        if (wanted := getattr(preset, field.name)) != getattr(used, field.name)
+        and field.compare
+        and not (field.name in open_fields and wanted == field.default)
+    ]
 
 
 def _identity(settings: Any, dataset: Mapping[str, Any]) -> dict[str, Any]:

@@ -31,6 +31,9 @@ class Updater:
 
     Any division of the batch among micro-batches, devices and machines gives the same update,
     batch normalisation aside.
+
+    Attributes:
+        is_whole: False once an update has failed half way.
     """
 
     def __init__(
@@ -55,6 +58,8 @@ class Updater:
         self._statistics = model.non_trainable_weights
         self._compiled = tf.function(self._differentiate, jit_compile=config.xla, autograph=False)
         batches = functools.partial(self._batches, examples, first_step)
+        self.is_whole = True
+        self._last: tuple[list[Any], tf.Tensor] | None = None  # A batch, and the weights before it.
         self._iterator = iter(strategy.distribute_datasets_from_function(batches))
 
     def next_batch(self) -> list[Any]:
@@ -63,18 +68,35 @@ class Updater:
 
     def step(self, batch: list[Any], rate: float) -> tuple[dict[str, float], bool]:
         """Returns the batch's scalars, and whether they were finite and the update was made."""
+        total, scalars, is_finite = self._measure(batch)
+        if is_finite:
+            limit = self._config.clip_norm or math.inf
+            scale = tf.constant(min(1.0, limit / (scalars["gradient_norm"] + 1e-6)))
+            self._model.optimizer.learning_rate = rate
+            self.is_whole = False
+            self._last = batch, self._apply(total.gradients, total.statistics, scale)
+            self.is_whole = True
+        return scalars, is_finite
+
+    def undo_if_ruinous(self) -> bool:
+        """Takes back the last update if its own batch is no longer finite, and says whether."""
+        if self._last is None or self._measure(self._last[0])[2]:
+            return False
+        weights = self._trained + self._statistics
+        for weight, value in zip(weights, _unflatten(self._last[1], weights), strict=True):
+            weight.assign(value)
+        return True
+
+    def _measure(self, batch: list[Any]) -> tuple[_Share, dict[str, float], bool]:
+        """The sum of a batch's shares, its scalars, and whether all is finite."""
         with devices.without_memory_optimizer():
             total = self._share(batch[0])
             for micro_batch in batch[1:]:
                 total = tf.nest.map_structure(tf.add, total, self._share(micro_batch))
         scalars = {name: float(value) for name, value in total.scalars.items()}
         scalars["gradient_norm"] = norm = float(tf.norm(total.gradients))
-        if not math.isfinite(norm + scalars["loss"] + float(tf.reduce_sum(total.statistics))):
-            return scalars, False
-        limit = self._config.clip_norm or math.inf
-        self._model.optimizer.learning_rate = rate
-        self._apply(total.gradients, total.statistics, tf.constant(min(1.0, limit / (norm + 1e-6))))
-        return scalars, True
+        checked = norm + scalars["loss"] + float(tf.reduce_sum(total.statistics))
+        return total, scalars, math.isfinite(checked)
 
     def _batches(
         self, examples: Examples, first_step: int, context: tf.distribute.InputContext
@@ -123,7 +145,10 @@ class Updater:
         return tf.nest.map_structure(lambda value: value * part, share)
 
     @tf.function(autograph=False)
-    def _apply(self, gradients: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> None:
+    def _apply(self, gradients: tf.Tensor, statistics: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
+        """Returns the weights as they were, flat."""
+        before = _flatten([weight.value for weight in self._trained + self._statistics])
+
         def on_device() -> None:
             # Keras sums gradients over the replicas, which all hold the whole of them already.
             share = gradients * (scale / self._strategy.num_replicas_in_sync)
@@ -133,6 +158,7 @@ class Updater:
         changes = _unflatten(statistics, self._statistics)
         for weight, change in zip(self._statistics, changes, strict=True):
             weight.value.assign_add(change)
+        return before
 
 
 def _flatten(tensors: list[tf.Tensor]) -> tf.Tensor:

@@ -30,8 +30,48 @@ def test_a_step_that_is_not_finite_changes_nothing(tmp_path):
         toy_job.weights(tmp_path / "poisoned")[1], toy_job.weights(tmp_path / "clean")[1]
     )
     assert np.abs(toy_job.weights(tmp_path / "clean")[1][2]).max() > 0.01  # The moving mean moved.
-    with pytest.raises(UserError, match="--learning_rate"):
-        toy_job.train(tmp_path / "hopeless", steps=50, poisoned=tuple(range(50)))
+    with pytest.raises(UserError, match="last good weights, of step 3"):
+        toy_job.train(tmp_path / "hopeless", steps=50, poisoned=tuple(range(3, 50)))
+    np.testing.assert_equal(
+        toy_job.weights(tmp_path / "hopeless")[1], toy_job.weights(tmp_path / "clean")[1]
+    )
+
+
+def test_a_ruinous_update_is_taken_back_so_that_a_lower_rate_goes_on(tmp_path):
+    toy_job.train(tmp_path, steps=2)
+    good = toy_job.weights(tmp_path)[1]
+    with pytest.raises(UserError, match="lower --learning_rate"):
+        toy_job.train(tmp_path, steps=50, learning_rate=1e30, checkpoint_every=1)
+    np.testing.assert_equal(toy_job.weights(tmp_path)[1], good)
+    assert toy_job.train(tmp_path, steps=6, learning_rate=1e30).skipped == 2  # Too few to stop it.
+    np.testing.assert_equal(toy_job.weights(tmp_path)[1], good)
+    assert toy_job.train(tmp_path, steps=9).skipped == 2
+
+
+def test_a_failing_job_keeps_what_it_has_learned(tmp_path, monkeypatch):
+    def run_out(*_):
+        raise MemoryError
+
+    monkeypatch.setattr(toy_job.loop.Monitor, "report", run_out)
+    with pytest.raises(MemoryError):
+        toy_job.train(tmp_path, validate_every=4)
+    assert toy_job.weights(tmp_path)[0].step == 4
+
+
+def test_an_older_checkpoint_stands_in_for_a_damaged_one(tmp_path, caplog):
+    toy_job.train(tmp_path, steps=10, checkpoint_every=5)
+    unbroken, newest = toy_job.weights(tmp_path)[1], max((tmp_path / "checkpoints").iterdir())
+    newest.write_bytes(newest.read_bytes()[:5000])
+    assert toy_job.weights(tmp_path)[0].step == 5
+    assert f"{newest} is damaged" in caplog.text
+    toy_job.train(tmp_path, steps=6)
+    assert [path.name[11:] for path in sorted(newest.parent.iterdir())] == [
+        "05.weights.h5",
+        "06.weights.h5",
+        "10.weights.h5.damaged",
+    ]
+    toy_job.train(tmp_path, steps=10)
+    np.testing.assert_equal(toy_job.weights(tmp_path)[1], unbroken)
 
 
 @pytest.mark.parametrize("damage", ["cut", "flipped"])
