@@ -7,6 +7,8 @@ from data_pipelines.shape import DISTANCE, MAX_RESOLUTION
 from run_harness.cli import setting
 from run_harness.errors import choose, require
 
+MAX_RECORDS = 10_000_000  # In one split.
+
 # CLEVR's colours. Its renderer takes them as linear reflectances, and so does ours.
 SCENE_COLORS = {
     "grey": (87, 87, 87),
@@ -21,11 +23,17 @@ SCENE_COLORS = {
 }
 
 
+def _require_counts(settings: object) -> None:
+    for split in ("train", "validation", "test"):
+        count = getattr(settings, split) or 0
+        require(count <= MAX_RECORDS, f"--{split}={count} is past the limit of {MAX_RECORDS:,}.")
+
+
 @dataclasses.dataclass(frozen=True)
 class SceneSettings:
     """A dataset of generated scenes. The defaults are CLE-MV."""
 
-    train: int = setting(1500, "Training scenes.")
+    train: int = setting(1500, "Training scenes. Each split has up to 10,000,000.")
     validation: int = setting(100, "Validation scenes.")
     test: int = setting(200, "Test scenes.")
     size: int = setting(64, "Side of each picture, in pixels.")
@@ -43,6 +51,7 @@ class SceneSettings:
     deformed: float = setting(0.0, "The share of objects that are stretched, tilted and lifted.")
 
     def __post_init__(self) -> None:
+        _require_counts(self)
         require_size(self.size)
         require(1 <= self.views <= MAX_VIEWS, f"--views={self.views} is not in 1..{MAX_VIEWS}.")
         require(self.samples in (16, 64, 256, 1024), "--samples must be 16, 64, 256 or 1024.")
@@ -96,6 +105,7 @@ class ShapeSettings:
     assemblies: float = setting(0.0, "The share of generated training shapes that are abstract.")
 
     def __post_init__(self) -> None:
+        _require_counts(self)
         require(1 <= self.views <= 1000, f"--views={self.views} is not in 1..1000.")
         require(
             self.resolutions and all(1 <= n <= MAX_RESOLUTION for n in self.resolutions),

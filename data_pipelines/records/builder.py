@@ -1,28 +1,34 @@
 """Builds a dataset folder on every core, or across machines, and resumes where it was killed."""
 
 import collections
+import contextlib
 import dataclasses
 import itertools
+import json
 import logging
 import os
 import shutil
 import threading
 import time
+import warnings
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import joblib
+from joblib.externals.loky.process_executor import TerminatedWorkerError
 from tqdm import tqdm
 
 from data_pipelines.records import manifest, tfrecords
 from data_pipelines.records.tfrecords import Features
 from run_harness import files
 from run_harness.cli import setting
-from run_harness.errors import UserError, require
+from run_harness.errors import UserError, WriteError, is_out_of_memory, reading, require
 
 _LOG = logging.getLogger(__name__)
 _SHARD_RECORDS = 50
+MAX_WORKERS = 4096
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,12 +37,16 @@ class Job:
 
     shard_index: int = setting(0, "Which of --shard_count jobs this is, from 0.")
     shard_count: int = setting(1, "Jobs that build into the same --out, as in a job array.")
-    workers: int = setting(0, "Processes to use; 0 is one for each core.")
+    workers: int = setting(0, "Processes to use, up to 4,096; 0 is one for each core.")
 
     def __post_init__(self) -> None:
         require(
             0 <= self.shard_index < self.shard_count,
             f"--shard_index={self.shard_index} must be less than --shard_count={self.shard_count}.",
+        )
+        require(
+            self.workers <= MAX_WORKERS,
+            f"--workers={self.workers} is past the limit of {MAX_WORKERS:,}.",
         )
 
 
@@ -63,7 +73,9 @@ def build(
     job: Job | None = None,
     threads: bool = False,
 ) -> dict[str, Any] | None:
-    """Makes a record of every item, and writes those shards that are missing.
+    """Makes a record of every item, and writes those shards that are missing or damaged.
+
+    Jobs share a folder only if they have the same plan and no shard in common.
 
     Args:
         out: The dataset folder.
@@ -81,38 +93,109 @@ def build(
         any(map(len, items.values())), f"There is nothing to put in {folder}: no split has data."
     )
     plan = {"format_version": manifest.FORMAT_VERSION, **plan}
-    _claim(folder, {**plan, **{split: len(items[split]) for split in items}})
+    whole = {**plan, **{split: len(items[split]) for split in items}}
     shards = list(_shards(items))
-    mine = [s for s in shards[job.shard_index :: job.shard_count] if not (folder / s.file).exists()]
-    if not mine and (folder / manifest.FILE_NAME).exists():
-        _LOG.warning(
-            "%s is built already, and stays as it is. To rebuild, name a new --out.", folder
-        )
-    try:
-        _write_shards(folder, mine, make, _pool(job.workers, threads))
-    except UserError:  # A new build leaves nothing behind, and a resumed one keeps its shards.
-        if job.shard_count == 1 and len(mine) == len(shards):
-            _discard(folder, shards)
-        raise
-    if not all((folder / shard.file).exists() for shard in shards):
-        _LOG.info("This job's shards are written. The last job to end completes %s.", folder)
-        return None
-    return _complete(folder, plan, shards)
+    _require_same_build(folder, whole, shards)
+    work = f"{zlib.crc32(json.dumps(whole, sort_keys=True).encode()):08x}"
+    with files.owned(folder, work, job.shard_index, job.shard_count):
+        _claim(folder, whole, shards)
+        mine = [s for s in shards[job.shard_index :: job.shard_count] if not _is_whole(folder, s)]
+        if not mine and (folder / manifest.FILE_NAME).exists():
+            _LOG.warning(
+                "%s is built already, and stays as it is. To rebuild, name a new --out.", folder
+            )
+        is_new = job.shard_count == 1 and files.is_vacant(folder)
+        try:
+            _write_shards(folder, mine, make, _pool(job.workers, threads))
+        except BaseException as error:
+            # A new build of bad input leaves nothing behind. Any other keeps its shards, to go on.
+            if is_new and (_blames_input(error) or files.is_vacant(folder)):
+                _discard(folder, shards)
+            if isinstance(error, TerminatedWorkerError):
+                raise UserError(
+                    "A worker process was killed, which most often means that memory ran out. "
+                    "Run the command again with fewer --workers; it keeps the whole shards."
+                ) from error
+            raise
+        if not all((folder / shard.file).exists() for shard in shards):
+            _LOG.info("This job's shards are written. The last job to end completes %s.", folder)
+            return None
+        return _complete(folder, plan, shards)
 
 
-def _claim(folder: Path, plan: Mapping[str, Any]) -> None:
-    path = folder / manifest.BUILD_FOLDER / "plan.json"
-    vacant = files.is_vacant(folder)  # Asked first: another job writes its plan before any shard.
-    if path.exists() and not vacant:
-        changes = files.differences(files.read_json(path), plan)
-        require(
-            not changes,
-            f"{folder} holds another dataset ({'; '.join(changes)}). Name a new --out.",
-        )
+def _blames_input(error: BaseException) -> bool:
+    is_fault = isinstance(error, WriteError) or is_out_of_memory(error.__cause__ or error)
+    return isinstance(error, UserError) and not is_fault
+
+
+def _require_same_build(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -> None:
+    """Refuses a folder that holds anything but this plan's shards."""
+    if files.is_vacant(folder):  # Asked first: another job writes its plan before any shard.
         return
-    if not vacant:
+    if _plan_path(folder).exists():
+        changes = files.differences(files.read_json(_plan_path(folder)), plan)
+    elif (folder / manifest.FILE_NAME).exists():
+        changes = _differences_from_copy(folder, plan, shards)
+    else:
         files.require_vacant(folder)
-    files.write_json(path, plan)
+        return
+    require(
+        not changes, f"{folder} holds another dataset ({'; '.join(changes)}). Name a new --out."
+    )
+
+
+def _differences_from_copy(
+    folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]
+) -> list[str]:
+    """For a dataset that was copied without its hidden folder."""
+    stored = manifest.read(folder)
+    with reading(folder / manifest.FILE_NAME, "a dataset's description"):
+        names = [entry["file"] for split in stored["splits"].values() for entry in split]
+        sources = sum(stored["counts"].values()) + len(stored["skipped"])
+    settings = {key: value for key, value in plan.items() if key not in manifest.SPLITS}
+    changes = files.differences(
+        {**{key: stored.get(key) for key in settings}, "sources": sources},
+        {**settings, "sources": sum(len(shard.items) for shard in shards)},
+    )
+    return changes or ([] if set(names) == {s.file for s in shards} else ["its splits differ"])
+
+
+def _claim(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -> None:
+    _require_same_build(folder, plan, shards)  # Another job may have ended since it was asked.
+    if (folder / manifest.FILE_NAME).exists() and not _plan_path(folder).exists():
+        _restore_tallies(folder, shards)
+    files.write_json(_plan_path(folder), plan)
+
+
+def _restore_tallies(folder: Path, shards: Sequence[_Shard]) -> None:
+    """Undoes `_complete`."""
+    stored = manifest.read(folder)
+    skipped = iter(stored["skipped"])
+    records = {e["file"]: e["records"] for split in stored["splits"].values() for e in split}
+    for shard in shards:
+        own = list(itertools.islice(skipped, len(shard.items) - records[shard.file]))
+        tally = {"categories": stored["categories"], "skipped": own}
+        files.write_json(_tally_path(folder, shard), tally)
+
+
+def _plan_path(folder: Path) -> Path:
+    return folder / manifest.BUILD_FOLDER / "plan.json"
+
+
+def _is_whole(folder: Path, shard: _Shard) -> bool:
+    """Tells whether a shard is there, and each of its records passes its checksum."""
+    path = folder / shard.file
+    if not path.exists():
+        return False
+    with contextlib.suppress(UserError):
+        expected = len(shard.items) - len(files.read_json(_tally_path(folder, shard))["skipped"])
+        records = tfrecords.RecordFiles([path])
+        for index in range(len(records)):
+            records.serialized(index)
+        if len(records) == expected:
+            return True
+    _LOG.warning("%s is damaged, and is built again.", path)
+    return False
 
 
 def _shards(items: Mapping[str, Sequence[Any]]) -> Iterator[_Shard]:
@@ -138,11 +221,16 @@ def _write_shards(
     if not total:
         return
     tasks = (joblib.delayed(make)(shard.split, item) for shard in shards for item in shard.items)
-    with tqdm(parallel(tasks), total=total, unit="record", desc=folder.name) as progress:
-        results = iter(progress)
-        for shard in shards:
-            _write_shard(folder, shard, itertools.islice(results, len(shard.items)))
-        collections.deque(results)  # Lets joblib and the bar see the end.
+    made = parallel(tasks)
+    try:
+        with tqdm(made, total=total, unit="record", desc=folder.name) as progress:
+            results = iter(progress)
+            for shard in shards:
+                _write_shard(folder, shard, itertools.islice(results, len(shard.items)))
+            collections.deque(results)  # Lets joblib and the bar see the end.
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # After a failure, of the unused results.
+            made.close()
 
 
 def _write_shard(folder: Path, shard: _Shard, results: Iterator[Features | Skipped]) -> None:
@@ -192,9 +280,7 @@ def _complete(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -
 def _discard(folder: Path, shards: Sequence[_Shard]) -> None:
     for shard in shards:
         (folder / shard.file).unlink(missing_ok=True)
-    shutil.rmtree(folder / manifest.BUILD_FOLDER)
-    if not any(folder.iterdir()):
-        folder.rmdir()
+    shutil.rmtree(folder / manifest.BUILD_FOLDER, ignore_errors=True)
 
 
 def _end_with(parent: int) -> None:

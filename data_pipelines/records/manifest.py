@@ -53,12 +53,14 @@ def open_split(folder: Path, split: str, limit: int | None = None) -> RecordFile
     shards = read(folder)["splits"][split]
     with reading(folder / FILE_NAME, "a dataset's description"):
         paths = [files.inside(folder, shard["file"], folder / FILE_NAME) for shard in shards]
-    records = RecordFiles(paths, limit)
+    remedy = f"Run the command that built {folder} again to mend it, or copy that file again."
+    for path in paths if limit is None else paths[:1]:
+        require(path.exists(), f"{path} is missing. {remedy}")
+    records = RecordFiles(paths, limit, remedy=remedy)
     for path, shard, count in zip(paths, shards, records.counts, strict=False):
         require(
             count == shard["records"],
-            f"{path} has {count} records where {FILE_NAME} says {shard['records']}. "
-            "Copy or build that file again.",
+            f"{path} has {count} records where {FILE_NAME} says {shard['records']}. {remedy}",
         )
     return records
 

@@ -22,13 +22,14 @@ Features = Mapping[str, Any]
 
 _HEADER = struct.Struct("<QI")  # The record's length, and a checksum of that.
 _FOOTER = struct.Struct("<I")  # A checksum of the record.
+_REPLACE = "Download or copy that file again."
 
 
 def write(path: Path, examples: Iterable[Features]) -> None:
     """Writes one file."""
     import tensorflow as tf
 
-    with tf.io.TFRecordWriter(str(path)) as writer:
+    with path.open("wb") as file:
         for features in examples:
             example = tf.train.Example()
             for name, values in features.items():
@@ -37,7 +38,10 @@ def write(path: Path, examples: Iterable[Features]) -> None:
                     feature.float_list.value.extend(values.ravel().tolist())
                 else:
                     feature.bytes_list.value.extend(values)
-            writer.write(example.SerializeToString(deterministic=True))
+            record = example.SerializeToString(deterministic=True)
+            file.write(_HEADER.pack(len(record), _checksum(struct.pack("<Q", len(record)))))
+            file.write(record)
+            file.write(_FOOTER.pack(_checksum(record)))
 
 
 def parse(record: bytes, name: object) -> Features:
@@ -56,10 +60,14 @@ class RecordFiles:
     """The records of some files as one sequence. It keeps eight bytes for each in memory."""
 
     def __init__(
-        self, paths: Sequence[Path], limit: int | None = None, compressed: bool = False
+        self,
+        paths: Sequence[Path],
+        limit: int | None = None,
+        compressed: bool = False,
+        remedy: str = _REPLACE,
     ) -> None:
-        """Finds the records, or the first `limit` of them, and refuses a truncated file."""
-        self._paths = list(paths)
+        """Finds the records, or the first `limit` of them. Damage is refused with the `remedy`."""
+        self._paths, self._remedy = list(paths), remedy
         self._seekable = list(map(_seekable_gzip, paths)) if compressed else None
         self._offsets = array.array("q")
         self.counts: list[int] = []
@@ -68,7 +76,7 @@ class RecordFiles:
                 break
             # A compressed file is too slow to read to its end for nothing.
             offsets = list(
-                itertools.islice(_offsets(path, compressed), limit if compressed else None)
+                itertools.islice(_offsets(path, compressed, remedy), limit if compressed else None)
             )
             self._offsets.extend(offsets)
             self.counts.append(len(offsets))
@@ -85,14 +93,18 @@ class RecordFiles:
 
     def __getitem__(self, index: int) -> Features:
         index = range(len(self))[index]
+        return parse(self.serialized(index), self.name(index))
+
+    def serialized(self, index: int) -> bytes:
+        """A record's bytes, once they have passed their checksum."""
         offset, number = self._offsets[index], self._file(index)
         with reading(self._paths[number], "a TFRecord file"):
             length, _ = _HEADER.unpack(self._read(number, offset, _HEADER.size))
             rest = self._read(number, offset + _HEADER.size, length + _FOOTER.size)
             record, (checksum,) = rest[:length], _FOOTER.unpack(rest[length:])
         if checksum != _checksum(record):
-            raise _damaged(self.name(index), "corrupt")
-        return parse(record, self.name(index))
+            raise UserError(f"{self.name(index)} is corrupt. {self._remedy}")
+        return record
 
     def _file(self, index: int) -> int:
         return int(np.searchsorted(self._ends, index, side="right"))
@@ -112,20 +124,23 @@ def _seekable_gzip(path: Path) -> Any:
         return indexed_gzip.IndexedGzipFile(str(path), spacing=2**22, buffer_size=2**16)
 
 
-def _offsets(path: Path, compressed: bool) -> Iterator[int]:
+def _offsets(path: Path, compressed: bool, remedy: str) -> Iterator[int]:
+    def damaged(cause: str) -> UserError:
+        return UserError(f"{path} is {cause}. {remedy}")
+
     with (
         reading(path, "a GZIP TFRecord file" if compressed else "a TFRecord file"),
         cast(BinaryIO, gzip.open(path) if compressed else path.open("rb", buffering=0)) as file,
     ):
         while header := file.read(_HEADER.size):
             if len(header) < _HEADER.size:
-                raise _damaged(path, "truncated")
+                raise damaged("truncated")
             length, checksum = _HEADER.unpack(header)
             if checksum != _checksum(header[:8]):
-                raise _damaged(path, "corrupt, or not an uncompressed TFRecord file")
+                raise damaged("corrupt, or not an uncompressed TFRecord file")
             end = file.seek(length, 1)
             if len(file.read(_FOOTER.size)) < _FOOTER.size:
-                raise _damaged(path, "truncated")
+                raise damaged("truncated")
             yield end - length - _HEADER.size
 
 
@@ -133,7 +148,3 @@ def _checksum(data: bytes) -> int:
     """TFRecord's masked CRC-32C."""
     crc = google_crc32c.value(data)
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-
-
-def _damaged(name: object, cause: str) -> UserError:
-    return UserError(f"{name} is {cause}. Download or build that file again.")

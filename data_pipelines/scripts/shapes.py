@@ -3,7 +3,7 @@
   data-pipelines shapes --out=DIR [--meshes=DIR] [--train=N --views=V --resolutions=32,64 ...]
 
 Without --meshes it generates shapes in 13 categories. If the build is stopped, the same command
-resumes it.
+resumes it. Each split has up to 10,000,000 shapes.
 """
 
 from data_pipelines.generators.settings import ShapeSettings

@@ -73,6 +73,8 @@ def test_a_killed_build_and_a_job_array_give_the_same_data(start, command, tmp_p
     wait_for(tmp_path, "killed/train-00000.tfrecord", job)
     job.kill()
     job.communicate(timeout=60)  # Ends only once the workers have let go of the pipe.
+    for last in ("test-00000.tfrecord", "dataset.json"):  # A quick build can outrun the kill.
+        (tmp_path / "killed" / last).unlink(missing_ok=True)
     with pytest.raises(UserError, match="partly built"):
         ShapeRecords(tmp_path / "killed")
     command("data-pipelines", *flags("killed"), "--seed=1", fails="seed was 0, now 1")
