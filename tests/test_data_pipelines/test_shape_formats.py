@@ -18,7 +18,7 @@ from data_pipelines.formats.shape_folders import ShapeFile
 from data_pipelines.geometry import mesh, solids
 from data_pipelines.rendering.rasterizer import Rasterizer
 from data_pipelines.shape_splits import divide
-from run_harness import UserError
+from run_harness import UserError, files
 
 Z_UP = mesh.join(
     mesh.normalized(
@@ -309,6 +309,20 @@ def test_the_real_meshes_all_convert_in_their_own_colours(command, reference, tm
     assert summary["categories"] == ["car", "furniture", "watercraft"]
     assert summary["silhouette_iou"] > 0.8
     assert len({tuple(part.color) for part in meshes.read(reference / "meshes/car/taxi.obj")}) > 3
+
+
+def test_meshes_as_other_programs_save_them_match_their_plain_twins(reference):
+    twins = sorted(reference.glob("faults/*/clean.obj"))
+    assert len(twins) >= 11
+    camera = Cameras.orbit(35, 25, 2, shape.FOV)
+    for twin in twins:
+        for path in set(files.children(twin.parent, meshes.SUFFIXES)) - {twin}:
+            np.testing.assert_array_equal(grid_of(path), grid_of(twin), str(path))
+            found, expected = (
+                Rasterizer(mesh.normalized(meshes.read(each))).picture(camera, 32)
+                for each in (path, twin)
+            )
+            np.testing.assert_allclose(found, expected, atol=1, err_msg=str(path))
 
 
 def test_a_dataset_from_a_newer_release_is_refused(command, shapes, tmp_path):

@@ -134,13 +134,16 @@ def _morphed(asset: Asset, primitive: _Primitive, weights: Sequence[float]) -> P
 
 
 def _skinned(part: Part, primitive: _Primitive, joints: np.ndarray, pose: np.ndarray) -> Part:
-    """The joints place a skinned mesh. Its own node places only vertices that have no weight."""
+    """The joints place a skinned mesh. Its own node places only vertices that have no weight.
+
+    Exporters that normalise weights give those vertices NaN.
+    """
     points = np.column_stack([part.vertices, np.ones(len(part.vertices))])
     carried, mirrored = np.zeros_like(points), 0.0
     names = primitive.json["attributes"]
     for number in itertools.takewhile(lambda n: f"JOINTS_{n}" in names, itertools.count()):
         chosen = primitive.attribute(f"JOINTS_{number}").astype(np.int64)
-        weights = primitive.attribute(f"WEIGHTS_{number}").astype(float)
+        weights = np.nan_to_num(primitive.attribute(f"WEIGHTS_{number}").astype(float))
         for joint, weight in zip(np.where(weights != 0, chosen, 0).T, weights.T, strict=True):
             carried += weight[:, None] * np.einsum("vij,vj->vi", joints[joint], points)
             mirrored -= weight @ np.sign(np.linalg.det(joints))[joint]

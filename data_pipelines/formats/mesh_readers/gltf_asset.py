@@ -57,7 +57,7 @@ class Asset:
             data = urllib.parse.unquote_to_bytes(payload)
             return base64.b64decode(data + b"==") if kind.endswith(";base64") else data
         # Not every program encodes its names, so "100%25.bin" may be meant as it stands.
-        path = self.source.find(urllib.parse.unquote(uri)) or self.source.find(uri)
+        path = self.source.find(urllib.parse.unquote(uri), uri)
         return path.read_bytes() if path else None
 
     def view(self, index: int) -> memoryview:

@@ -21,7 +21,7 @@ class Materials:
 
     def __init__(self, asset: Asset) -> None:
         self._asset = asset
-        self._pictures: dict[int, np.ndarray | None] = {}
+        self._pictures: dict[int, textures.Texture | None] = {}
 
     def paint(self, part: Part, primitive: Json, attribute: Callable[[str], np.ndarray]) -> Part:
         """Gives a part its colours. The factor and vertex colours are linear, and multiply."""
@@ -50,10 +50,10 @@ class Materials:
             return part
         sampler = self._asset.item("samplers", texture["sampler"]) if "sampler" in texture else {}
         wraps = [_WRAPS.get(sampler.get(key), "repeat") for key in ("wrapS", "wrapT")]
-        picture, uv = textures.repeating(picture, _placed(attribute(name), transform), wraps)
-        return dataclasses.replace(part, uv=uv, texture=picture)
+        pixels, uv = picture.repeating(_placed(attribute(name), transform), wraps)
+        return dataclasses.replace(part, uv=uv, texture=pixels)
 
-    def _picture(self, texture: Json) -> np.ndarray | None:
+    def _picture(self, texture: Json) -> textures.Texture | None:
         """The first of a texture's pictures that can be read."""
         for owner in (texture, *(extension(texture, name) for name in PICTURES)):
             if (index := owner.get("source")) is None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from data_pipelines.formats.mesh_readers import parts
 from data_pipelines.formats.mesh_readers.source import Source, utf8
+from data_pipelines.formats.mesh_readers.textures import Wrap
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _OPTION = re.compile(
@@ -28,7 +29,7 @@ class Material:
     texture: Path | None = None
     offset: Sequence[float] = (0, 0)
     scale: Sequence[float] = (1, 1)
-    is_clamped: bool = False
+    wrap: Wrap = "repeat"
 
 
 def read(source: Source, statements: Sequence[str]) -> dict[str, Material]:
@@ -55,7 +56,7 @@ def _uncommented(rest: str) -> str:
 
 
 def _find(source: Source, name: str) -> Path | None:
-    return source.find(name.strip('"')) or source.find(_uncommented(name).strip('"'))
+    return source.find(name.strip('"'), _uncommented(name).strip('"'))
 
 
 def _libraries(source: Source, names: str) -> list[Path]:
@@ -63,7 +64,8 @@ def _libraries(source: Source, names: str) -> list[Path]:
     if whole := _find(source, names):
         return [whole]
     for pattern in (r'(?i)"[^"]*"|\S.*?\.mtl(?!\S)', r"\S+"):
-        if found := [path for name in re.findall(pattern, names) if (path := _find(source, name))]:
+        split = [name for name in re.findall(pattern, names) if name != names]
+        if found := [path for name in split if (path := _find(source, name))]:
             return found
     return []
 
@@ -92,6 +94,6 @@ def _apply_options(material: Material, rest: str) -> str:
         elif name == "s":
             material.scale = [*map(float, values), 1][:2]
         elif name == "clamp":
-            material.is_clamped = values[0].lower() == "on"
+            material.wrap = "clamp" if values[0].lower() == "on" else "repeat"
         rest = rest[option.end() :]
     return rest

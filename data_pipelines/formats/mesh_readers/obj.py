@@ -41,9 +41,8 @@ def read(source: Source) -> list[Part]:
             mapped, places = places[is_mapped], places[~is_mapped]
             used, uv_faces = parts.compact(uv_corners[mapped])
             placed = uv()[used] * material.scale + material.offset
-            if material.is_clamped:
-                texture, placed = textures.repeating(texture, placed, ["clamp", "clamp"])
-            found.append(parts.textured(vertices, corners[mapped], placed, uv_faces, texture))
+            pixels, placed = texture.repeating(placed, [material.wrap] * 2)
+            found.append(parts.textured(vertices, corners[mapped], placed, uv_faces, pixels))
         if len(places):
             faces = corners[places]
             found.append(parts.painted(vertices, faces, _color(faces, colors, material)))

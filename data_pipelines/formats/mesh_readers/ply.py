@@ -194,7 +194,7 @@ def _parts(
             )
             if (texture := textures.load(path)) is not None:
                 found.append(
-                    parts.textured(vertices, faces[members], uv, uv_faces[members], texture)
+                    parts.textured(vertices, faces[members], uv, uv_faces[members], texture.pixels)
                 )
                 is_plain[members] = False
     if is_plain.any():

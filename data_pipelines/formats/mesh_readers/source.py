@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import os
 import unicodedata
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import webencodings
 
@@ -37,9 +37,11 @@ class Source:
         relative = os.path.join(self.path.parent.absolute(), name.replace("\\", "/"))
         return files.inside(self.root, relative, self.path)
 
-    def find(self, name: str) -> Path | None:
-        """Finds a file at the named path, or else beside this one, as after a move."""
-        for relative in (name, PureWindowsPath(name).name):
+    def find(self, *spellings: str) -> Path | None:
+        """Finds a file at the named path, or else at some end of that path, as after a move."""
+        steps = [name.replace("\\", "/").split("/") for name in spellings]
+        ends = ["/".join(each[start:]) for each in steps for start in range(1, len(each))]
+        for relative in dict.fromkeys([*spellings, *ends]):
             with contextlib.suppress(UserError, OSError):
                 path = _as_spelled_on_disk(self.locate(relative))
                 if path.is_file():
@@ -65,8 +67,8 @@ def _as_spelled_on_disk(path: Path) -> Path:
     if path.exists():
         return path
     folder = _as_spelled_on_disk(path.parent)
-    alike = (each for each in folder.iterdir() if _folded(each.name) == _folded(path.name))
-    return min(alike, default=path)
+    wanted = _folded(path.name)
+    return folder / min((n for n in os.listdir(folder) if _folded(n) == wanted), default=path.name)
 
 
 def _folded(name: str) -> str:

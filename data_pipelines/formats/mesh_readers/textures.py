@@ -13,11 +13,38 @@ from run_harness.errors import UserError
 Wrap = Literal["repeat", "mirror", "clamp"]
 
 _SIDE = 512
-_MAX_MARGIN = 1  # In widths of the texture, on each side.
 
 
-def load(source: Path | bytes | None) -> np.ndarray | None:
-    """Reads a texture as RGB. A damaged one counts as a missing one."""
+class Texture:
+    """A picture that is wrapped round surfaces.
+
+    Attributes:
+        pixels: uint8 RGB.
+    """
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        self.pixels = pixels
+        self._extended: dict[tuple[bytes, bytes], np.ndarray] = {}
+
+    def repeating(self, uv: np.ndarray, wraps: Sequence[Wrap]) -> tuple[np.ndarray, np.ndarray]:
+        """A part's texture always repeats. Returns one, and places in it, that look wrapped so.
+
+        Args:
+            uv: [vertices, 2], with v up.
+            wraps: What lies beyond the edge, along u and along v.
+        """
+        height, width, _ = self.pixels.shape
+        columns, u = _unrolled(uv[:, 0], width, wraps[0])
+        rows, v = _unrolled(uv[:, 1], height, wraps[1])
+        if (len(rows), len(columns)) == (height, width):
+            return self.pixels, np.column_stack([u, v])
+        if (key := (rows.tobytes(), columns.tobytes())) not in self._extended:
+            self._extended[key] = self.pixels[height - 1 - rows[::-1, None], columns]
+        return self._extended[key], np.column_stack([u, v])
+
+
+def load(source: Path | bytes | None) -> Texture | None:
+    """Reads a texture. A damaged one counts as a missing one."""
     if source is None:
         return None
     try:
@@ -25,35 +52,21 @@ def load(source: Path | bytes | None) -> np.ndarray | None:
     except UserError:
         return None
     picture.thumbnail((_SIDE, _SIDE), Image.Resampling.BOX)
-    return np.asarray(picture)
+    return Texture(np.asarray(picture))
 
 
-def repeating(
-    texture: np.ndarray, uv: np.ndarray, wraps: Sequence[Wrap]
-) -> tuple[np.ndarray, np.ndarray]:
-    """A part's texture always repeats. Returns one, with places in it, that looks wrapped so.
-
-    Args:
-        texture: [height, width, 3].
-        uv: [vertices, 2], with v up.
-        wraps: What lies beyond the edge, along u and along v.
-    """
-    uv = uv.copy()
-    for column, wrap in enumerate(wraps):
-        if wrap == "repeat":
-            continue
-        axis, places = 1 - column, uv[:, column]
-        size = texture.shape[axis]
-        overshoot = np.abs(np.nan_to_num(places) - 0.5).max() - 0.5
-        margin = 0
-        if overshoot > 0.01 / size:
-            if wrap == "mirror":
-                halves = [texture, np.flip(texture, axis)]  # Rows run down, and v runs up.
-                texture = np.concatenate(halves if column == 0 else halves[::-1], axis)
-                uv[:, column] = places / 2
-                continue
-            margin = int(np.ceil(min(overshoot, _MAX_MARGIN) * size))
-            texture = texture.take(np.arange(-margin, size + margin), axis, mode="clip")
-        width = size + 2 * margin
-        uv[:, column] = np.clip(places * size + margin, 1e-3, width - 1e-3) / width
-    return texture, uv
+def _unrolled(places: np.ndarray, size: int, wrap: Wrap) -> tuple[np.ndarray, np.ndarray]:
+    """Along one axis, the texels of a texture that holds what lies beyond the edge, and places."""
+    texels = np.arange(size)
+    if wrap == "repeat":
+        return texels, places
+    overshoot = np.abs(places[np.isfinite(places)] - 0.5).max(initial=0) - 0.5
+    if overshoot > 0.01 / size:
+        if wrap == "mirror":
+            return np.concatenate([texels, texels[::-1]]), places / 2
+        margin = 2 ** np.ceil(np.log2(max(overshoot * size, 1)))  # Few sizes, so parts share them.
+        span = size + 2 * margin
+        count = int(min(span, 3 * _SIDE))
+        texels = np.clip((np.arange(count) + 0.5) * span / count - margin, 0, size - 1).astype(int)
+        places = (places * size + margin) / span
+    return texels, np.clip(places, 1e-6, 1 - 1e-6)  # The far edge must not come round to the near.
