@@ -1,26 +1,42 @@
 """MulMON's settings, and the presets that name the experiments."""
 
 import dataclasses
-from typing import Any
+import math
+from typing import Any, ClassVar
 
 from data_pipelines import viewpoints
 from data_pipelines.scene import require_size
 from run_harness.cli import setting
-from run_harness.config import TrainingConfig, require_one_of, require_positive, with_settings
+from run_harness.config import (
+    TrainingConfig,
+    require_at_most,
+    require_one_of,
+    require_positive,
+    with_settings,
+)
 from run_harness.errors import require
 
 VARIANTS = ("paper", "released", "quick", "iodine", "gqn")
 MAX_SLOTS = 64
+_LIMITS = {
+    "num_steps": 1000,
+    "latent_size": 4096,
+    "viewpoint_code_size": 4096,
+    "refiner_stride": 1024,
+    "gqn_channels": 2048,
+}
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelConfig:
     """The network and its loss. `train` fills in the fields that are left to the data."""
 
+    LEFT_TO_DATA: ClassVar = ("image_size", "viewpoint_encoding", "viewpoint_size", "scene_radius")
+
     variant: str = setting("released", "paper, released or quick; or a baseline: iodine or gqn.")
-    num_slots: int = setting(7, "K: objects, the background included.")
-    latent_size: int = setting(16, "z_dims: the size of each slot's latent.")
-    num_steps: int = setting(5, "L: inner steps for each view.")
+    num_slots: int = setting(7, "K: objects, the background included; up to 64.")
+    latent_size: int = setting(16, "z_dims: the size of each slot's latent; up to 4,096.")
+    num_steps: int = setting(5, "L: inner steps for each view; up to 1,000.")
     information_gain: float = setting(1.0, "α_IG: the weight of the KL term.")
     pixel_stddev: float = setting(0.1, "σ of the likelihood.")
     image_size: int = setting(0, "Side of the pictures; 0 takes the data's.")
@@ -33,7 +49,7 @@ class ModelConfig:
     max_observed: int = setting(6, "Most views observed in a training step.")
     max_queries: int = setting(0, "Most views queried in a training step; 0 is the rest, to 20.")
     scene_radius: float = setting(0.0, "quick: half the width in view at the origin; 0 measures.")
-    gqn_channels: int = setting(128, "gqn: of its LSTMs. Its representation has twice as many.")
+    gqn_channels: int = setting(128, "gqn: of its LSTMs, up to 2,048. Its tower has twice as many.")
     gqn_first_stddev: float = setting(2.0, "gqn: σ at step 0, from which it falls.")
     gqn_anneal_steps: int = setting(200_000, "gqn: the step at which σ reaches --pixel_stddev.")
     recompute: bool = setting(False, "Compute each view twice, to save memory.", compare=False)
@@ -44,6 +60,9 @@ class ModelConfig:
         require_one_of(self, "viewpoint_encoding", encodings)
         require_positive(self, "num_steps", "pixel_stddev", "min_observed")
         require_positive(self, "gqn_channels", "gqn_first_stddev", "gqn_anneal_steps")
+        require_at_most(self, **_LIMITS)
+        require(0 <= self.scene_radius < math.inf, "--scene_radius must be 0 or more.")
+        require(math.isfinite(self.viewpoint_noise), "--viewpoint_noise must be a finite number.")
         require(2 <= self.num_slots <= MAX_SLOTS, f"--num_slots must be in 2..{MAX_SLOTS}.")
         least = 12 if self.variant == "quick" else 2
         require(self.latent_size >= least, f"--latent_size must be at least {least}.")
@@ -60,6 +79,9 @@ class DataConfig:
     max_scenes: int = setting(0, "Use only the first scenes of the training split; 0 is all.")
     max_views: int = setting(0, "Use only so many views of each scene; 0 is all.")
     exposure_jitter: float = setting(0.0, "Deviation of a random gain on each scene's colours.")
+
+    def __post_init__(self) -> None:
+        require(math.isfinite(self.exposure_jitter), "--exposure_jitter must be a finite number.")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -21,7 +21,7 @@ class Parts:
         likelihood: p_θ(x | z, v).
         divergence: The information gain of each slot, from λ, the prior and z.
         refiner: λ + f_Φ(·).
-        refines_last: Whether the last inner step refines too, or only scores.
+        refines_last: Whether the last inner step refines too, or only scores. A lone step refines.
         view_weight: The weight in the loss of view t (from 0) of T.
         averages_gradients: Whether, in training, the refiner sees the gradients of the whole
             batch's mean loss, and not of each scene's own.
@@ -77,7 +77,7 @@ def observe(
                     parts.divergence(belief, prior, latents), 1
                 )
         total += loss * (2 * step + 2) / (num_steps**2 + num_steps)
-        if parts.refines_last or step < num_steps - 1:
+        if parts.refines_last or step < max(num_steps - 1, 1):
             gradients = tape.gradient(loss, [belief, decoded.colors, decoded.masks])
             gradients = [tf.stop_gradient(gradient_scale * gradient) for gradient in gradients]
             evidence = Evidence(image, viewpoint, belief, decoded, fit, *gradients)

@@ -97,9 +97,11 @@ class MulMON(SceneModel):
         config, num_views = self.config, shapes["images"][0]
         slots = [config.num_slots, config.latent_size]
         num_queries = min(config.max_queries or num_views, num_views - config.min_observed)
+        # Where the last step only scores, a lone one needs a second to score what it refined.
+        num_steps = max(config.num_steps, 1 if self.parts.refines_last else 2)
         return {
             "viewpoints": list(shapes["viewpoints"]),
-            "observed": [min(config.max_observed, num_views), config.num_steps, *slots],
+            "observed": [min(config.max_observed, num_views), num_steps, *slots],
             **({"queries": [num_queries, *slots]} if num_queries else {}),
         }
 

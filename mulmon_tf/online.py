@@ -69,6 +69,7 @@ class Observer:
             "information_gain": information_gain,
         }
         changes = {name: value for name, value in given.items() if value is not None}
+        require(seed < 2**63, f"--seed={seed} must be below 2^63.")
         self.model, self.seed = model, seed
         require(
             model.finds_objects or not changes,

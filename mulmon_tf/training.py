@@ -18,7 +18,7 @@ from mulmon_tf import evaluation, figures, runs
 from mulmon_tf.configs import Config, ModelConfig
 from mulmon_tf.online import Observer
 from mulmon_tf.scene_model import SceneModel
-from run_harness import devices, files, loop, run_folder
+from run_harness import checkpoints, devices, files, loop, run_folder
 from run_harness.config import with_settings
 from run_harness.errors import UserError, require
 from run_harness.files import PathLike
@@ -85,7 +85,7 @@ def _start_from(model: SceneModel, parent: run_folder.RunFolder) -> None:
     try:
         parent.restore(model)
     except UserError as error:
-        if not changes or not parent.has_checkpoint():
+        if not changes or not parent.has_checkpoint() or isinstance(error, checkpoints.Damaged):
             raise
         raise UserError(
             f"The weights in --init_from do not fit this model: {'; '.join(changes)}. Undo that."
@@ -148,7 +148,7 @@ def _fit_to_data(config: ModelConfig, survey: list[Scene], stored: str) -> Model
         image_size=config.image_size or survey[0].images.shape[1],
         viewpoint_encoding=encoding,
         viewpoint_size=size,
-        scene_radius=config.scene_radius or round(float(radius), 4),
+        scene_radius=config.scene_radius or round(float(radius), 4) or float(radius),
     )
 
 

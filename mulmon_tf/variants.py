@@ -12,6 +12,7 @@ from mulmon_tf.parts.broadcast_decoder import BroadcastDecoder, ViewTransformer
 from mulmon_tf.parts.glimpse_refiner import GlimpseRefiner
 from mulmon_tf.parts.lstm_refiner import LstmRefiner
 from mulmon_tf.parts.sprite_decoder import SpriteDecoder
+from run_harness.errors import require
 
 
 def _equal(view: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
@@ -57,6 +58,11 @@ def quick(config: ModelConfig) -> Parts:
     """Our own design, in which a slot has a place in space. It learns in CPU minutes."""
     prior = placed_slots.PlacedPrior(config.latent_size)
     if config.viewpoint_encoding == "camera":
+        require(
+            config.scene_radius > 0,
+            "The quick variant needs a scene_radius above 0, which training measures from the "
+            "cameras' distance to the origin. Give --scene_radius: half the width in view there.",
+        )
         lens: placed_slots.Lens = placed_slots.KnownLens(config.scene_radius)
     else:
         lens = placed_slots.LearnedLens()

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, joined
+from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, Wrap, joined, repeat
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts.beliefs import tfd
 from mulmon_tf.scene_model import SceneModel, variance
@@ -49,9 +49,15 @@ class GQN(SceneModel):
         return tf.reshape(maps, [-1, 1, maps.shape[1:].num_elements()])
 
     def _query(
-        self, scene: tf.Tensor, viewpoint: tf.Tensor, noise: tf.Tensor, target: Any = None
+        self,
+        scene: tf.Tensor,
+        viewpoint: tf.Tensor,
+        noise: tf.Tensor,
+        target: Any = None,
+        wrap: Wrap | None = None,
     ) -> Drawn:
-        return self.draw(joined(tf.reshape(scene, [-1, *self._map]), viewpoint), noise, target)
+        context = joined(tf.reshape(scene, [-1, *self._map]), viewpoint)
+        return self.draw(context, noise, target, wrap=wrap)
 
     def initial_belief(
         self, batch_size: int | tf.Tensor, num_slots: int | None = None
@@ -102,13 +108,28 @@ class GQN(SceneModel):
         """The negative ELBO of each scene's last view, given its first `num_observed`."""
         images, viewpoints = batch["images"], batch["viewpoints"]
         count = max(images.shape[1] - 1, 1)
-        views = self._represent(
-            *(tf.reshape(each[:, :count], [-1, *each.shape[2:]]) for each in (images, viewpoints))
-        )
         is_seen = tf.cast(tf.range(count) < batch["num_observed"][0], tf.float32)
-        scene = tf.reduce_sum(tf.reshape(views, [-1, count, views.shape[-1]]) * is_seen[:, None], 1)
-        drawn = self._query(scene, viewpoints[:, -1], noise["latents"], images[:, -1])
+        wrap = self.recomputed if self.config.recompute else None
+        scene = self._sum_views(images[:, :count], viewpoints[:, :count], is_seen, wrap)
+        drawn = self._query(scene, viewpoints[:, -1], noise["latents"], images[:, -1], wrap)
         pixels = tfd.Normal(drawn.image, self.pixel_stddev(batch["step"][0]))
         surprise = -tf.reduce_mean(tf.reduce_sum(pixels.log_prob(images[:, -1]), [1, 2, 3]))
         divergence = tf.reduce_mean(drawn.divergence)
         return {"loss": surprise + divergence, "loss/query": surprise, "loss/kl": divergence}
+
+    def _sum_views(
+        self, images: tf.Tensor, viewpoints: tf.Tensor, weights: tf.Tensor, wrap: Wrap | None
+    ) -> tf.Tensor:
+        """Represents all views at once or, to `wrap` the work on each, one at a time."""
+        count, size = images.shape[1], tf.TensorShape(self._map).num_elements()
+        if wrap is None:
+            flat = (tf.reshape(each, [-1, *each.shape[2:]]) for each in (images, viewpoints))
+            views = tf.reshape(self._represent(*flat), [-1, count, size])
+            return tf.reduce_sum(views * weights[:, None], 1)
+        represent = wrap(lambda *view: [self._represent(*view)[:, 0]])
+
+        def add_view(view: tf.Tensor, so_far: list[tf.Tensor]) -> list[tf.Tensor]:
+            (found,) = represent(*(tf.gather(each, view, axis=1) for each in (images, viewpoints)))
+            return [so_far[0] + tf.gather(weights, view) * found]
+
+        return repeat(add_view, count, [tf.tile(tf.zeros_like(viewpoints[:, 0, :1]), [1, size])])[0]

@@ -1,6 +1,7 @@
 """The networks of the Generative Query Network. They work at a quarter of the picture's side."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -10,11 +11,27 @@ from mulmon_tf.parts import beliefs
 
 SHRINK = 4
 
+# Decorates a function of tensors, as `TrainableModel.recomputed` does.
+Wrap = Callable[[Callable[..., Any]], Callable[..., Any]]
+
 
 def joined(maps: tf.Tensor, vectors: tf.Tensor) -> tf.Tensor:
     """Gives every place in [batch, side, side, channels] its scene's vector as more channels."""
     tiled = tf.tile(tf.cast(vectors, maps.dtype)[:, None, None], [1, *maps.shape[1:3], 1])
     return tf.concat([maps, tiled], -1)
+
+
+def repeat(
+    turn: Callable[[tf.Tensor, list[tf.Tensor]], Any], count: int, state: list[tf.Tensor]
+) -> list[tf.Tensor]:
+    """Takes `count` turns in a loop of the graph, which runs them and their gradients in order."""
+
+    def body(index: tf.Tensor, old: list[tf.Tensor]) -> tuple[tf.Tensor, list[tf.Tensor]]:
+        pairs = zip(turn(index, old), old, strict=True)
+        return index + 1, [tf.ensure_shape(new, before.shape) for new, before in pairs]
+
+    options = {"maximum_iterations": count, "parallel_iterations": 1}
+    return tf.while_loop(lambda index, _: index < count, body, (0, state), **options)[1]
 
 
 class Tower(keras.layers.Layer):
@@ -75,7 +92,8 @@ class Draw(keras.layers.Layer):
     """Convolutional DRAW: each step samples a map of latents, and adds to a canvas.
 
     The steps share their weights. A stride-4 convolution of the canvas, or its transpose, is a
-    1×1 convolution once the canvas is kept with each 4×4 block of pixels as channels.
+    1×1 convolution once the canvas is kept with each 4×4 block of pixels as channels. Painting is
+    linear, so the steps hand on the sum of their `strokes`, a sixteenth of the canvas's size.
     """
 
     def __init__(self, channels: int, latent_size: int) -> None:
@@ -86,30 +104,54 @@ class Draw(keras.layers.Layer):
         self.look = Conv2D(channels, 1)
         self.colors = Conv2D(3, 1)
 
-    def call(self, context: tf.Tensor, noise: tf.Tensor, target: tf.Tensor | None = None) -> Drawn:
+    def call(
+        self,
+        context: tf.Tensor,
+        noise: tf.Tensor,
+        target: tf.Tensor | None = None,
+        wrap: Wrap | None = None,
+    ) -> Drawn:
         """Draws from the prior or, given the `target` picture, from the posterior.
 
         Args:
             context: The scene's representation, joined with the query viewpoint.
             noise: [batch, steps, side, side, z].
             target: [batch, height, width, 3].
+            wrap: Decorates the work of one step.
         """
         context = tf.cast(context, self.compute_dtype)
         blank = tf.tile(tf.zeros_like(context[..., :1]), [1, 1, 1, self._channels])
-        generator = inference = Memory(blank, blank)
-        canvas, divergence = self.paint(blank), tf.zeros(tf.shape(context)[:1])
-        for step in range(noise.shape[1]):
-            belief = prior = self.generator.belief(generator)
-            if target is not None:
-                blocks = tf.cast(tf.nn.space_to_depth(target, SHRINK), context.dtype)
-                seen = [context, blocks, self.look(canvas), generator.hidden]
-                inference = self.inference(seen, inference)
-                belief = self.inference.belief(inference)
-            latents = beliefs.sample(belief, noise[:, step])
-            if target is not None:
-                each = beliefs.exact_divergence(belief, prior, latents)
-                divergence += tf.reduce_sum(each, [1, 2])
-            generator = self.generator([context, tf.cast(latents, context.dtype)], generator)
-            canvas += self.paint(generator.hidden)
-        pixels = self.colors(tf.nn.depth_to_space(canvas, SHRINK))
+        state = [blank, tf.zeros_like(context[:, 0, 0, 0], tf.float32), *[blank] * 4]
+        given = [context]
+        if target is not None:
+            given.append(tf.cast(tf.nn.space_to_depth(target, SHRINK), context.dtype))
+        if wrap:
+            work = wrap(self._step)
+            state = repeat(
+                lambda step, old: work(tf.gather(noise, step, axis=1), *old, *given),
+                noise.shape[1],
+                state,
+            )
+        else:
+            for step in range(noise.shape[1]):
+                state = self._step(noise[:, step], *state, *given)
+        strokes, divergence = state[:2]
+        pixels = self.colors(tf.nn.depth_to_space(self.paint(strokes), SHRINK))
         return Drawn(tf.sigmoid(tf.cast(pixels, tf.float32)), divergence)
+
+    def _step(
+        self, noise: tf.Tensor, strokes: tf.Tensor, divergence: tf.Tensor, *rest: tf.Tensor
+    ) -> list[tf.Tensor]:
+        """`rest` is both cores' memories, the context, and the target's blocks if there is one."""
+        generator, inference = Memory(*rest[:2]), Memory(*rest[2:4])
+        context, *target = rest[4:]
+        belief = prior = self.generator.belief(generator)
+        if target:
+            seen = [context, *target, self.look(self.paint(strokes)), generator.hidden]
+            inference = self.inference(seen, inference)
+            belief = self.inference.belief(inference)
+        latents = beliefs.sample(belief, noise)
+        if target:
+            divergence += tf.reduce_sum(beliefs.exact_divergence(belief, prior, latents), [1, 2])
+        generator = self.generator([context, tf.cast(latents, context.dtype)], generator)
+        return [strokes + generator.hidden, divergence, *generator, *inference]

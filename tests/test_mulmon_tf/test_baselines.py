@@ -1,5 +1,6 @@
 import dataclasses
 import json
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -34,6 +35,48 @@ def test_iodine_knows_only_its_newest_picture(scene):
     assert (first.belief != Observer(model).observe_scene(scene.views([3, 1])).belief).any()
     assert not Observer(model).belief.any()  # N(0, I).
     assert np.ptp(first.predict(scene.cameras, False).image, axis=0).max() < 1e-6
+
+
+def test_a_lone_inner_step_refines_and_trains_the_refiner(scene):
+    sizes = {"image_size": 32, "num_steps": 1, "num_slots": 2, "viewpoint_size": 1}
+    model = IODINE(dataclasses.replace(PRESETS["iodine"].model, **sizes))
+    example = {
+        "images": tf.constant(scene.images[:1] / 255, "float32"),
+        "viewpoints": tf.ones([1, 1]),
+    }
+    batch, noise = (
+        {name: value[None] for name, value in each.items()}
+        for each in (example, model.draw_noise(example, tf.constant([0, 0])))
+    )
+    prior, view = model.initial_belief(1), (example["images"], example["viewpoints"])
+    with tf.GradientTape() as tape:
+        loss = model.losses({**batch, "num_observed": [1]}, noise)["loss"]
+    assert np.any(tape.gradient(loss, model.refiner.head.kernel))
+    assert np.any(model.observe(prior, *view, model.view_noise(prior, 0, 0)) != prior)
+
+
+def test_gqn_recomputes_its_views_and_steps_for_the_same_gradients(scene, monkeypatch):
+    plain, frugal = (GQN(dataclasses.replace(SMALL_GQN, recompute=r)) for r in (False, True))
+    random = np.random.default_rng(0)
+    weights = [each + 0.02 * random.normal(size=each.shape) for each in plain.get_weights()]
+    batch = {
+        "images": tf.constant(scene.images[None] / 255, "float32"),
+        "viewpoints": tf.constant(scene.encoded_viewpoints("pose")[None]),
+        "num_observed": [2],
+        "step": [0],
+    }
+    noise, found = {"latents": tf.constant(random.normal(size=[1, 2, 8, 8, 3]), "float32")}, []
+    for model in (plain, frugal):
+        model.set_weights(weights)
+        with tf.GradientTape() as tape:
+            loss = model.losses(batch, noise)["loss"]
+        calls = [mock.Mock(wraps=layer.call) for layer in (model.tower, model.draw.generator)]
+        monkeypatch.setattr(model.tower, "call", calls[0])
+        monkeypatch.setattr(model.draw.generator, "call", calls[1])
+        gradients = tape.gradient(loss, model.trainable_weights, unconnected_gradients="zero")
+        assert [each.call_count for each in calls] == ([3, 2] if model is frugal else [0, 0])
+        found.append(np.concatenate([np.ravel(each) for each in gradients]))
+    assert np.linalg.norm(found[1] - found[0]) < 1e-4 * np.linalg.norm(found[0])
 
 
 def test_gqn_sums_its_views_in_any_order(gqn, scene):
