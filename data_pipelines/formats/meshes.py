@@ -43,6 +43,7 @@ def read(path: files.PathLike, root: Path | None = None) -> list[Part]:
     with reading(file, "a mesh"), np.errstate(all="ignore"):
         require(file.stat().st_size <= MAX_BYTES, f"{file} is larger than 1 GiB. Simplify it.")
         source = Source(file, root or file.parent, MAX_FACES, file.read_bytes())
+        require(source.content, f"{file} is empty. Copy or export it again.")
         require(
             not source.content.startswith(b"version https://git-lfs"),
             f"{file} only points to a mesh in Git LFS. Fetch it with 'git lfs pull'.",

@@ -122,6 +122,8 @@ def test_gltfs_linear_colours_multiply(tmp_path):
         ("a.stl", bytes(80) + b"\xff\xff\xff\x7f" + bytes(50), "no faces|cannot be read"),
         ("a.off", b"OFF\n2000000000 2000000000 0\n0 0 0\n", "cannot be read"),
         ("a.glb", b"glTF\x02\0\0\0\xff\xff\xff\x7f", "cannot be read"),
+        ("a.stl", b"solid a\n", "neither facets"),
+        ("a.ply", b"", "is empty"),
         ("a.blend", b"", "kind of mesh"),
     ],
 )

@@ -71,7 +71,7 @@ def read(source: Source) -> list[Part]:
             meshes[node["mesh"]] = [each for each in primitives if each]
         for primitive in meshes[node["mesh"]] if len(poses) else []:
             source.limit_faces(faces := faces + len(poses) * len(primitive.part.faces))
-            part = _morphed(asset, primitive, node.get("weights", mesh.get("weights", [])))
+            part = _morphed(asset, primitive, node.get("weights") or mesh.get("weights") or [])
             if "skin" in node and "JOINTS_0" in primitive.json["attributes"]:
                 joints = nodes.joints(asset.item("skins", node["skin"]))
                 found.append(_skinned(part, primitive, joints, nodes.poses[index]))

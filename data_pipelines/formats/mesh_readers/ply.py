@@ -98,7 +98,7 @@ def _type(name: str, form: str) -> np.dtype:
     name = _OLD_TYPES.get(name, name)
     if not re.fullmatch(r"u?int(8|16|32|64)|float(16|32|64)", name):
         raise ValueError(f"its header names the type {name!r}")
-    return np.dtype(name).newbyteorder(_BYTE_ORDERS[form])
+    return np.dtype(_BYTE_ORDERS[form] + np.dtype(name).char)
 
 
 def _binary(source: Source, header: _Header) -> dict[str, Records]:

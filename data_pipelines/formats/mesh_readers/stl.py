@@ -26,8 +26,10 @@ def read(source: Source) -> list[Part]:
 
 def _binary(source: Source, count: int) -> list[Part]:
     room, spare = divmod(len(source.content) - _HEADER, _FACET.itemsize)
+    if room < 0:
+        raise ValueError("it has neither facets in words nor a binary header")
     if room < count:
-        raise ValueError(f"it holds {max(room, 0):,} of the {count:,} faces that it promises")
+        raise ValueError(f"it holds {room:,} of the {count:,} faces that it promises")
     facets = np.frombuffer(source.content, _FACET, count if spare else room, _HEADER)
     # A program that streams its faces may never go back to count them. Zeros are only padding.
     facets = facets[(np.arange(len(facets)) < count) | facets["corners"].any((1, 2))]
