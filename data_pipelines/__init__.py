@@ -4,6 +4,8 @@ from data_pipelines.namespace import lazy
 
 _MODULES = {
     "Cameras": "cameras",
+    "Capture": "captures",
+    "Lens": "lenses",
     "Scene": "scene",
     "SceneExamples": "records.scene_examples",
     "SceneSettings": "generators.settings",
@@ -11,10 +13,12 @@ _MODULES = {
     "ShapeExamples": "records.shape_examples",
     "ShapeRecords": "records.shapes",
     "ShapeSettings": "generators.settings",
+    "View": "captures",
     "convert_scenes": "scene_conversion",
     "convert_shapes": "shape_conversion",
     "generate_scenes": "generators.scenes",
     "generate_shapes": "generators.shapes",
+    "open_capture": "capture_sources",
     "open_scenes": "scene_sources",
     "voxelize": "geometry.voxels",
 }

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +12,21 @@ from matplotlib.figure import Figure
 
 from data_pipelines import images, sheets
 from data_pipelines.cameras import Cameras
-from data_pipelines.formats import meshes, shape_folders
+from data_pipelines.capture_scenes import CaptureScenes
+from data_pipelines.formats import (
+    bop,
+    colmap,
+    meshes,
+    photos,
+    scene_folders,
+    shape_folders,
+    transforms_json,
+)
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.geometry import frustum
 from data_pipelines.records import manifest
 from data_pipelines.records.shapes import ShapeRecords
+from data_pipelines.scene import Scene, SceneSource
 from data_pipelines.scene_sources import find_scenes
 from data_pipelines.shape import IMAGE_SIZE, Shape
 from data_pipelines.shape_conversion import read_shape
@@ -26,6 +37,7 @@ _LOG = logging.getLogger(__name__)
 _SCENES, _SHAPES, _VIEWS = 6, 13, 10
 _CHECKED = 2000  # Records of each split that are read through.
 _POOR_AGREEMENT = 0.5
+_SIDE, _PIXELS_AT_ONCE = 128, 2**24
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,9 +53,15 @@ def kind_of(path: Path) -> str:
     require(path.exists(), f"{path} does not exist. Check the path.")
     if manifest.is_dataset(path):
         return manifest.read(path)["kind"]
-    return (
-        "shapes" if path.suffix.lower() in meshes.SUFFIXES or shape_folders.find(path) else "scenes"
-    )
+    if path.is_file():
+        return "shapes" if path.suffix.lower() in meshes.SUFFIXES else "scenes"
+    found = shape_folders.find(path)
+    # COLMAP leaves its meshes beside the pictures, and BOP comes with its objects' models.
+    if not found or (colmap.find(path) and not transforms_json.find(path)) or bop.is_dataset(path):
+        return "scenes"
+    only_points = all(shape_folders.is_point_cloud(each.path) for each in found)
+    has_views = scene_folders.find(path) or manifest.split_folders(path) or photos.recognise(path)
+    return "scenes" if only_points and has_views else "shapes"
 
 
 def inspect_scenes(path: PathLike, normalize: bool = False) -> Inspection:
@@ -54,7 +72,7 @@ def inspect_scenes(path: PathLike, normalize: bool = False) -> Inspection:
         for index in range(min(len(source), _CHECKED)):
             source.read(index, lambda _: [0], 8)
     source = next(iter(sources.values()))
-    scenes = [source.read(index) for index in range(min(len(source), _SCENES))]
+    scenes = [_thumbnails(source, index) for index in range(min(len(source), _SCENES))]
     scenes = [scene.normalized() if normalize else scene for scene in scenes]
     rows: dict[str, list[np.ndarray | None]] = {}
     for scene in scenes:
@@ -69,16 +87,43 @@ def inspect_scenes(path: PathLike, normalize: bool = False) -> Inspection:
         "format": collection.format,
         "splits": {split: len(each) for split, each in sources.items()},
         "views": len(first),
-        "image_size": first.images.shape[1],
+        "image_size": source.read(0, lambda _: [0]).images.shape[1],
         "cameras": Cameras.joined(known).ranges() if known else None,
         "viewpoint_size": None if first.viewpoints is None else first.viewpoints.shape[1],
         "masks": first.masks is not None,
         "object_factors": first.objects is not None,
     }
+    if isinstance(source, CaptureScenes):
+        capture = source.capture(0)
+        summary.update(
+            cameras_from=capture.format,
+            lenses=sorted({view.lens.distortion.name for view in capture}),
+            depth=any(view.has_depth for view in capture),
+            left_out=capture.left_out,
+        )
     if collection.format == "dataset":
         stored = manifest.read(collection.path)
         summary.update({key: stored.get(key) for key in ("generator", "render_noise_rmse")})
     return Inspection(summary, sheets.sheet(rows, title=collection.path.name))
+
+
+def _thumbnails(source: SceneSource, index: int) -> Scene:
+    """A scene no larger than the sheet shows it. Large views are read a few at a time."""
+    counts = []
+
+    def first(count: int) -> list[int]:
+        counts.append(count)
+        return [0]
+
+    side = source.read(index, first).images.shape[1]
+    size, step = min(side, _SIDE), max(_PIXELS_AT_ONCE // side**2, 1)
+    chunks = np.split(np.arange(counts[0]), range(step, counts[0], step))
+    parts = [source.read(index, partial(_these, views), size) for views in chunks]
+    return Scene.joined(parts)
+
+
+def _these(views: np.ndarray, count: int) -> np.ndarray:
+    return views
 
 
 def _draw_cameras(cameras: Cameras, axis: int) -> np.ndarray:

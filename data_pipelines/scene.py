@@ -14,6 +14,8 @@ from run_harness.errors import UserError, require
 MAX_VIEWS = 10_000
 MAX_SIZE = 1024
 
+_BY_VIEW = ("images", "cameras", "viewpoints", "masks")
+
 # Given how many views a scene has, says which to read, in order.
 ViewPicker = Callable[[int], Sequence[int] | np.ndarray]
 
@@ -38,13 +40,21 @@ class Scene:
     masks: np.ndarray | None = None
     objects: list[dict[str, Any]] | None = None
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Puts together the views of one scene that were read apart."""
+        whole: dict[str, Any] = {}
+        for name in _BY_VIEW:
+            if (values := [getattr(part, name) for part in parts])[0] is not None:
+                whole[name] = (Cameras.joined if name == "cameras" else np.concatenate)(values)
+        return dataclasses.replace(parts[0], **whole)
+
     def __len__(self) -> int:
         return len(self.images)
 
     def views(self, indices: Sequence[int] | np.ndarray) -> Self:
         """Returns the scene with only these views."""
-        fields = ("images", "cameras", "viewpoints", "masks")
-        present = {name: getattr(self, name) for name in fields if getattr(self, name) is not None}
+        present = {name: value for name in _BY_VIEW if (value := getattr(self, name)) is not None}
         chosen = np.asarray(indices, int)
         return dataclasses.replace(self, **{name: value[chosen] for name, value in present.items()})
 

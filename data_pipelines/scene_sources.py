@@ -7,7 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipelines.formats import gqn, mulmon_clevr, mulmon_hdf5, multi_object, scene_folders
+from data_pipelines.capture_scenes import CaptureScenes
+from data_pipelines.formats import (
+    gqn,
+    mulmon_clevr,
+    mulmon_hdf5,
+    multi_object,
+    photos,
+    scene_folders,
+)
 from data_pipelines.records import manifest
 from data_pipelines.records.scenes import SceneRecords
 from data_pipelines.scene import Scene, SceneSource, ViewPicker
@@ -55,13 +63,14 @@ def find_scenes(path: files.PathLike) -> SceneCollection:
     """Recognises a source of scenes."""
     root = Path(path)
     require(root.exists(), f"{root} does not exist. Check the path.")
-    for recognise in (_dataset, _gqn, _folders, _multi_object, _hdf5, _clevr):
+    for recognise in (_dataset, _gqn, _folders, _multi_object, _hdf5, _clevr, _photos):
         if collection := recognise(root):
             return collection
     raise UserError(
         f"{root} holds no scenes that can be recognised. Give a dataset folder, GQN's train and "
-        "test folders, MulMON's HDF5 or CLEVR files, a multi_object_datasets file, or folders of "
-        "pictures with a viewpoints.csv or a transforms.json."
+        "test folders, MulMON's HDF5 or CLEVR files, a multi_object_datasets file, folders of "
+        "pictures with a viewpoints.csv or a transforms.json, a COLMAP, BOP or TUM capture, a "
+        "folder of photos, or a video."
     )
 
 
@@ -80,14 +89,44 @@ def _gqn(root: Path) -> SceneCollection | None:
 
 
 def _folders(root: Path) -> SceneCollection | None:
-    if root.is_file() and root in scene_folders.camera_files(root.parent):
-        root = root.parent
+    name = "scene folders"
+    if root.is_file():
+        found = [root] if scene_folders.recognise(root) else []
+    elif scene_folders.camera_files(root) or not manifest.split_folders(root):
+        found = scene_folders.find(root)
+    else:
+        found = []
+    if splits := _splits_of_views(found):
+        openers: dict[str, _Opener] = {s: partial(_scene_folders, splits[s], s) for s in splits}
+        return SceneCollection(root, name, openers)
+    if found:
+        return SceneCollection(root, name, {"train": partial(_scene_folders, found, None)}, False)
     return _by_split_folder(
-        root,
-        "scene folders",
-        scene_folders.find,
-        lambda found, _: scene_folders.SceneFolders(found),
+        root, name, scene_folders.find, lambda paths, limit: _scene_folders(paths, None, limit)
     )
+
+
+def _scene_folders(paths: Sequence[Path], split: str | None, limit: int | None) -> SceneSource:
+    return scene_folders.SceneFolders(paths, split)
+
+
+def _splits_of_views(paths: list[Path]) -> dict[str, list[Path]]:
+    """The folders that have views in each split, if every one of them divides its views."""
+    folders: dict[str, list[Path]] = {split: [] for split in manifest.SPLITS}
+    for path in paths:
+        scene = scene_folders.recognise(path)
+        if not (splits := scene and scene.splits()):
+            return {}
+        for split in splits:
+            folders[split].append(path)
+    return {split: found for split, found in folders.items() if found}
+
+
+def _photos(root: Path) -> SceneCollection | None:
+    if not (kind := photos.recognise(root)):
+        return None
+    source = CaptureScenes([partial(photos.read, root)])  # One, so that they are placed once.
+    return SceneCollection(root, kind, {"train": lambda _: source}, False)
 
 
 def _with_suffix(root: Path, suffixes: Sequence[str]) -> list[Path]:
@@ -96,8 +135,13 @@ def _with_suffix(root: Path, suffixes: Sequence[str]) -> list[Path]:
 
 
 def _multi_object(root: Path) -> SceneCollection | None:
-    found = _with_suffix(root, multi_object.SUFFIXES)
-    return _by_file_name(root, "multi_object_datasets", found, multi_object.MultiObjectRecords)
+    found = multi_object.find(root)
+    openers: dict[str, _Opener] = {
+        split or "train": partial(multi_object.MultiObjectRecords, paths)
+        for split, paths in found.items()
+    }
+    divided = None not in found
+    return SceneCollection(root, "multi_object_datasets", openers, divided) if found else None
 
 
 def _hdf5(root: Path) -> SceneCollection | None:

@@ -107,12 +107,9 @@ def _posed_views(
     folder: Path, low: np.ndarray, high: np.ndarray
 ) -> tuple[list[np.ndarray], Cameras]:
     """Reads a scene folder. Its cameras move as `mesh.normalized` moves these bounds."""
-    pictures, vectors = [], []
-    for entry in scene_folders.posed_pictures(folder):
-        picture = images.read(entry.locate(folder, entry.file))
-        vectors.append(entry.camera_for_square(*picture.shape[:2]).vectors())
-        pictures.append(images.resize(picture, IMAGE_SIZE))
-    cameras = Cameras.from_vectors(vectors)
+    squares = [view.square(IMAGE_SIZE) for view in scene_folders.read(folder)]
+    pictures = [picture for picture, _ in squares]
+    cameras = Cameras.from_vectors([camera.vectors() for _, camera in squares])
     return pictures, cameras.rebased((low + high) / 2, np.eye(3), 1 / np.linalg.norm(high - low))
 
 

@@ -1,31 +1,128 @@
-"""Scene folders: pictures beside a `viewpoints.csv` or a `transforms.json`."""
+"""Scene folders: pictures beside a camera file of any format, found and read as captures."""
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from types import ModuleType
 
-import numpy as np
-
-from data_pipelines import images
-from data_pipelines.cameras import Cameras
-from data_pipelines.formats import transforms_json, viewpoints_csv
-from data_pipelines.formats.posed_picture import PosedPicture
-from data_pipelines.scene import MAX_SIZE, MAX_VIEWS, Scene, SceneSource, ViewPicker
+from data_pipelines import captures
+from data_pipelines.capture_scenes import CaptureScenes
+from data_pipelines.captures import Capture
+from data_pipelines.formats import bop, colmap, picture_files, transforms_json, tum, viewpoints_csv
+from data_pipelines.formats.locator import Located, Locator
+from data_pipelines.formats.posed_picture import PosedPicture, require_few
+from data_pipelines.records import manifest
 from run_harness import files
-from run_harness.errors import require
+from run_harness.errors import UserError, choose, require
 
-_READERS = {
-    "viewpoints.csv": viewpoints_csv.read,
-    "transforms.json": transforms_json.read,
-    "transforms_train.json": transforms_json.read,
-}
+_LOG = logging.getLogger(__name__)
+# Each has NAME, find(folder) and read(camera file). A folder is of the first whose files it has.
+_FORMATS = (viewpoints_csv, transforms_json, colmap, bop, tum)
+# These name their pictures. The others give cameras to some of the pictures in a folder.
+_LISTS = (viewpoints_csv, transforms_json)
+
+
+@dataclasses.dataclass(frozen=True)
+class SceneFolder:
+    """A folder, the module that reads its format, and its camera files."""
+
+    folder: Path
+    reader: ModuleType
+    camera_files: Sequence[Path]
+
+    def splits(self) -> dict[str, Path]:
+        """The camera file of each split, if the views are divided as NeRF's Blender scenes are."""
+        if self.reader is not transforms_json or len(self.camera_files) == 1:
+            return {}
+        return _splits(self._entries())
+
+    def read(self, split: str | None = None) -> Capture:
+        """Reads the views of a split, or all of them."""
+        by_file = self._entries()
+        if split:
+            path = choose("split", split, _splits(by_file))
+            by_file = {path: by_file[path]}
+        first = next(iter(by_file))
+        entries: list[PosedPicture] = []
+        left_out: dict[str, str] = {}
+        for found, missing in by_file.values():
+            known = {entry.file for entry in entries}
+            entries += [entry for entry in found if entry.file not in known]
+            left_out |= dict.fromkeys((entry.file for entry in missing), "missing")
+        require(entries or left_out, f"{first} lists no pictures.")
+        if not entries:
+            raise UserError(
+                f"{first} names {next(iter(left_out))}, which is missing from {self.folder}, as "
+                "are all its other pictures. Put them there."
+            )
+        require_few(len(entries), first)
+        if self.reader not in _LISTS:
+            left_out |= dict.fromkeys(_unlisted(self.folder, entries), f"no pose in {first.name}")
+        return captures.gather(self.folder, self.reader.NAME, self.folder, entries, left_out)
+
+    def _entries(self) -> dict[Path, Located]:
+        listed = {path: self.reader.read(path) for path in self._chosen()}
+        locator = Locator(self.folder, [entry for each in listed.values() for entry in each])
+        all_needed = self.reader is viewpoints_csv  # It is typed by hand, so a name may be a slip.
+        return {path: locator.locate(each, all_needed) for path, each in listed.items()}
+
+    def _chosen(self) -> list[Path]:
+        first, *others = self.camera_files
+        if self.reader is transforms_json:
+            return sorted(self.camera_files, key=lambda path: _split_order(path.stem.lower()))
+        if self.reader is colmap:
+            return [colmap.largest(self.camera_files)]
+        if others:
+            _LOG.warning("Reading %s. To read %s instead, name it.", first, others[0].name)
+        return [first]
+
+
+def _splits(by_file: Mapping[Path, Located]) -> dict[str, Path]:
+    """Some exporters write test cameras without pictures, which make no split."""
+    usable = (path for path, located in by_file.items() if located.found)
+    named = {path.stem.lower().rpartition("_")[2]: path for path in usable}
+    paths = {"train": named.get("transforms")}
+    paths |= {split: named[key] for key, split in manifest.SPLIT_FOLDERS.items() if key in named}
+    found = {split: path for split in manifest.SPLITS if (path := paths.get(split))}
+    return found if len(found) > 1 else {}
+
+
+def _split_order(stem: str) -> tuple[bool, bool, bool]:
+    return "test" in stem, "val" in stem, "train" in stem
+
+
+def recognise(path: Path) -> SceneFolder | None:
+    """Recognises a scene folder, or one of its camera files."""
+    if path.is_file():
+        return _recognise_file(path)
+    for reader in _FORMATS if path.is_dir() else ():
+        if found := reader.find(path):
+            if reader is viewpoints_csv:
+                first, *others = found + transforms_json.find(path)
+                names = f"{first.name} and {others and others[0].name}"
+                require(not others, f"{path} has {names}. Keep one, or name one.")
+            is_model = reader is colmap and not picture_files.has_pictures(path)
+            return SceneFolder(colmap.project(found[0]) if is_model else path, reader, found)
+    return None
+
+
+def _recognise_file(path: Path) -> SceneFolder | None:
+    folder = path.parent
+    if transforms_json.recognises(path):
+        return SceneFolder(folder, transforms_json, [path])
+    for reader in _FORMATS:
+        if path in reader.find(folder) and reader is not colmap:
+            return SceneFolder(folder, reader, [path])
+    is_part = path.stem in ("cameras", "images", "points3D", "rgb", "depth", "scene_gt")
+    return recognise(folder) if is_part else None
 
 
 def camera_files(folder: Path) -> list[Path]:
-    """Lists the camera files in a folder: one, if it is a scene folder."""
-    paths = files.children(folder) if folder.is_dir() else []
-    return [path for path in paths if path.name.lower() in _READERS]
+    """Lists the camera files in a folder, if it is a scene folder."""
+    found = (reader.find(folder) for reader in _FORMATS if folder.is_dir())
+    return next(filter(None, found), [])
 
 
 def find(folder: Path) -> list[Path]:
@@ -36,69 +133,27 @@ def find(folder: Path) -> list[Path]:
     return [path for path in inner if camera_files(path)]
 
 
+def read(path: Path, split: str | None = None) -> Capture:
+    """Reads a scene folder, or one of its camera files."""
+    if scene := recognise(path):
+        return scene.read(split)
+    raise UserError(f"{path} has no camera file. Add a viewpoints.csv or a transforms.json.")
+
+
 def posed_pictures(folder: Path) -> list[PosedPicture]:
-    """Reads a scene folder's camera file, and checks that every picture it names is there."""
-    first, *others = camera_files(folder)
-    require(not others, f"{folder} has {first.name} and {others and others[0].name}. Keep one.")
-    pictures = _READERS[first.name.lower()](first)
-    require(pictures, f"{first} lists no pictures.")
-    require(len(pictures) <= MAX_VIEWS, f"{first} lists more than {MAX_VIEWS:,} pictures.")
-    with_masks = [picture.mask is not None for picture in pictures]
-    require(all(with_masks) or not any(with_masks), f"{first} gives only some pictures a mask.")
-    for picture in pictures:
-        for name in filter(None, (picture.file, picture.mask)):
-            picture.locate(folder, name)
-    return pictures
+    """The entries of a scene folder whose pictures are there. `read` also handles their lenses."""
+    return [view.entry for view in read(folder)]
 
 
-class SceneFolders(SceneSource):
-    """One scene for each folder. A picture that is not square is cut to its central square."""
+class SceneFolders(CaptureScenes):
+    """One scene for each folder or camera file, with all its views or those of a split."""
 
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self._folders = list(folders)
-
-    def __len__(self) -> int:
-        return len(self._folders)
-
-    def read(
-        self,
-        index: int,
-        pick: ViewPicker = range,
-        size: int | None = None,
-        pictures_only: bool = False,
-    ) -> Scene:
-        folder = self._folders[index]
-        entries = _remembered(folder, camera_files(folder)[0].stat().st_mtime_ns)
-        pictures, vectors, labels = [], [], []
-        for entry in (entries[view] for view in pick(len(entries))):
-            picture = images.flatten(images.read(entry.locate(folder, entry.file)))
-            shape = picture.shape[:2]
-            size = size or min(*shape, MAX_SIZE)
-            pictures.append(images.resize(picture, size))
-            vectors.append(entry.camera_for_square(*shape).vectors())
-            if entry.mask and not pictures_only:
-                labels.append(_read_mask(entry.locate(folder, entry.mask), shape, size))
-        scene = Scene(folder.absolute().name, np.stack(pictures), Cameras.from_vectors(vectors))
-        return dataclasses.replace(scene, masks=_object_ids(folder, labels)) if labels else scene
+    def __init__(self, folders: Sequence[Path], split: str | None = None) -> None:
+        super().__init__([functools.partial(read, folder, split) for folder in folders])
 
 
-@functools.lru_cache(maxsize=256)
-def _remembered(folder: Path, modified: int) -> list[PosedPicture]:
-    return posed_pictures(folder)
-
-
-def _read_mask(path: Path, shape: tuple[int, ...], size: int) -> np.ndarray:
-    labels = images.read_labels(path)
-    require(
-        abs(labels.shape[0] / labels.shape[1] - shape[0] / shape[1]) < 0.02,
-        f"{path} is {labels.shape[1]}×{labels.shape[0]}, and its picture {shape[1]}×{shape[0]}.",
-    )
-    return images.resize(labels.astype(np.int32), size, labels=True)
-
-
-def _object_ids(folder: Path, labels: list[np.ndarray]) -> np.ndarray:
-    """Numbers the objects from 1, alike in all views, unless their ids already fit a byte."""
-    masks = np.stack(labels)
-    ids = np.union1d([0], masks)
-    require(len(ids) <= 256, f"The masks in {folder} have {len(ids)} ids. Save them unblended.")
-    return (masks if ids.max() < 256 else np.searchsorted(ids, masks)).astype(np.uint8)
+def _unlisted(folder: Path, entries: list[PosedPicture]) -> list[str]:
+    listed = {folder / entry.file for entry in entries}
+    inner = sorted({path.parent for path in listed})
+    beside = (path for each in inner for path in picture_files.pictures_in(each))
+    return [path.relative_to(folder).as_posix() for path in beside if path not in listed]

@@ -1,12 +1,14 @@
-"""Finds the shapes in a download or a folder, without opening them."""
+"""Finds the shapes in a download or a folder, without loading them."""
 
 import dataclasses
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from data_pipelines.formats import meshes, scene_folders
 from data_pipelines.records import manifest
 from run_harness import files
+from run_harness.errors import reading
 
 SYNSETS = {
     "02691156": "plane",
@@ -23,7 +25,8 @@ SYNSETS = {
     "04401088": "telephone",
     "04530566": "watercraft",
 }
-_NERFSTUDIO_POINTS = "sparse_pc.ply"  # It lies beside transforms.json, and is not a mesh.
+_OBJ_FACE = re.compile(rb"(^|\r)\s*f\s")
+_PLY_FACES = re.compile(rb"element\s+(face|tristrips)\s+0*[1-9]")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,6 +61,16 @@ def find(root: Path) -> list[ShapeFile]:
     if (root / "ShapeNetRendering").is_dir():
         return list(_r2n2(root))
     return list(_walk(root, root, None, None))
+
+
+def is_point_cloud(path: Path) -> bool:
+    """Tells whether a PLY or OBJ file has no faces, as the points beside a capture have none."""
+    if path.suffix.lower() not in (".ply", ".obj") or not path.is_file():
+        return False
+    with reading(path, "a mesh"), path.open("rb") as file:
+        if path.suffix.lower() == ".obj":
+            return not any(_OBJ_FACE.search(line) for line in file)
+        return not _PLY_FACES.search(file.read(2**16).partition(b"end_header")[0])
 
 
 def _r2n2(root: Path) -> Iterator[ShapeFile]:
@@ -95,13 +108,13 @@ def _walk(
     if not found and _is_synset(folder, inner):
         yield from _shapenet(folder)
         return
-    is_posed = found and scene_folders.camera_files(folder)
-    found = [path for path in found if not (is_posed and path.name == _NERFSTUDIO_POINTS)]
-    if found and is_posed:
+    if (found or inner) and scene_folders.camera_files(folder):
+        # Without a mesh of its own it is a scene, whatever other programs have left under it.
         label = (category if category not in (None, folder) else root.absolute()) or root
-        yield ShapeFile(
-            "posed", label.name, folder.absolute().name, found[0], root, "z", split, folder
-        )
+        for path in [path for path in found if not is_point_cloud(path)][:1]:
+            yield ShapeFile(
+                "posed", label.name, folder.absolute().name, path, root, "z", split, folder
+            )
         return
     is_modelnet = split is not None and category == folder.parent
     for path in found:

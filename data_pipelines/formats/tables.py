@@ -4,9 +4,13 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 from run_harness.errors import reading, require
+
+_KIND = "UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'"
+_TITLE_ROWS = 1000  # The header is among this many.
 
 
 def rows(
@@ -25,18 +29,18 @@ def rows(
         known = {old: new for old, new in (aliases or {}).items() if old in titles}
         return [known.get(title, "" if title in known.values() else title) for title in titles]
 
-    with reading(path, "UTF-8 text; in a spreadsheet, save it as 'CSV UTF-8'"):
+    with reading(path, _KIND):
         text = path.read_text("utf-8-sig")
-        tables = [_table(text, delimiter) for delimiter in ",;\t|"]
     # The header is the row that has most of our column names, under whichever delimiter.
     headers = [
-        (len(set(required) & set(names(cells))), -place, table)
-        for table in tables
-        for place, (_, cells) in enumerate(table)
+        (len(set(required) & set(names(cells))), -place, delimiter)
+        for delimiter in ",;\t|"
+        for place, (_, cells) in enumerate(islice(_table(path, text, delimiter), _TITLE_ROWS))
     ]
     require(headers, f"{path} is empty. It needs the header {','.join(required)}.")
-    _, place, table = max(headers, key=lambda header: header[:2])
-    (_, titles), *body = table[-place:]
+    _, place, delimiter = max(headers, key=lambda header: header[:2])
+    body = islice(_table(path, text, delimiter), -place, None)
+    _, titles = next(body)
     columns = names(titles)
     missing = [name for name in required if name not in columns]
     require(
@@ -56,7 +60,9 @@ def rows(
         yield f"{path}, line {line}", dict(zip(columns, cells + [""] * len(columns), strict=False))
 
 
-def _table(text: str, delimiter: str) -> list[tuple[int, list[str]]]:
+def _table(path: Path, text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-    found = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-    return [(line, cells) for line, cells in found if any(cells)]
+    with reading(path, _KIND):
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield reader.line_num, cells

@@ -1,79 +1,106 @@
 """NeRF's `transforms.json`, as its Blender scenes, instant-ngp and nerfstudio write it."""
 
-import logging
-import math
+import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import jsonc
 import numpy as np
 
 from data_pipelines.cameras import Cameras
-from data_pipelines.formats.posed_picture import PosedPicture
+from data_pipelines.formats import transforms_lenses, values
+from data_pipelines.formats.posed_picture import PosedPicture, is_rotation, require_few
 from run_harness import files
 from run_harness.errors import reading, require
 
-_LOG = logging.getLogger(__name__)
-_DISTORTION = ("k1", "k2", "k3", "k4", "p1", "p2")
+NAME = "transforms.json"
+
+_FILE = re.compile(r"transforms(?:_(train|val|valid|validation|test))?\.json", re.IGNORECASE)
+_ALIASES = {"fx": "fl_x", "fy": "fl_y", "width": "w", "height": "h"}
+
+
+def find(folder: Path) -> list[Path]:
+    """Lists `transforms.json` and the files of each split."""
+    return [path for path in files.children(folder, [".json"]) if _FILE.fullmatch(path.name)]
+
+
+def recognises(path: Path) -> bool:
+    """Tells whether a file that a user names is of this format, whatever it is called."""
+    return path.suffix.lower() == ".json" and bool(
+        _FILE.fullmatch(path.name) or b'"transform_matrix' in path.read_bytes()
+    )
 
 
 def read(path: Path) -> list[PosedPicture]:
     """Reads the frames. A frame's own intrinsics override those at the top."""
-    top = _lower(files.read_json(path))
-    pictures, distorted = [], False
-    with reading(path, "a list of frames with cameras"):
-        for number, frame in enumerate(top["frames"], 1):
-            entry, where = {**top, **_lower(frame)}, f"{path}, frame {number}"
-            intrinsics, unit = _intrinsics(entry, where)
-            camera = Cameras(_pose(entry["transform_matrix"], where), intrinsics)
-            # nerfstudio's `mask_path` marks pixels to ignore, and holds no object ids.
-            mask = str(entry["mask"]) if entry.get("mask") else None
-            pictures.append(PosedPicture(str(entry["file_path"]), camera, mask, where, unit))
-            distorted |= any(abs(float(entry.get(name) or 0)) > 1e-4 for name in _DISTORTION)
-            lens = str(entry.get("camera_model", "")).upper()
-            distorted |= "FISHEYE" in lens or "EQUIRECT" in lens
-    if distorted:
-        _LOG.warning("%s has lens distortion, which is ignored. Undistort the pictures.", path)
-    return pictures
+    with reading(path, "JSON"):
+        content = path.read_bytes()
+        top = jsonc.loads(content.decode(json.detect_encoding(content)))  # instant-ngp's comments.
+    require(isinstance(top, dict), f"{path} must hold a JSON object, in braces.")
+    top = _tidy(top)
+    frames = top.pop("frames", None)
+    require(isinstance(frames, list), f"{path} has no list of frames. Give a NeRF camera file.")
+    require_few(len(frames), path)
+    return [_picture(top, frame, f"{path}, frame {n}") for n, frame in enumerate(frames, 1)]
 
 
-def _lower(entries: Mapping[str, Any]) -> dict[str, Any]:
-    return {name.strip().lower(): value for name, value in entries.items()}
+def _tidy(entries: Mapping[str, Any]) -> dict[str, Any]:
+    given = {name.strip().lower(): value for name, value in entries.items() if value is not None}
+    return {_ALIASES[name]: given[name] for name in _ALIASES if name in given} | given
 
 
-def _pose(matrix: Any, where: str) -> np.ndarray:
-    pose = np.array(matrix, np.float64)
-    require(pose.shape in ((4, 4), (3, 4)), f"{where}: transform_matrix must be 4 rows of 4.")
-    require(np.isfinite(pose).all(), f"{where}: transform_matrix has a value that is not a number.")
+def _picture(top: Mapping[str, Any], frame: Any, where: str) -> PosedPicture:
+    require(isinstance(frame, dict), f"{where} must be a JSON object, in braces.")
+    entry = transforms_lenses.merged(top, _tidy(frame))
+    file = _file(entry, "file_path", where)
+    require(file, f"{where} has no file_path.")
+    where = f"{where} ({file})"
+    lens = transforms_lenses.read(entry, where)
+    depth, depth_scale = _depth(entry, where)
+    return PosedPicture(
+        str(file),
+        Cameras(_pose(entry, where), lens.intrinsics),
+        _file(entry, "mask", where),
+        where,
+        lens.units,
+        lens.distortion,
+        lens.stated_size,
+        depth=depth,
+        depth_scale=depth_scale,
+        usable=_file(entry, "mask_path", where),
+    )
+
+
+def _file(entry: Mapping[str, Any], key: str, where: str) -> str | None:
+    name = entry.get(key) or ""
+    require(isinstance(name, str | int), f"{where}: {key} must be a file's name, in quotes.")
+    return str(name) or None
+
+
+def _pose(entry: Mapping[str, Any], where: str) -> np.ndarray:
+    matrix = entry.get("transform_matrix", entry.get("transform_matrix_start"))
+    rows = matrix if isinstance(matrix, list) else []
+    require(
+        all(len(row) == 4 for row in rows if isinstance(row, list)),
+        f"{where}: transform_matrix must be 4 rows of 4.",
+    )
+    pose = values.numbers(matrix, "transform_matrix", where, 16, 12).reshape(-1, 4)
     axes = pose[:3, :3] / (np.linalg.norm(pose[:3, :3], axis=0) + 1e-30)
     require(
-        np.allclose(axes.T @ axes, np.eye(3), atol=0.02)
-        and np.linalg.det(axes) > 0
-        and np.allclose(pose[3:, :3], 0, atol=1e-4),
+        is_rotation(axes) and np.allclose(pose[3:, :3], 0, atol=1e-4),
         f"{where}: transform_matrix is not a camera-to-world rotation and position, row by row.",
     )
+    if entry.get("from_mitsuba", "normal_mts_args" in entry):  # Its cameras look along +z.
+        axes = axes * [-1, 1, -1]
     return np.column_stack([axes, pose[:3, 3]])
 
 
-def _intrinsics(entry: Mapping[str, Any], where: str) -> tuple[np.ndarray, str]:
-    """Returns fx, fy, cx and cy with their `focal_unit`. NaN stands for the picture's middle."""
-    if "fl_x" in entry:
-        given = [entry["fl_x"], entry.get("fl_y", entry["fl_x"]), entry.get("cx"), entry.get("cy")]
-        values, unit = np.array(given, np.float64), "pixels"
-        if entry.get("w") and entry.get("h"):  # The pictures may have been scaled down since.
-            values, unit = values / np.array([entry["w"], entry["h"]] * 2, np.float64), "sides"
-    else:
-        require("camera_angle_x" in entry, f"{where} has neither camera_angle_x nor fl_x.")
-        angles = [float(entry[key]) for key in ("camera_angle_x", "camera_angle_y") if key in entry]
-        require(
-            all(0 < angle < math.pi for angle in angles),
-            f"{where}: a camera_angle must be in radians, between 0 and π.",
-        )
-        focal = [0.5 / math.tan(angle / 2) for angle in angles]
-        values = np.array([focal[0], focal[-1], math.nan, math.nan])
-        unit = "sides" if len(angles) == 2 else "width"
-    require(
-        (values[:2] > 0).all() and not np.isinf(values).any(),
-        f"{where}: the focal length must be a number above 0.",
-    )
-    return values, unit
+def _depth(entry: Mapping[str, Any], where: str) -> tuple[str | None, float]:
+    """nerfstudio's depths are in thousandths. instant-ngp uses none without a stated scale."""
+    file = _file(entry, "depth_file_path", where)
+    for key in ("integer_depth_scale", "depth_unit_scale_factor"):
+        if key in entry and (named := file or _file(entry, "depth_path", where)):
+            return named, values.positive(entry[key], key, where)
+    return file, 1e-3

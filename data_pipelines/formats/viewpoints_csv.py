@@ -1,27 +1,39 @@
 """`viewpoints.csv`: a row for each picture, with its camera's place round the origin."""
 
+import itertools
 import math
 from pathlib import Path
 
 from data_pipelines.cameras import RING_FOV, Cameras
 from data_pipelines.formats import tables
-from data_pipelines.formats.posed_picture import PosedPicture
+from data_pipelines.formats.posed_picture import PosedPicture, require_few
+from data_pipelines.scene import MAX_VIEWS
+from run_harness import files
 from run_harness.errors import UserError, require
+
+NAME = "viewpoints.csv"
 
 _REQUIRED = ("file", "azimuth", "elevation", "distance")
 _ALIASES = {"masks": "mask", "fovs": "fov", "field of view": "fov"}
 _LIMITS = {"elevation": (-90, 90), "distance": (1e-9, 1e9), "fov": (0.1, 179)}
 
 
+def find(folder: Path) -> list[Path]:
+    """Lists the file, in any letter case."""
+    return [path for path in files.children(folder, [".csv"]) if path.name.lower() == NAME]
+
+
 def read(path: Path) -> list[PosedPicture]:
     """Reads the rows, however a spreadsheet has saved them."""
+    rows = list(itertools.islice(tables.rows(path, _REQUIRED, _ALIASES), MAX_VIEWS + 1))
+    require_few(len(rows), path)
     pictures = []
-    for where, row in tables.rows(path, _REQUIRED, _ALIASES):
+    for where, row in rows:
         require(row["file"], f"{where} names no file.")
         row["fov"] = row.get("fov") or str(RING_FOV)
         numbers = {name: _number(row[name], name, where) for name in (*_REQUIRED[1:], "fov")}
-        camera = Cameras.orbit(**numbers)
-        pictures.append(PosedPicture(row["file"], camera, row.get("mask") or None, where))
+        camera, mask = Cameras.orbit(**numbers), row.get("mask") or None
+        pictures.append(PosedPicture(row["file"], camera, mask, where, upright=True))
     return pictures
 
 
