@@ -1,7 +1,7 @@
 """Scores a model on held-out scenes, from the views that it observed and from novel ones."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from tqdm import tqdm
 from data_pipelines import images
 from data_pipelines.scene import Scene, SceneSource
 from mulmon_tf import metrics
+from mulmon_tf.baselines import trivial
 from mulmon_tf.online import Observer, Prediction
 from run_harness import files
 from run_harness.errors import require
@@ -65,6 +66,11 @@ class Outcome:
                 )
         return scores
 
+    def baselines(self) -> dict[str, Scores]:
+        """The scores of each trivial guess, on the same views."""
+        found = {g: trivial.scores(self.scene, self.observed, self.views(g)) for g in GROUPS}
+        return {guess: {g: found[g][guess] for g in GROUPS} for guess in trivial.METRICS}
+
 
 def choose_views(scene: Scene, observed: int | Sequence[int], key: Sequence[int]) -> list[int]:
     """Checks a list of views, or draws so many. With the same key, a longer draw extends one."""
@@ -106,16 +112,21 @@ def predict_views(
 
 
 def outcomes(
-    blank: Observer, source: SceneSource, observed: int | Sequence[int], uncertainty: bool = False
+    blank: Observer,
+    source: SceneSource,
+    observed: int | Sequence[int],
+    uncertainty: bool = False,
+    normalize: bool = False,
 ) -> Iterator[Outcome]:
     """Runs `predict_scene` on each scene of a source."""
     for index in range(len(source)):
         scene = source.read(index, size=blank.config.image_size)
+        scene = scene.normalized() if normalize else scene
         views = choose_views(scene, observed, [blank.seed, index])
         yield predict_scene(blank, scene, views, uncertainty)
 
 
-def average(all_scores: Iterable[Scores]) -> Scores:
+def average(all_scores: Iterable[Scores], names: Sequence[str] = METRICS) -> Scores:
     """The mean of each score over the scenes that have it."""
     listed = list(all_scores)
 
@@ -123,7 +134,7 @@ def average(all_scores: Iterable[Scores]) -> Scores:
         values = [value for each in listed if (value := each[group][name]) is not None]
         return float(np.mean(values)) if values else None
 
-    return {group: {name: mean(group, name) for name in METRICS} for group in GROUPS}
+    return {group: {name: mean(group, name) for name in names} for group in GROUPS}
 
 
 def evaluate(
@@ -131,6 +142,8 @@ def evaluate(
     source: SceneSource,
     observed: int | Sequence[int] = 5,
     out: files.PathLike | None = None,
+    normalize: bool = False,
+    about: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Scores every scene of a source.
 
@@ -139,14 +152,18 @@ def evaluate(
         source: The scenes.
         observed: How many random views to observe, or which.
         out: An empty folder for `summary.json`, `scores.csv`, and each scene's predictions.
+        normalize: Applies `Scene.normalized` to each scene.
+        about: More entries for the summary, such as the split.
     """
-    origin, rows, all_scores = observer.model.origin, [], []
-    progress = tqdm(outcomes(observer, source, observed), total=len(source), unit="scene")
-    for index, outcome in enumerate(progress):
-        if index == 0 and outcome.scene.cameras is not None:
+    origin, rows, all_scores, guesses = observer.model.origin, [], [], []
+    results, unfamiliar = outcomes(observer, source, observed, normalize=normalize), False
+    for index, outcome in enumerate(tqdm(results, total=len(source), unit="scene")):
+        if not unfamiliar and outcome.scene.cameras is not None:
             differences = outcome.scene.cameras.outside(dict(origin.camera_ranges))
             origin.warn_unfamiliar(outcome.scene.name, differences)
+            unfamiliar = bool(differences)
         all_scores.append(scores := outcome.scores())
+        guesses.append(outcome.baselines())
         if out:
             flat = {f"{group}_{name}": scores[group][name] for group in GROUPS for name in METRICS}
             views = " ".join(str(outcome.number(view)) for view in outcome.observed)
@@ -155,7 +172,9 @@ def evaluate(
             _keep(Path(out, "predictions", f"{index:05}"), outcome)
     summary = {
         **origin.as_dict(),
+        **(about or {}),
         "scenes": len(source),
+        "normalized": normalize,
         "observed_views": observed,
         "seed": observer.seed,
         **{
@@ -163,6 +182,10 @@ def evaluate(
             for name in ("num_slots", "num_steps", "information_gain")
         },
         **average(all_scores),
+        "baselines": {
+            guess: average((each[guess] for each in guesses), names)
+            for guess, names in trivial.METRICS.items()
+        },
     }
     if out:
         files.write_csv(Path(out, "scores.csv"), rows)

@@ -1,1 +1,1 @@
-"""The two models that the appendix compares MulMON with."""
+"""The two models that the appendix compares MulMON with, and guesses that need none."""

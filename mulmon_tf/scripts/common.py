@@ -1,18 +1,22 @@
 """The flags of every command that uses a trained model."""
 
+import logging
 from typing import TYPE_CHECKING
 
 from run_harness import cli
 
 if TYPE_CHECKING:
+    from data_pipelines.scene import SceneSource
     from mulmon_tf.online import Observer
+
+_LOG = logging.getLogger(__name__)
 
 
 def define_observer(flags: cli.Flags) -> None:
     cli.define(flags, "run", str, "The run folder. Defaults to the model in the package.")
     cli.define(flags, "seed", int, "With the same seed, the result repeats exactly.", 0)
-    cli.define(flags, "num_slots", int, "K, if not as trained.")
-    cli.define(flags, "num_steps", int, "L, if not as trained.")
+    cli.define(flags, "num_slots", int, "K, if not as trained; up to 64.")
+    cli.define(flags, "num_steps", int, "L, if not as trained; up to 1,000.")
     cli.define(flags, "information_gain", float, "α_IG, if not as trained.")
 
 
@@ -23,3 +27,22 @@ def observer(flags: cli.Flags) -> "Observer":
     return Observer(
         load(flags.run), flags.num_slots, flags.num_steps, flags.information_gain, flags.seed
     )
+
+
+def scored_split(flags: cli.Flags, data: str, max_views: int = 0) -> tuple[str, "SceneSource"]:
+    """Opens the scenes to score, and names their split: "all" if the data is not divided.
+
+    Unless --split insists, data without test scenes gives its next best, with a warning.
+    """
+    from data_pipelines.scene_sources import find_scenes
+
+    collection, split = find_scenes(data), flags.split
+    if collection.divided and not flags["split"].present:
+        split = next((s for s in ("test", "validation", "train") if s in collection.openers), split)
+    source = collection.open(split, flags.max_scenes, max_views)
+    caveat = "If the model trained on them, these are not test scores."
+    if split != flags.split:
+        _LOG.warning("%s has no test split, so its %s scenes are scored. %s", data, split, caveat)
+    elif not collection.divided and split != "train":
+        _LOG.warning("%s is not divided into splits, so all scenes are scored. %s", data, caveat)
+    return split if collection.divided else "all", source

@@ -16,8 +16,11 @@ def define(flags: cli.Flags) -> None:
 
 def run(flags: cli.Flags) -> None:
     from data_pipelines.scene_sources import open_scenes
+    from mulmon_tf import originals
     from mulmon_tf.reports import infer
 
-    scene = open_scenes(Path(__file__).parents[1] / "samples" / "tabletop").read(0)
-    infer(common.observer(flags), scene, flags.out, views=range(5))
+    source = open_scenes(Path(__file__).parents[1] / "samples" / "tabletop")
+    scene = source.read(0)
+    pictures = originals.of_source(source, 0, scene)
+    infer(common.observer(flags), scene, flags.out, views=range(5), pictures=pictures)
     cli.announce(flags.out, "index.html")

@@ -1,6 +1,8 @@
 """Scores a model on observed and novel views, and prints the result as JSON.
 
-mulmon evaluate --data=DIR [--run=DIR] [--observed=5 | --views=0,3] [--split=test] [--out=DIR]
+  mulmon evaluate --data=DIR [--run=DIR] [--observed=5 | --views=0,3] [--split=test] [--out=DIR]
+
+Under "baselines" are the scores of guesses that need no model.
 """
 
 import contextlib
@@ -18,20 +20,20 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "views", cli.list_of(int), "Which views to observe instead, from 0.")
     cli.define(flags, "max_scenes", int, "Score only the first scenes; 0 is all.", 0)
     cli.define(flags, "max_views", int, "Use only so many views of each scene; 0 is all.", 0)
+    cli.define(flags, "normalize", bool, "Find each capture's origin, scale and up axis.", False)
     cli.define(flags, "out", str, "A new folder for each scene's scores, pictures and masks.")
 
 
 def run(flags: cli.Flags) -> None:
-    from data_pipelines.scene_sources import open_scenes
     from mulmon_tf.evaluation import evaluate
 
     require(
         not (flags.views and flags["observed"].present), "Give --observed or --views, not both."
     )
-    source = open_scenes(flags.data, flags.split, flags.max_scenes, flags.max_views)
+    split, source = common.scored_split(flags, flags.data, flags.max_views)
     observer, observed = common.observer(flags), flags.views or flags.observed
     if not (observer.model.relates_views or flags.views or flags["observed"].present):
         observed = min(observed, len(source.read(0)))
     with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
-        summary = evaluate(observer, source, observed, out)
+        summary = evaluate(observer, source, observed, out, flags.normalize, {"split": split})
     cli.print_json(summary)

@@ -1,4 +1,4 @@
-"""Finds the objects in one scene, and writes latents, a sheet, an orbit and a page.
+"""Finds the objects in one scene, and writes latents, masks, a sheet, an orbit and a page.
 
   mulmon infer SCENE --out=DIR [--run=DIR] [--views=0,3,6]
 
@@ -22,6 +22,7 @@ def define(flags: cli.Flags) -> None:
 
 def run(flags: cli.Flags, scene: str) -> None:
     from data_pipelines.scene_sources import find_scenes
+    from mulmon_tf import originals
     from mulmon_tf.reports import infer
 
     files.require_vacant(flags.out)
@@ -32,5 +33,6 @@ def run(flags: cli.Flags, scene: str) -> None:
     )
     observer = common.observer(flags)
     chosen = source.read(flags.index, size=observer.config.image_size)
-    infer(observer, chosen.normalized() if flags.normalize else chosen, flags.out, flags.views)
+    pictures = originals.of_source(source, flags.index, chosen)
+    infer(observer, chosen, flags.out, flags.views, flags.normalize, pictures)
     cli.announce(flags.out, "index.html")

@@ -11,8 +11,8 @@ from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import mulmon_tf
-from data_pipelines import Cameras, images, open_scenes
-from mulmon_tf import metrics
+from data_pipelines import Cameras, convert_scenes, images, open_scenes
+from mulmon_tf import metrics, runs
 
 
 @pytest.fixture(scope="module")
@@ -82,9 +82,58 @@ def test_evaluate_keeps_predictions_that_give_its_scores(command, run, scenes, t
     assert metrics.rmse(scene.images / 255, np.divide(pictures, 255)) == pytest.approx(
         float(rows[1]["novel_rmse"]), abs=2e-3
     )
+    flat, shares = [], []
+    for each in open_scenes(scenes, "test"):
+        color = each.images[[0, 2]].mean((0, 1, 2))
+        flat.append(np.sqrt(np.square(each.images[[1, 3]] - color).sum(-1).mean()) / 255)
+        for mask in each.masks[[1, 3]]:
+            areas = np.unique(mask, return_counts=True)[1] / mask.size
+            shares.append(np.mean(areas * (areas > 0.05)))
+    guesses = {name: scores["novel"] for name, scores in summary["baselines"].items()}
+    assert guesses["flat_color"]["rmse"] == pytest.approx(np.mean(flat), rel=1e-3)
+    assert guesses["all_background"]["miou"] == pytest.approx(np.mean(shares))
     assert metrics.miou(metrics.ious(scene.masks, np.array(masks))) == pytest.approx(
         float(rows[1]["novel_miou"])
     )
+
+
+def test_evaluate_says_when_its_scenes_are_not_test_scenes(command, run, tmp_path):
+    folder, flags = (
+        Path(mulmon_tf.__file__).parent / "samples/tabletop",
+        [f"--run={run}", "--views=0"],
+    )
+    convert_scenes(folder, tmp_path / "one")
+    for data, warning, split in [
+        (folder, "not divided", "all"),
+        (tmp_path / "one", "no test split", "train"),
+    ]:
+        out = command("mulmon", "evaluate", f"--data={data}", *flags, warns=[warning])
+        assert json.loads(out)["split"] == split
+    command("mulmon", "evaluate", f"--data={data}", *flags, "--split=test", fails="Others: train")
+
+
+def test_a_preset_whose_model_is_not_used_says_so(run, tmp_path, caplog):
+    assert runs.resolve(tmp_path, "tiny", run).model == runs.resolve(run, None, None).model
+    assert not caplog.text  # What a run took from its data is no disagreement.
+    config = runs.resolve(tmp_path, "quick", run)
+    assert (config.model.variant, config.training.optimizer) == ("released", "muon")
+    assert "That of --init_from is used" in caplog.text
+    assert "variant released, not quick" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("flag", "message"),
+    [
+        ("--num_steps=1001", "limit of 1,000"),
+        ("--latent_size=1000000", "limit of 4,096"),
+        ("--gqn_channels=1000000", "limit of 2,048"),
+        ("--batch_size=1000000", "limit of 65,536"),
+        ("--scene_radius=nan", "--scene_radius"),
+        ("--exposure_jitter=inf", "--exposure_jitter"),
+    ],
+)
+def test_settings_have_limits(command, tmp_path, flag, message):
+    command("mulmon", "train", "--data=none", f"--run={tmp_path}", flag, fails=message)
 
 
 def test_infer_repeats_exactly_and_sample_varies(command, run, scenes, tmp_path):
@@ -102,7 +151,11 @@ def test_infer_repeats_exactly_and_sample_varies(command, run, scenes, tmp_path)
         "sheet.png",
         "orbit.gif",
         "index.html",
+        "masks",
     }
+    masks = [np.array(Image.open(path)) for path in sorted((tmp_path / "a/masks").iterdir())]
+    cameras = open_scenes(scenes, "test").read(0).cameras
+    assert (masks == observer.predict(cameras, False).segmentation).mean() > 0.999
     assert "variant released" in (tmp_path / "a/index.html").read_text()
     command("mulmon", "sample", f"--run={run}", f"--out={tmp_path / 'samples'}", "--count=2")
     assert np.ptp(np.load(tmp_path / "samples/latents.npz")["latents"], axis=0).min() > 0

@@ -1,0 +1,37 @@
+"""Guesses that need no model, to set beside a model's scores."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from data_pipelines import images
+from data_pipelines.scene import Scene
+from mulmon_tf import metrics
+
+# The metrics that each guess can be scored by.
+METRICS = {"all_background": ("miou", "fg_ari"), "flat_color": ("rmse",), "mean_view": ("rmse",)}
+
+
+def scores(
+    scene: Scene, observed: Sequence[int], views: Sequence[int]
+) -> dict[str, dict[str, float | None]]:
+    """Scores each guess on some views; None for what the data cannot score.
+
+    `all_background` puts every pixel in one slot. `flat_color` is the mean colour of the observed
+    views, and `mean_view` their mean picture.
+    """
+    found: dict[str, dict[str, float | None]] = {n: dict.fromkeys(METRICS[n]) for n in METRICS}
+    if not views:
+        return found
+    pictures = images.to_floats(scene.images[list(views)])
+    mean = images.to_floats(scene.images[list(observed)]).mean(0)
+    for name, guess in {"flat_color": mean.mean((0, 1)), "mean_view": mean}.items():
+        found[name]["rmse"] = metrics.rmse(pictures, np.broadcast_to(guess, pictures.shape))
+    if scene.masks is not None:
+        truth = scene.masks[list(views)]
+        blank = np.zeros_like(truth)
+        found["all_background"].update(
+            miou=metrics.miou(metrics.ious(truth, blank)),
+            fg_ari=metrics.foreground_ari(truth, blank),
+        )
+    return found
