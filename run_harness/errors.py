@@ -117,7 +117,7 @@ def writing(output: str | Path, staging: Path | None = None) -> Iterator[None]:
         if number is None and not isinstance(error, OSError):
             raise
         cause = os.strerror(number) if number else getattr(error, "strerror", "")
-        remedy = _WRITE_REMEDIES[number] if number else "Check the disk, and the room on it"
+        remedy = _WRITE_REMEDIES[number] if number else "Check the room on the disk and ulimit -f"
         failure = WriteError(
             f"{output} could not be written ({cause or first_line(error)}). {remedy}, and run "
             "the command again."

@@ -195,7 +195,7 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
             found += differences(before, after)
         elif before != after:
             found.append(f"{key} was {before}, now {after}")
-    return found
+    return list(dict.fromkeys(found))
 
 
 def write_csv(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:

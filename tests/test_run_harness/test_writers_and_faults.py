@@ -169,6 +169,18 @@ def test_no_message_names_a_temporary_path(fail, tmp_path, monkeypatch):
     fail(read_only, f"{tmp_path} could not be written (Read-only", "may write to")
 
 
+def test_a_full_disk_under_tensorboard_is_named(fail, tmp_path):
+    from run_harness.config import TrainingConfig
+    from run_harness.monitor import Monitor, Progress, Summary
+
+    def work():
+        monitor = Monitor(tmp_path, TrainingConfig(), Progress())
+        with file_size_limit(100), contextlib.closing(monitor):
+            monitor.report(1, Summary({"score": 1.0}, {}))
+
+    fail(work, f"{tmp_path} could not be written (File too large)")
+
+
 def test_an_input_that_fails_is_not_blamed_on_the_output(tmp_path):
     with pytest.raises(FileNotFoundError, match="input"), files.new_folder(tmp_path / "out"):
         (tmp_path / "input").read_text()
