@@ -1,6 +1,7 @@
 """SAM 2.1's picture encoder: the Hiera-T trunk, and the neck that joins its scales."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,8 @@ def _block(layer: Layer, x: np.ndarray, window: int, halves: bool) -> np.ndarray
     normal = normalize(layer / "layer_norm1", x)
     if halves:
         x = _pool(dense(layer / "proj", normal))
-    queries, keys, values = np.split(dense(layer / "attn.qkv", _cut(normal, window)), 3, -1)
+    windows = _cut(dense(layer / "attn.qkv", normal), window, filler=layer["attn.qkv.bias"])
+    queries, keys, values = np.split(windows, 3, -1)
     if halves:
         queries = _pool(queries)
     tokens = (part.reshape(*part.shape[:2], -1, x.shape[-1]) for part in (queries, keys, values))
@@ -58,11 +60,13 @@ def _block(layer: Layer, x: np.ndarray, window: int, halves: bool) -> np.ndarray
     return x + dense(layer / "mlp.proj_out", hidden)
 
 
-def _cut(x: np.ndarray, window: int) -> np.ndarray:
-    """Cuts a square into [count, count, window, window, channels], padded with zeros."""
-    if padding := -len(x) % window:
-        x = np.pad(x, [(0, padding), (0, padding), (0, 0)])
-    count = len(x) // window
+def _cut(x: np.ndarray, window: int, filler: np.ndarray) -> np.ndarray:
+    """Cuts a square into [count, count, window, window, channels], padded with `filler`."""
+    count = math.ceil(len(x) / window)
+    if count * window > len(x):
+        padded = np.tile(filler, (count * window, count * window, 1))
+        padded[: len(x), : len(x)] = x
+        x = padded
     return x.reshape(count, window, count, window, -1).swapaxes(1, 2)
 
 
