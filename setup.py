@@ -16,10 +16,12 @@ setup(
     package_data={
         "run_harness.report": ["page.html"],
         "mulmon_tf": ["pretrained/*.json", "pretrained/checkpoints/*.h5", "samples/*/*"],
-        "voxel_ige": ["pretrained/*.json", "pretrained/checkpoints/*.h5", "samples/*"],
+        "voxel_ige": ["pretrained/*/*.json", "pretrained/*/checkpoints/*.h5", "samples/*"],
     },
     install_requires=[
         "absl-py>=2.5",
+        "av>=18",  # Videos.
+        "DracoPy>=2.2",
         "drjit>=1.5",
         "filelock>=4.7",
         "google-crc32c>=1.9",
@@ -28,13 +30,19 @@ setup(
         "indexed_gzip>=1.10",
         "jinja2>=3.1",
         "joblib>=1.6",
+        "json-with-comments>=1.3",
         "keras>=3.16,<4",
+        "manifold3d>=4",
+        "mapbox_earcut>=2.1",
         "matplotlib>=3.11",
+        "meshopt>=0.1",
         "mitsuba>=3.9,<3.10",
         "networkx>=3.6",  # trimesh's smooth shading.
         "numba>=0.68",
         "numpy>=2.4",
         "pillow>=13",
+        "pycolmap>=4.2",
+        "PyYAML>=6",
         "safetensors>=0.8",
         "scikit-image>=0.26",
         "scikit-learn>=1.9",
@@ -47,6 +55,7 @@ setup(
         "tf-keras>=2.22,<2.23",  # tensorflow-probability needs it, at TensorFlow's version.
         "tqdm>=4.70",
         "trimesh>=5.2",
+        "webencodings>=0.6",
     ],
     extras_require={
         "torch": ["torch>=2.13"],

@@ -97,6 +97,17 @@ class Cameras:
         """The horizontal field of view, in degrees."""
         return np.degrees(2 * np.arctan(0.5 / self.intrinsics[..., 0]))
 
+    @property
+    def roll(self) -> np.ndarray:
+        """By how many degrees the picture's right side is raised."""
+        return np.degrees(np.arctan2(self.pose[..., 2, 0], self.pose[..., 2, 1]))
+
+    def rolled(self, degrees: float) -> Self:
+        """The cameras, turned about their own optical axes."""
+        cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+        turn = np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+        return type(self)(self.pose @ turn, self.intrinsics)
+
     def project(self, points: np.ndarray) -> np.ndarray:
         """Maps [points, 3] in the world to [..., points, 3] as x, y in the picture, and depth."""
         local = (points - self.position[..., None, :]) @ self.pose[..., :3]

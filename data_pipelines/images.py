@@ -1,11 +1,13 @@
 """Pictures in and out, as uint8 arrays indexed [row, column, channel]."""
 
+import contextlib
 import io
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from run_harness.errors import UserError, reading, require
 from run_harness.files import PathLike
@@ -17,25 +19,40 @@ MAX_PIXELS = 128_000_000
 Box = tuple[float, float, float, float]
 
 
-def _open(source: PathLike | bytes, name: object) -> Image.Image:
-    with reading(name, "a picture"):
-        too_large = f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down."
+@contextlib.contextmanager
+def _opened(source: PathLike | bytes, name: object) -> Iterator[Image.Image]:
+    """Reads a picture's header. Our own limit on its size stands in for Pillow's warning."""
+    too_large = f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down."
+    quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+    with reading(name, "a picture"), quiet:
         try:
             with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
                 require(image.width * image.height <= MAX_PIXELS, too_large)
-                return ImageOps.exif_transpose(image)
+                yield image
         except Image.DecompressionBombError:
             raise UserError(too_large) from None
 
 
-def read(source: PathLike | bytes, name: object = None) -> np.ndarray:
-    """Reads a picture of any kind, upright, as RGB or (if it has transparency) RGBA.
+def _open(source: PathLike | bytes, name: object, upright: bool) -> Image.Image:
+    with _opened(source, name) as image:
+        return ImageOps.exif_transpose(image) if upright else image.copy()
+
+
+def size(source: PathLike | bytes, name: object = None) -> tuple[int, int, int]:
+    """The height and width of the stored pixels, and the EXIF orientation: 1 if it is upright."""
+    with _opened(source, name or source) as image:
+        return image.height, image.width, image.getexif().get(ExifTags.Base.Orientation, 1)
+
+
+def read(source: PathLike | bytes, name: object = None, upright: bool = True) -> np.ndarray:
+    """Reads a picture of any kind, as RGB or (if it has transparency) RGBA.
 
     Args:
         source: A path, or a file's contents.
         name: What to call the source in an error. Defaults to the path.
+        upright: Applies the EXIF orientation. Otherwise the pixels are as they are stored.
     """
-    image = _open(source, name or source)
+    image = _open(source, name or source, upright)
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey to white.
         image = Image.fromarray(np.clip(np.asarray(image) / 257 + 0.5, 0, 255).astype(np.uint8))
     elif image.mode == "F":
@@ -43,9 +60,9 @@ def read(source: PathLike | bytes, name: object = None) -> np.ndarray:
     return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
 
 
-def read_labels(source: PathLike | bytes, name: object = None) -> np.ndarray:
+def read_labels(source: PathLike | bytes, name: object = None, upright: bool = True) -> np.ndarray:
     """Reads a picture of object ids, as integers. In a colour picture each colour is an id."""
-    image = _open(source, name or source)
+    image = _open(source, name or source, upright)
     labels = np.asarray(image.convert("RGB") if len(image.getbands()) > 1 else image, np.int64)
     return labels @ [65536, 256, 1] if labels.ndim == 3 else labels
 
@@ -70,16 +87,23 @@ def write_animation(path: Path, frames: Sequence[np.ndarray], seconds: float = 3
 
 
 def to_bytes(pixels: np.ndarray) -> np.ndarray:
-    """Turns floats in 0..1 into uint8, and leaves uint8 as it is."""
+    """Turns floats in 0..1, booleans or uint16 into uint8, and leaves uint8 as it is."""
     if pixels.dtype == np.uint8:
         return pixels
+    if pixels.dtype.kind != "f":
+        pixels = to_floats(pixels)
     return (np.clip(pixels, 0, 1) * 255 + 0.5).astype(np.uint8)
 
 
 def to_floats(pixels: np.ndarray) -> np.ndarray:
-    """Turns uint8 into floats in 0..1, and leaves floats as they are."""
-    if pixels.dtype == np.uint8:
-        return pixels.astype(np.float32) / 255
+    """Turns uint8, uint16 or booleans into floats in 0..1, and leaves floats as they are."""
+    if pixels.dtype.kind == "u" and pixels.dtype.itemsize <= 2:
+        return pixels.astype(np.float32) / np.iinfo(pixels.dtype).max
+    require(
+        pixels.dtype.kind in "fb",
+        f"A picture of {pixels.dtype} does not say which value is white. Give uint8, uint16, or "
+        "floats in 0..1.",
+    )
     return pixels.astype(np.float32)
 
 

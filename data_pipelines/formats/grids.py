@@ -1,5 +1,6 @@
 """Writes a world grid as voxels or as a mesh, by the file's ending."""
 
+import io
 from pathlib import Path
 
 import h5py
@@ -28,8 +29,10 @@ def write(path: Path, occupancy: np.ndarray, note: str = "") -> None:
     elif suffix == ".binvox":
         binvox.write(path, binvox.Binvox(grid))
     elif suffix == ".h5":
-        with h5py.File(path, "w") as file:
+        buffer = io.BytesIO()  # HDF5 can crash the process when a write of its own fails.
+        with h5py.File(buffer, "w") as file:
             file.create_dataset("voxels", data=grid, compression="gzip").attrs["note"] = note
+        path.write_bytes(buffer.getvalue())
     else:
         require(grid.any(), f"The grid is empty, so there is no surface to write as {suffix}.")
         meshes.write(path, surfaces.extract(occupancy), note)

@@ -21,8 +21,9 @@ from run_harness.errors import require
 class ShapeExamples:
     """Maps a dataset of (step, ordinal) to one of examples.
 
-    An example has `images` [128, 128, 3] in 0..1, boolean `occupancy` [row, column, depth], and
-    `weights` [depth], the volume of a cell in each slice.
+    An example has `images` [128, 128, 3] in 0..1, boolean `occupancy` [row, column, depth],
+    `weights` [depth], the volume of a cell in each slice, and `angles`: the camera's elevation,
+    field of view and roll, in degrees.
 
     Attributes:
         source: The shapes.
@@ -55,7 +56,9 @@ class ShapeExamples:
             index, lambda count: [int(random.integers(count))], [self.resolution]
         )
         picture = _recolor(shape.images[0], random) if self.augment else shape.images[0]
+        camera = shape.cameras[0]
         return {
+            "angles": np.array([camera.elevation, camera.fov, camera.roll], np.float32),
             "image": images.flatten(picture, self._background(random)),
             "camera": shape.cameras.vectors()[0],
             "grid": shape.grids[self.resolution],
@@ -72,11 +75,14 @@ class ShapeExamples:
         return 255
 
 
-def find_backgrounds(folder: files.PathLike) -> list[Path]:
-    """Lists the pictures in a folder."""
+def find_pictures(folder: files.PathLike, flag: str = "--backgrounds") -> list[Path]:
+    """Lists the pictures in the folder that a flag names."""
     found = files.children(Path(folder), images.SUFFIXES) if Path(folder).is_dir() else []
-    require(found, f"--backgrounds={folder} is not a folder with pictures in it.")
+    require(found, f"{flag}={folder} is not a folder with pictures in it.")
     return found
+
+
+find_backgrounds = find_pictures
 
 
 @functools.lru_cache(maxsize=1024)
@@ -100,4 +106,5 @@ def _sample(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
         "images": tf.cast(tf.reverse(image, mirror), tf.float32) / 255,
         "occupancy": tf.reverse(occupancy, mirror),
         "weights": frustum.volume_weights(raw["camera"], occupancy.shape[-1]),
+        "angles": raw["angles"] * tf.where(raw["mirrored"], [1.0, 1.0, -1.0], 1.0),
     }

@@ -4,10 +4,10 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Self
 
-import numba
 import numpy as np
 
 from data_pipelines.cameras import Cameras
+from data_pipelines.compiled import kernel
 from data_pipelines.geometry.mesh import Part
 
 _NEAREST = 1e-3
@@ -73,7 +73,7 @@ class Rasterizer:
         """Returns uint8 RGBA, from four samples in each pixel."""
         lights = lights or Lights()
         screen = camera.project(self._corners.reshape(-1, 3)).reshape(-1, 3, 3)
-        faces, weights = _rasterize(screen * [2 * size, 2 * size, 1], 2 * size)
+        faces, weights = rasterize(screen * [2 * size, 2 * size, 1], 2 * size)
         to_eye = camera.position - self._corners[:, 0]
         facing = self._normals * np.sign((self._normals * to_eye).sum(1, keepdims=True))
         normals = facing @ camera.pose[:, :3]
@@ -83,9 +83,12 @@ class Rasterizer:
         return _shade(faces, weights, self._colors * light[:, None], shine, *self._surface)
 
 
-@numba.njit(cache=True, error_model="numpy")
-def _rasterize(screen: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The nearest face at each sample, or -1, and its corners' weights over their depths."""
+@kernel(error_model="numpy")
+def rasterize(screen: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest face at each of size² samples, or -1, and its corners' weights over their depths.
+
+    `screen` is [faces, 3, 3]: each corner's column, row and depth.
+    """
     faces = np.full((size, size), -1, np.int32)
     closeness, weights = np.zeros((size, size), np.float32), np.empty((size, size, 3), np.float32)
     for face in range(len(screen)):
@@ -110,7 +113,7 @@ def _rasterize(screen: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return faces, weights
 
 
-@numba.njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _shade(
     faces: np.ndarray,
     weights: np.ndarray,

@@ -1,91 +1,89 @@
-"""Pictures without cameras: the corner of a room with patterned walls, from known places."""
+"""The endless training photos."""
 
-import av
+import contextlib
+
 import numpy as np
 import pytest
-from PIL import Image
+import trimesh
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
-from data_pipelines import Cameras, open_capture
-from data_pipelines.formats import videos
-from data_pipelines.scene_sources import find_scenes
-from run_harness import UserError
-
-WIDTH, HEIGHT, FOCAL = 208, 156, 200.0
-POSES = Cameras.orbit([20, 33, 45, 58, 70], [25, 38, 28, 40, 30], 3, 50).pose
-NOISE = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(3, 256, 256)), (0, 2, 2))
+from data_pipelines import Cameras, ShapeSettings, cutouts, voxelize
+from data_pipelines.generators import photos
+from data_pipelines.generators.categories import MAKERS, draw_shape
+from data_pipelines.geometry import frustum, mesh, solids
+from data_pipelines.records.photo_examples import PhotoExamples
+from data_pipelines.rendering import studio
+from data_pipelines.shape_conversion import find_shapes
 
 
-def photograph(pose):
-    rows, columns = np.indices((HEIGHT, WIDTH)) + 0.5
-    local = np.dstack([columns - WIDTH / 2, HEIGHT / 2 - rows, np.full_like(rows, -FOCAL)])
-    rays = local @ pose[:, :3].T
-    distances = np.where(rays < 0, -pose[:, 3] / rays, np.inf)
-    points = pose[:, 3] + rays * distances.min(-1, keepdims=True)
-    u, v = points[..., 0] - points[..., 2], points[..., 1] - points[..., 2]
-    shade = ndimage.map_coordinates(
-        NOISE, [distances.argmin(-1), 128 + 45 * u, 128 + 45 * v], order=1
-    )
-    return np.uint8(np.clip(128 + 400 * shade, 0, 255))
+@pytest.mark.parametrize("category", list(MAKERS)[13:])
+def test_everyday_shapes_are_whole(category):
+    in_one_piece = 0
+    for seed in range(12):
+        whole = mesh.join(draw_shape(category, np.random.default_rng(seed)))
+        grid = voxelize(whole.vertices, whole.faces, 32)
+        in_one_piece += ndimage.label(grid, np.ones((3, 3, 3)))[1] == 1
+    assert in_one_piece >= 11
 
 
-def assert_same_but_for_the_frame(found, poses):
-    turns = Rotation.from_matrix(poses[:, :, :3] @ found[:, :, :3].transpose(0, 2, 1))
-    assert np.degrees((turns * turns.mean().inv()).magnitude()).max() < 1
-    ours, true = (each[:, :, 3] - each[:, :, 3].mean(0) for each in (found, poses))
-    ours = turns.mean().apply(ours) / np.linalg.norm(ours)
-    np.testing.assert_allclose(ours, true / np.linalg.norm(true), atol=0.02)
+def test_cups_are_hollow():
+    for seed in range(8):
+        whole = mesh.join(draw_shape("cup", np.random.default_rng(seed)))
+        grid = voxelize(whole.vertices, whole.faces, 64)
+        rim = np.flatnonzero(grid.any((0, 1)))[-1]
+        assert not grid[32, 32, rim - 6 :].any()
 
 
-def write_video(path, frames, rotation=0):
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("mpeg4", 10, bit_rate=10**7)
-        stream.height, stream.width = frames[0].shape
-        stream.set_display_rotation(rotation)
-        for frame in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame.copy(), "gray")))
-        container.mux(stream.encode())
-    return path
+@settings(max_examples=8)
+@given(st.floats(0, 360), st.floats(-8, 70), st.floats(-10, 10))
+def test_frustum_cells_are_those_of_tensorflow(azimuth, elevation, roll):
+    grid = ndimage.zoom(np.random.default_rng(0).random((4, 4, 4)) > 0.5, 4, order=0)
+    camera = Cameras.orbit(azimuth, elevation, 1.7, 35).rolled(roll)
+    assert camera.roll == pytest.approx(roll, abs=1e-6)
+    expected = frustum.from_world(grid, camera.vectors()).numpy()
+    assert (photos.frustum_cells(grid, camera) != expected).mean() < 0.002
 
 
-def test_a_phones_photos_are_placed_and_the_others_named(tmp_path, caplog):
-    exif = Image.Exif()
-    exif[274] = 6
-    exif.get_ifd(0x8769)[41989] = round(FOCAL * np.hypot(36, 24) / np.hypot(WIDTH, HEIGHT))
-    for number, pose in enumerate(POSES):
-        Image.fromarray(np.rot90(photograph(pose))).save(tmp_path / f"IMG {number}.jpg", exif=exif)
-    Image.new("RGB", (60, 40), "grey").save(tmp_path / "wall.png")
-    (tmp_path / "cut.jpg").write_bytes(b"\xff\xd8")
-    source = find_scenes(tmp_path).open("test")
-    scene, capture = source.read(0), source.capture(0)
-    assert capture.left_out == {
-        "cut.jpg": "not a readable picture",
-        "wall.png": "could not be placed",
-    }
-    assert "(could not be placed): wall.png" in caplog.text
-    assert capture[0].pixels().shape == (WIDTH, HEIGHT, 3)  # As stored,
-    assert_same_but_for_the_frame(scene.cameras.pose, POSES)  # while a scene stands upright.
-    assert np.abs(scene.images[2, ..., 0] - photograph(POSES[2])[:, 26:-26].astype(int)).mean() < 12
-    np.testing.assert_allclose(scene.cameras.intrinsics[:, 0] * HEIGHT, FOCAL, rtol=0.05)
+def test_a_photo_shows_its_grid_and_is_framed_as_a_users_is():
+    overlaps, sides = [], []
+    for number in range(25):
+        for photo in photos.PhotoRecipe(64, views=1).photos(number):
+            mask = photo.image[..., 3] > 100
+            coarse, shadow = mask.reshape(64, 2, 64, 2).all((1, 3)), photo.occupancy.any(-1)
+            overlaps.append(min(shadow[coarse].mean(), 1.6 * mask.mean() / shadow.mean()))
+            sides.append(cutouts.side_for(np.ptp(np.argwhere(mask), axis=0) + 1))
+    assert np.quantile(overlaps, 0.15) > 0.95
+    assert np.median(sides) == pytest.approx(128, abs=5)
 
 
-def test_a_video_gives_its_sharp_frames_upright(tmp_path):
-    sharp = [np.rot90(photograph(pose)) for pose in POSES]
-    frames = [ndimage.gaussian_filter(frame, blur) for frame in sharp for blur in (2, 0, 3)]
-    capture = open_capture(write_video(tmp_path / "walk.mp4", frames, -90), video_frames=5)
-    assert [view.name for view in capture] == [f"frame_{n:06}" for n in (1, 4, 7, 10, 13)]
-    assert capture[0].pixels().shape == (HEIGHT, WIDTH, 3)
-    assert_same_but_for_the_frame(np.stack([view.pose for view in capture]), POSES)
+def test_the_studio_sees_a_balls_normals_and_a_roofs_shadow():
+    ball, roof = solids.ball([0, 0, -0.2], 0.25, 32), solids.box([-0.4, -0.4, 0.2], [0.4, 0.4, 0.3])
+    seen = studio.Studio([ball]).surface(Cameras.orbit(20, 30, 2, 40), 64)
+    assert np.quantile(np.abs(seen.normals - (seen.points - [0, 0, -0.2]) / 0.25), 0.99) < 0.05
+    noon = np.float32([[0, 0, 1]])
+    for parts, expected in (([ball], np.maximum(seen.normals[:, 2], 0)), ([ball, roof], 0)):
+        whole = mesh.join(parts)
+        light = studio.irradiance(
+            seen.points, seen.normals, voxelize(whole.vertices, whole.faces, 48), noon
+        )
+        assert np.mean(np.abs(light[:, 0] - expected)) < 0.03
 
 
-def test_what_cannot_be_placed_is_refused_with_advice(command, tmp_path):
-    for count, cause in ((2, "too few pictures"), (3, "share too little")):
-        for number in range(count):
-            Image.new("RGB", (40, 30), "grey").save(tmp_path / f"{number}.png")
-        command("data-pipelines", "inspect", tmp_path, fails=[cause, "viewpoints.csv"])
-    (tmp_path / "IMG_1.HEIC").write_bytes(b"")
-    command("data-pipelines", "inspect", tmp_path, fails="HEIC format")
-    (tmp_path / "cut.mov").write_bytes(b"no video")
-    with pytest.raises(UserError, match=r"cut\.mov cannot be read as a video"):
-        videos.frames(tmp_path / "cut.mov", 5)
+def test_artists_meshes_are_mixed_in_and_a_bad_one_is_skipped(tmp_path, caplog):
+    trimesh.creation.cone(1, 2).export(tmp_path / "cone.ply")
+    (tmp_path / "bad.obj").write_text("f 1 2 3")
+    recipe = photos.PhotoRecipe(8, views=1, artists=find_shapes(tmp_path, ShapeSettings()))
+    assert "artist" in {recipe.photos(number)[0].category for number in range(40)}
+    assert "bad.obj" in caplog.text
+
+
+def test_an_example_depends_only_on_its_ordinal_and_comes_again_mirrored():
+    recipe = photos.PhotoRecipe(16, seed=3)
+    with contextlib.closing(PhotoExamples(recipe, workers=1)) as examples:
+        first, again = (examples._load(0, 5 + 128 * turn) for turn in (1, 4))
+    np.testing.assert_array_equal(first["occupancy"], recipe.photos(5)[1].occupancy)
+    np.testing.assert_array_equal(again["occupancy"], first["occupancy"][:, ::-1])
+    np.testing.assert_array_equal(again["image"], first["image"][:, ::-1, ::-1])
+    np.testing.assert_array_equal(again["angles"], first["angles"] * [1, 1, -1])

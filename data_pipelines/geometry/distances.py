@@ -1,0 +1,52 @@
+"""How near one surface is to another."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import spatial
+
+from data_pipelines.geometry import mesh
+from data_pipelines.geometry.mesh import Part
+
+POINTS = 40_000
+TOLERANCE = 0.02
+
+
+class SurfaceScore(NamedTuple):
+    """The F-score, and the Chamfer distance: the mean of the two mean distances, not squared."""
+
+    f_score: float
+    chamfer: float
+
+
+def sample_points(part: Part, count: int, random: np.random.Generator) -> np.ndarray:
+    """Points that are spread evenly over the surface."""
+    corners = part.vertices[part.faces]
+    areas = np.linalg.norm(np.cross(*(corners[:, 1:] - corners[:, :1]).swapaxes(0, 1)), axis=1)
+    chosen = corners[np.sort(random.choice(len(areas), count, p=areas / areas.sum()))]
+    return np.einsum("nc,ncx->nx", random.dirichlet(np.ones(3), count), chosen)
+
+
+def compare(
+    found: Part, true: Part, tolerance: float = TOLERANCE, count: int = POINTS
+) -> SurfaceScore:
+    """Scores two surfaces where they are. F counts the points within `tolerance` of the other."""
+    random = np.random.default_rng(0)
+    ours, theirs = (sample_points(part, count, random) for part in (found, true))
+    there, back = (
+        spatial.KDTree(target, 32, compact_nodes=False, balanced_tree=False).query(points)[0]
+        for points, target in ((ours, theirs), (theirs, ours))
+    )
+    precision, recall = np.mean(there <= tolerance), np.mean(back <= tolerance)
+    f_score = 2 * precision * recall / max(precision + recall, 1e-30)
+    return SurfaceScore(float(f_score), float(there.mean() + back.mean()) / 2)
+
+
+def compare_shapes(found: Part, true: Part, count: int = POINTS) -> SurfaceScore:
+    """Scores two shapes, each with its box centred and scaled to a diagonal of 1, but not turned.
+
+    An empty shape scores 0, at the distance 0.5: that of the box's corner from its centre.
+    """
+    if not len(found.faces) or not len(true.faces):
+        return SurfaceScore(0.0, 0.5)
+    return compare(mesh.normalized([found])[0], mesh.normalized([true])[0], count=count)
