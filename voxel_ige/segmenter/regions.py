@@ -18,16 +18,18 @@ def prominence(mask: np.ndarray) -> float:
     if not mask.any():
         return 0.0
     offset = (np.argwhere(mask).mean(0) + 0.5) / mask.shape - 0.5
-    return float(mask.mean() ** 0.3 * np.exp(-4 * offset @ offset) * (1 - framed(mask)) ** 3)
+    return float(mask.mean() ** 0.3 * np.exp(-4 * offset @ offset) * (1 - _framed(mask)) ** 2)
 
 
-def framed(mask: np.ndarray) -> float:
-    """The share of a region's outline that is the picture's frame, or next to it."""
-    inner = mask[1:-1, 1:-1]
-    if not inner.any():
-        return 1.0
-    on_frame = inner[[0, -1]].sum() + inner[:, [0, -1]].sum()
-    return float(on_frame / (2 * (inner.any(0).sum() + inner.any(1).sum())))
+def contrast(mask: np.ndarray, foreground: np.ndarray) -> float:
+    """Near 1 if a region is all foreground and has only background around it."""
+    rim = grown(mask, 3) & ~grown(mask, 1)
+    return float(foreground[mask].mean() * (1 - foreground[rim].sum() / max(rim.sum(), 1)))
+
+
+def grown(mask: np.ndarray, cells: int) -> np.ndarray:
+    """A region with a margin."""
+    return ndimage.binary_dilation(mask, iterations=cells)
 
 
 def box(mask: np.ndarray) -> np.ndarray:
@@ -57,3 +59,12 @@ def without_specks(mask: np.ndarray, share: float = 0.05) -> np.ndarray:
     labels, _ = ndimage.label(mask, _CORNERS_TOUCH)
     areas = np.bincount(labels[mask], minlength=1)
     return mask & (areas >= share * areas.max())[labels]
+
+
+def _framed(mask: np.ndarray) -> float:
+    """The share of a region's outline that is the picture's frame, or next to it."""
+    inner = mask[1:-1, 1:-1]
+    if not inner.any():
+        return 1.0
+    on_frame = inner[[0, -1]].sum() + inner[:, [0, -1]].sum()
+    return float(on_frame / (2 * (inner.any(0).sum() + inner.any(1).sum())))

@@ -45,4 +45,8 @@ def _fetch() -> str:
     cached = huggingface_hub.try_to_load_from_cache(MODEL, _FILE, revision=_REVISION)
     if isinstance(cached, str):
         return cached
+    # This fails at once where there is no network; the download would retry for long.
+    huggingface_hub.get_hf_file_metadata(
+        huggingface_hub.hf_hub_url(MODEL, _FILE, revision=_REVISION)
+    )
     return huggingface_hub.hf_hub_download(MODEL, _FILE, revision=_REVISION)
