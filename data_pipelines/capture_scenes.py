@@ -53,7 +53,7 @@ class CaptureScenes(SceneSource):
             pictures.append(picture)
             vectors.append(camera.vectors())
             if not pictures_only and (mask := view.square_mask(size)) is not None:
-                labels.append(mask)
+                labels.append(mask.astype(np.uint8) if mask.max() < 256 else mask)
         scene = Scene(capture.name, np.stack(pictures), Cameras.from_vectors(vectors))
         return dataclasses.replace(scene, masks=_object_ids(capture, labels)) if labels else scene
 

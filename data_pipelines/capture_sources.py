@@ -14,7 +14,7 @@ def open_capture(
     """Opens the pictures of one scene with their cameras, at full size and in their own frame.
 
     Only the camera files are read. Pictures without cameras are placed by COLMAP first, which takes
-    a second or two for each. A picture that is missing or has no pose is left out with a warning.
+    seconds for each. A picture that is missing or has no pose is left out with a warning.
 
         for view in open_capture("desk"):
             small = view.lens.shrunk(400).pinhole()

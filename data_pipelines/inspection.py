@@ -23,7 +23,6 @@ from data_pipelines.formats import (
     transforms_json,
 )
 from data_pipelines.generators.settings import ShapeSettings
-from data_pipelines.geometry import frustum
 from data_pipelines.records import manifest
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.scene import Scene, SceneSource
@@ -216,6 +215,8 @@ def _raw_shapes(root: Path, up: str) -> tuple[dict[str, Any], list[Shape]]:
 
 def _overlay(shape: Shape, view: int) -> tuple[np.ndarray, float | None]:
     """A tinted picture, and the IoU of its alpha, if any, with the voxels' silhouette."""
+    from data_pipelines.geometry import frustum  # It loads TensorFlow, which scenes do not need.
+
     (grid,), picture = shape.grids.values(), shape.images[view]
     outline = frustum.from_world(grid, shape.cameras[view].vectors()).numpy().any(-1)
     voxels = images.resize(outline.astype(np.uint8), IMAGE_SIZE, labels=True) > 0

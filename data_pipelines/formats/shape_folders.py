@@ -64,13 +64,19 @@ def find(root: Path) -> list[ShapeFile]:
 
 
 def is_point_cloud(path: Path) -> bool:
-    """Tells whether a PLY or OBJ file has no faces, as the points beside a capture have none."""
+    """Tells whether a PLY or OBJ file has points and no faces. A damaged one is still a mesh."""
     if path.suffix.lower() not in (".ply", ".obj") or not path.is_file():
         return False
     with reading(path, "a mesh"), path.open("rb") as file:
         if path.suffix.lower() == ".obj":
-            return not any(_OBJ_FACE.search(line) for line in file)
-        return not _PLY_FACES.search(file.read(2**16).partition(b"end_header")[0])
+            has_points = False
+            for line in file:
+                if _OBJ_FACE.search(line):
+                    return False
+                has_points |= line.startswith(b"v")
+            return has_points
+        header, end, _ = file.read(2**16).partition(b"end_header")
+        return bool(end) and not _PLY_FACES.search(header)
 
 
 def _r2n2(root: Path) -> Iterator[ShapeFile]:

@@ -10,6 +10,8 @@ from pathlib import Path
 from run_harness import cli, files
 from run_harness.errors import choose, require
 
+USES_TENSORFLOW = False  # A scene folder needs none.
+
 
 def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "A new picture file for the sheet.")
@@ -20,6 +22,7 @@ def define(flags: cli.Flags) -> None:
 
 def run(flags: cli.Flags, path: str) -> None:
     from data_pipelines import images, inspection
+    from data_pipelines.formats import scene_folders
 
     require(
         not flags.out or Path(flags.out).suffix.lower() in images.SUFFIXES,
@@ -29,7 +32,10 @@ def run(flags: cli.Flags, path: str) -> None:
         "scenes": lambda: inspection.inspect_scenes(path, flags.normalize),
         "shapes": lambda: inspection.inspect_shapes(path, flags.up),
     }
-    result = choose("--kind", flags.kind or inspection.kind_of(Path(path)), kinds)()
+    kind = flags.kind or inspection.kind_of(Path(path))
+    if kind == "shapes" or not scene_folders.camera_files(Path(path)):
+        cli.import_tensorflow()
+    result = choose("--kind", kind, kinds)()
     if flags.out:
         with files.new_file(flags.out) as out:
             images.write(out, result.sheet)
