@@ -73,7 +73,8 @@ def _false_holes(mask: np.ndarray, prior: np.ndarray) -> np.ndarray:
     labels, _ = ndimage.label(~mask)
     areas = np.bincount(labels.ravel())
     belief = np.bincount(labels.ravel(), prior.ravel()) / areas.clip(1)
-    return ((areas < 0.002 * mask.sum()) | (belief > _SURE / 2))[labels]
+    is_speck, is_small = areas < 0.002 * mask.sum(), areas < 0.01 * mask.sum()
+    return (is_speck | (belief > np.where(is_small, _SURE / 2, _SURE)))[labels]
 
 
 def _nearby(colours: np.ndarray, samples: np.ndarray, window: int) -> tuple[np.ndarray, ...]:

@@ -53,9 +53,10 @@ def _block(layer: Layer, x: np.ndarray, window: int, halves: bool) -> np.ndarray
     queries, keys, values = np.split(windows, 3, -1)
     if halves:
         queries = _pool(queries)
-    tokens = (part.reshape(*part.shape[:2], -1, x.shape[-1]) for part in (queries, keys, values))
-    mixed = attend(*tokens, num_heads=x.shape[-1] // _HEAD_WIDTH).reshape(queries.shape)
-    x = x + dense(layer / "attn.proj", _join(mixed)[: len(x), : len(x)])
+    flat = (*windows.shape[:2], -1, x.shape[-1])
+    num_heads = x.shape[-1] // _HEAD_WIDTH
+    mixed = attend(queries.reshape(flat), keys.reshape(flat), values.reshape(flat), num_heads)
+    x = x + dense(layer / "attn.proj", _join(mixed.reshape(queries.shape))[: len(x), : len(x)])
     hidden = gelu(dense(layer / "mlp.proj_in", normalize(layer / "layer_norm2", x)))
     return x + dense(layer / "mlp.proj_out", hidden)
 

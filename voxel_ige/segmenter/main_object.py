@@ -13,7 +13,7 @@ from voxel_ige.segmenter import edges, regions, sam
 
 _SIZE = 320
 _FRAME = [(x, y) for x in (0.02, 0.5, 0.98) for y in (0.02, 0.5, 0.98) if (x, y) != (0.5, 0.5)]
-_CENTRAL_BOXES = [(0.1, 0.1, 0.9, 0.9), (0.25, 0.25, 0.75, 0.75)]
+_CENTRAL_BOXES = np.array([(0.1, 0.1, 0.9, 0.9), (0.25, 0.25, 0.75, 0.75)])
 _SAME = 0.7  # The IoU from which two masks show the same thing.
 _LEFTOVER_TRUST = 0.9  # Its predicted IoU is the background's, which is the easier to get right.
 
@@ -23,7 +23,7 @@ class Found(NamedTuple):
 
     Attributes:
         alpha: uint8 [height, width], 255 on the object. All 0 if there is none.
-        confidence: From 0 to 1. Under 0.5, the mask deserves a look.
+        confidence: From 0 to 1. Good masks get about 0.5 to 0.8; under 0.45, look at it.
     """
 
     alpha: np.ndarray
@@ -56,7 +56,8 @@ def find_object(picture: np.ndarray) -> Found:
     logits = np.stack([candidate.logits for candidate in candidates]).clip(-8, 8)
     agreed = np.average(logits, 0, votes * (overlaps >= _SAME)).astype(np.float32)
     alpha = edges.matte(picture, agreed + _around(best.mask, leftover) / 2)
-    confidence = np.sqrt(best.quality * best.contrast) * np.average(overlaps, weights=votes)
+    merit = best.quality * best.contrast * (1 - regions.framed(best.mask))
+    confidence = np.sqrt(merit) * np.average(overlaps, weights=votes)
     return Found(alpha, float(confidence) if alpha.any() else 0.0)
 
 

@@ -18,7 +18,7 @@ def prominence(mask: np.ndarray) -> float:
     if not mask.any():
         return 0.0
     offset = (np.argwhere(mask).mean(0) + 0.5) / mask.shape - 0.5
-    return float(mask.mean() ** 0.3 * np.exp(-4 * offset @ offset) * (1 - _framed(mask)) ** 2)
+    return float(mask.mean() ** 0.3 * np.exp(-4 * offset @ offset) * (1 - framed(mask)) ** 2)
 
 
 def contrast(mask: np.ndarray, foreground: np.ndarray) -> float:
@@ -61,7 +61,7 @@ def without_specks(mask: np.ndarray, share: float = 0.05) -> np.ndarray:
     return mask & (areas >= share * areas.max())[labels]
 
 
-def _framed(mask: np.ndarray) -> float:
+def framed(mask: np.ndarray) -> float:
     """The share of a region's outline that is the picture's frame, or next to it."""
     inner = mask[1:-1, 1:-1]
     if not inner.any():
