@@ -39,6 +39,7 @@ CONFIGS = {
     "iodine": dataclasses.replace(SCENE_MODEL, variant="iodine", max_observed=1, max_queries=1),
     "gqn": dataclasses.replace(SCENE_MODEL, variant="gqn", gqn_channels=4, latent_size=2),
     "ige": SHAPE_MODEL,
+    "columns": dataclasses.replace(SHAPE_MODEL, estimator="columns", loss="both", camera_weight=1),
     "baseline": dataclasses.replace(SHAPE_MODEL, estimator="baseline", num_steps=0),
 }
 

@@ -34,8 +34,10 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
         assert ended.returncode == 0, ended.stderr[-3000:]
         assert f"{site}/run_harness/cli.py" in ended.stderr
         assert not [name for name in ("torch", "mitsuba") if f"import '{name}'" in ended.stderr]
-        assert "data:image/png" in (tmp_path / program / "index.html").read_text()
+        assert "data:image/" in (tmp_path / program / "index.html").read_text()
     assert (np.load(tmp_path / "mulmon/latents.npz")["mean"][1:, 4] > 0).sum() >= 4
     assert trimesh.load(tmp_path / "voxel-ige/chair.obj").is_watertight
-    for weights in site.glob("*/pretrained/checkpoints/*"):
+    for weights in site.glob("*/pretrained/**/*.h5"):
         assert weights.stat().st_size <= 10_000_000
+    assert len(list(site.glob("voxel_ige/pretrained/*/checkpoints/*.h5"))) == 2
+    assert next(tmp_path.glob("*.whl")).stat().st_size < 60_000_000

@@ -4,16 +4,19 @@ from data_pipelines.namespace import lazy
 
 _MODULES = {
     "IGENet": "model",
+    "MODELS": "shipped",
+    "MeshSettings": "configs",
     "ModelConfig": "configs",
     "PRESETS": "configs",
-    "Reconstruction": "reconstruction",
+    "Reconstruction": "result",
     "ViewSettings": "configs",
     "evaluate": "evaluation",
+    "evaluate_photos": "photo_evaluation",
     "export": "serving",
     "load": "runs",
     "pack": "runs",
     "reconstruct": "reconstruction",
-    "reconstruct_files": "reconstruction",
+    "reconstruct_files": "batch",
     "train": "training",
 }
 __all__ = list(_MODULES)

@@ -6,7 +6,7 @@ from run_harness import cli
 
 COMMANDS = {
     name: f"voxel_ige.scripts.{name}"
-    for name in ("train", "evaluate", "reconstruct", "export", "demo")
+    for name in ("train", "evaluate", "reconstruct", "export", "models", "demo")
 }
 
 

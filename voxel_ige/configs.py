@@ -10,6 +10,8 @@ from run_harness.errors import require
 
 ENCODERS = ("mobilenet-v2", "inception-v4", "resnet-18", "small")
 RESOLUTIONS = (8, 16, 32, 64, 128, 256)
+MAX_STEPS, MAX_WIDTH = 64, 8
+ENDLESS = "endless"  # In place of a dataset.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,28 +19,40 @@ class ModelConfig:
     """The networks and their loss."""
 
     encoder: str = setting("mobilenet-v2", f"One of {', '.join(ENCODERS)}.")
-    estimator: str = setting("features", "features (figure 7), or baseline (figure 8).")
+    estimator: str = setting("features", "features (figure 7), baseline (figure 8), or columns.")
     resolution: int = setting(32, "Side of the frustum grid: 32, 64, 128 or 256.")
     num_steps: int = setting(4, "Steps of the inner loop; 0 leaves the energy out.")
     width: float = setting(1.0, "A factor on the channels of all but the published encoders.")
     pool_depth: bool = setting(True, "Level i of the energy pools depth by 2^i.")
     energy_init_scale: float = setting(1e-3, "Of the energy's last kernels, against Glorot's.")
-    loss: str = setting("iou", "iou (continuous), or cross-entropy (α-balanced).")
+    loss: str = setting("iou", "iou (continuous), cross-entropy (α-balanced), or both.")
     balance: float = setting(0.75, "α: the weight of occupied cells in the cross entropy.")
     step_decay: float = setting(0.9, "Step t of T weighs this to the power T - t in the loss.")
     weight_decay: float = setting(5e-4, "L2 on all kernels outside the energy.")
     batch_norm_momentum: float = setting(0.9, "Of the moving statistics.")
     freeze_batch_norm: bool = setting(False, "Train with the moving statistics, and keep them.")
+    frozen_stages: int = setting(0, "Of the encoder's five, the first that keep their weights.")
+    camera_weight: float = setting(0.0, "Above 0, a head learns the camera, with this weight.")
+    entropy_weight: float = setting(0.1, "Of the cross entropy, where the loss is both.")
 
     def __post_init__(self) -> None:
         require_one_of(self, "encoder", ENCODERS)
-        require_one_of(self, "estimator", ("features", "baseline"))
-        require_one_of(self, "loss", ("iou", "cross-entropy"))
+        require_one_of(self, "estimator", ("features", "baseline", "columns"))
+        require_one_of(self, "loss", ("iou", "cross-entropy", "both"))
         require_positive(self, "width", "energy_init_scale", "step_decay")
         require(
             self.resolution in RESOLUTIONS,
             f"--resolution={self.resolution} must be a power of two from 8 to 256.",
         )
+        limits = {
+            "num_steps": MAX_STEPS,
+            "width": MAX_WIDTH,
+            "frozen_stages": 5,
+            "camera_weight": 100,
+            "entropy_weight": 100,
+        }
+        for name, most in limits.items():
+            require(0 <= getattr(self, name) <= most, f"--{name} must be in 0..{most}.")
         for name in ("balance", "batch_norm_momentum", "weight_decay"):
             require(0 <= getattr(self, name) < 1, f"--{name} must be at least 0 and below 1.")
 
@@ -58,6 +72,8 @@ class DataConfig:
 
     augment: bool = setting(False, "Mirror half of the examples, and vary their colours.")
     backgrounds: str = setting("", "A folder of pictures to put behind the objects.")
+    meshes: str = setting("", "With --data=endless: a folder of meshes, with y up, to mix in.")
+    prints: str = setting("", "With --data=endless: a folder of pictures to print on surfaces.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,11 +91,11 @@ class ViewSettings:
     """The camera that took a picture, and the frame of its reconstruction."""
 
     azimuth: float = setting(0.0, "Degrees round the up axis from +x; 0 by default.")
-    elevation: float | None = setting(None, "Degrees above level; 27.5, or as trained.")
+    elevation: float | None = setting(None, "Degrees above level; by default estimated.")
     distance: float | None = setting(
-        None, "In diagonals of the object's box; 1.166, or as trained."
+        None, "In diagonals of the object's box; by default it follows from --fov."
     )
-    fov: float | None = setting(None, "Field of view once framed; 49.13°, or as trained.")
+    fov: float | None = setting(None, "Field of view once framed; by default estimated.")
     up: str = setting("y", "The result's up axis: y by default, or z as in datasets.")
     resolution: int = setting(0, "Of the result's grid; 0 is the model's.")
     framing: str = setting("auto", "Centre and scale the object: always, never, or auto.")
@@ -99,6 +115,24 @@ class ViewSettings:
         for name, (low, high) in limits.items():
             value = getattr(self, name)
             require(value is None or low <= value <= high, f"--{name} must be in {low}..{high}.")
+
+
+@dataclasses.dataclass(frozen=True)
+class MeshSettings:
+    """The mesh that a reconstruction gives."""
+
+    size: float = setting(0.0, "The real length of the box's longest side, in any unit.")
+    height: float = setting(0.0, "The real height, in place of --size.")
+    origin: str = setting("centre", "centre, or floor: under the middle of the mesh.")
+    triangles: int = setting(0, "At most this many; 0 keeps all, some 30,000.")
+    stand: bool = setting(True, "Level the base and give it a flat sole; on unless --nostand.")
+
+    def __post_init__(self) -> None:
+        require_one_of(self, "origin", ("centre", "center", "floor"))
+        for name in ("size", "height"):
+            require(0 <= getattr(self, name) < 1e12, f"--{name} must be a length above 0.")
+        require(not (self.size and self.height), "Give --size or --height, not both.")
+        require(self.triangles == 0 or self.triangles >= 20, "--triangles must be 20 or more.")
 
 
 def _preset(name: str, **settings: Any) -> Config:
@@ -137,6 +171,26 @@ _QUICK = _preset(
     warmup_steps=100,
     clip_norm=1.0,
 )
+_PHOTO = _preset(
+    "photo",
+    estimator="columns",
+    resolution=64,
+    num_steps=2,
+    energy_init_scale=0.1,
+    loss="both",
+    step_decay=0.4,
+    weight_decay=0.0,
+    batch_norm_momentum=0.97,
+    frozen_stages=3,
+    camera_weight=0.5,
+    batch_size=24,
+    steps=20_000,
+    optimizer="muon",
+    learning_rate=2e-3,
+    schedule="cosine",
+    warmup_steps=50,
+    clip_norm=1.0,
+)
 _TINY = _preset(
     "tiny",
     encoder="small",
@@ -148,7 +202,7 @@ _TINY = _preset(
     validation_examples=2,
     precision="float32",
 )
-PRESETS = {config.preset: config for config in (_QUICK, *_PUBLISHED, _TINY)}
+PRESETS = {config.preset: config for config in (_QUICK, _PHOTO, *_PUBLISHED, _TINY)}
 
 
 def at_resolution(config: Config, resolution: int) -> Config:

@@ -12,11 +12,13 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from data_pipelines import images
-from data_pipelines.geometry import frustum
+from data_pipelines.geometry import distances, frustum, surfaces
+from data_pipelines.geometry.distances import SurfaceScore
+from data_pipelines.geometry.fields import Frustum
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.shape import CATEGORIES, Shape
 from run_harness import files
-from voxel_ige import metrics
+from voxel_ige import figures, metrics
 from voxel_ige.model import IGENet
 
 WORLD_RESOLUTION = 32
@@ -88,6 +90,12 @@ def score(
     return Score(shape.category, shape.name, view, ious, in_world)
 
 
+def surface_score(shape: Shape, view: int, logits: tf.Tensor, resolution: int) -> SurfaceScore:
+    """Compares the surfaces of the predicted and the true world grid."""
+    found = figures.world_grid(logits, Frustum.round_origin(shape.cameras[view]), resolution)
+    return distances.compare_shapes(*map(surfaces.extract, (found, shape.grids[resolution])))
+
+
 class Tally:
     """Means of scores: over each category's views, then over the categories."""
 
@@ -128,6 +136,8 @@ def evaluate(
 ) -> dict[str, Any]:
     """Returns volume-weighted IoU in the frustum grid, and plain IoU in the 32³ world grid.
 
+    The F-score and the Chamfer distance are slow, and so are of each shape's first view alone.
+
     Args:
         model: A trained model.
         source: The shapes.
@@ -145,19 +155,25 @@ def evaluate(
         resolutions={resolution, WORLD_RESOLUTION} if world else [resolution],
     )
     origin, tally, rows = model.origin, Tally(), []
+    by_category: dict[str, list[SurfaceScore]] = collections.defaultdict(list)
     origin.warn_unfamiliar(
         source.folder, source.read(0).cameras.outside(dict(origin.camera_ranges))
     )
     for prediction in predictions(model, map(read, tqdm(range(len(source)), unit="shape"))):
         tally.add(one := score(*prediction, resolution, world))
+        shape, view, estimates = prediction
+        if view == 0:
+            by_category[shape.category].append(surface_score(shape, 0, estimates[-1], resolution))
         if out:
             named = {"category": one.category, "shape": one.shape, "view": one.view}
             rows.append({**named, **_by_step(one.ious), "world_iou": one.world_iou})
+    means = np.mean([np.mean(scores, 0) for scores in by_category.values()], 0).tolist()
     summary = {
         **origin.as_dict(),
         "resolution": resolution,
         "shapes": len(source),
         **tally.summary(),
+        **SurfaceScore(*means)._asdict(),
     }
     if out:
         files.write_json(Path(out, "summary.json"), summary)

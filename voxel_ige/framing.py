@@ -1,19 +1,34 @@
 """Frames a user's picture as the training pictures are framed."""
 
+import dataclasses
+
 import numpy as np
 from PIL import Image
-from scipy import ndimage
 
-from data_pipelines import images
+from data_pipelines import cutouts, images
 from data_pipelines.shape import IMAGE_SIZE
+from voxel_ige import masks
+from voxel_ige.masks import Cutout
+
+DETAIL_SIZE = 384
 
 # The diagonal of an object's outline, in fractions of the picture's side, and how far its middle is
 # from the picture's. Both are for a shape whose own diagonal would span the picture exactly.
-_TYPICAL_DIAGONAL = 1.0
 _USUAL_DIAGONALS = (0.45, 1.4)
 _USUAL_OFFSET = 0.2
 
-_PLAIN = 12  # Grey levels by which a plain background may vary.
+
+@dataclasses.dataclass(frozen=True)
+class Framed:
+    """A square picture of an object, twice.
+
+    Attributes:
+        shown: What the model is given: uint8 [128, 128, 3], on white.
+        detailed: uint8 RGBA, for the mesh's outline and colours.
+    """
+
+    shown: np.ndarray
+    detailed: np.ndarray
 
 
 def frame(picture: np.ndarray, span: float, mode: str = "auto") -> tuple[np.ndarray, bool]:
@@ -28,41 +43,65 @@ def frame(picture: np.ndarray, span: float, mode: str = "auto") -> tuple[np.ndar
         mode: "always" centres and scales; "never" does not; "auto" does not if the picture is
             square and its object is already placed as in training.
     """
-    picture, mask = _cut_out(picture)
-    if mask is None:
-        return images.resize(picture, IMAGE_SIZE), False
-    rows, columns = np.flatnonzero(mask.any(1)), np.flatnonzero(mask.any(0))
-    low, high = np.array([columns[0], rows[0]]), np.array([columns[-1], rows[-1]]) + 1
-    middle, diagonal, side = (low + high) / 2, np.linalg.norm(high - low), len(picture)
-    is_framed = (
-        picture.shape[1] == side
-        and _USUAL_DIAGONALS[0] <= diagonal / side / span <= _USUAL_DIAGONALS[1]
-        and np.abs(middle / side - 0.5).max() <= _USUAL_OFFSET * span
+    if not np.ptp(picture, (0, 1)).any():
+        return images.resize(images.flatten(picture), IMAGE_SIZE), False
+    cutout = masks.cut_out(picture, search=False)
+    found = cutout.source != "none"
+    stays = not found or mode == "never" or (mode == "auto" and is_framed(cutout, span))
+    return (in_place(picture, cutout) if stays else centred(cutout, span)).shown, found
+
+
+def is_framed(cutout: Cutout, span: float) -> bool:
+    """Tells whether a picture is square, with its object about where a rendering has it."""
+    low, high = np.reshape(cutout.box, (2, 2))
+    return bool(
+        cutout.size[0] == cutout.size[1]
+        and _USUAL_DIAGONALS[0] <= np.linalg.norm(high - low) / span <= _USUAL_DIAGONALS[1]
+        and np.abs((low + high) / 2 - 0.5).max() <= _USUAL_OFFSET * span
     )
-    if mode == "never" or (mode == "auto" and is_framed):
-        return images.resize(picture, IMAGE_SIZE), True
-    side = max(round(diagonal / _TYPICAL_DIAGONAL / span), int((high - low).max() * 1.04), 1)
-    cut = Image.fromarray(picture[low[1] : high[1], low[0] : high[0]])
-    canvas = Image.new("RGB", (side, side), "white")
-    canvas.paste(cut, ((side - cut.width) // 2, (side - cut.height) // 2))
-    return np.asarray(canvas.resize((IMAGE_SIZE, IMAGE_SIZE), Image.Resampling.BICUBIC)), True
 
 
-def _cut_out(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """The object on white, and its mask if the picture tells it."""
-    if picture.shape[-1] == 4 and picture[..., 3].min() < 128:
-        mask = picture[..., 3] > 16
-        return images.flatten(picture), mask if mask.any() else None
-    picture = images.flatten(picture)
-    border = np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
-    backdrop = np.median(border, 0).astype(np.int16)
-    if (np.abs(border - backdrop).max(-1) <= _PLAIN).mean() < 0.9:
-        return picture, None
-    differs = np.abs(picture - backdrop).max(-1) > _PLAIN
-    # Specks of noise or dust are no part of the object.
-    labels, _ = ndimage.label(differs, np.ones((3, 3)))
-    areas = np.bincount(labels[differs], minlength=1)
-    mask = differs & (areas >= 0.01 * areas.max())[labels]
-    if backdrop.min() < 255 - _PLAIN:
-        picture = np.where(mask[..., None], picture, np.uint8(255))
-    return picture, mask if mask.any() else None
+def centred(cutout: Cutout, span: float) -> Framed:
+    """Puts the object in the middle of a square that its outline just fits."""
+    outline = np.array(cutout.pixels.shape[1::-1])
+    extent = outline / cutouts.side_for(outline, span)
+    return from_square(_placed(cutout.pixels, 0.5 - extent / 2, extent))
+
+
+def from_square(detailed: np.ndarray) -> Framed:
+    """Takes a cut-out that is framed already."""
+    small = Image.fromarray(detailed).resize((IMAGE_SIZE,) * 2, Image.Resampling.BILINEAR)
+    pixels = np.array(small)
+    pixels[..., :3] = np.minimum(pixels[..., :3] * _exposure(pixels), cutouts.BRIGHTEST)
+    return Framed(images.flatten(pixels), detailed)
+
+
+def in_place(picture: np.ndarray, cutout: Cutout) -> Framed:
+    """Takes the picture's central square, which keeps a rendering's known camera valid."""
+    square = np.reshape(images.central_square(*cutout.size), (2, 2))
+    low, high = (np.reshape(cutout.box, (2, 2)) - square[0]) / (square[1] - square[0])
+    detailed = _placed(cutout.pixels, low, high - low)
+    is_on_white = cutout.source == "plain background" and picture[0, 0].min() > cutouts.BRIGHTEST
+    if _exposure(detailed) < 1 or not (is_on_white or cutout.source in ("alpha", "none")):
+        return from_square(detailed)
+    return Framed(images.resize(images.flatten(picture), IMAGE_SIZE), detailed)
+
+
+def _exposure(pixels: np.ndarray) -> float:
+    """A white object is dimmed, or it would have no outline and no shading against white."""
+    palest = pixels[pixels[..., 3] > 127, :3].min(-1)
+    return 0.82 if (palest > cutouts.BRIGHTEST).sum() > 0.25 * len(palest) else 1.0
+
+
+def _placed(pixels: np.ndarray, corner: np.ndarray, extent: np.ndarray) -> np.ndarray:
+    """Draws RGBA into a clear square, at a place and size in fractions of its side."""
+    low, high = np.round(np.array([corner, corner + extent]) * DETAIL_SIZE)
+    high = np.maximum(high, low + 1)
+    canvas, image = Image.new("RGBA", (DETAIL_SIZE,) * 2), Image.fromarray(pixels)
+    # Only what falls in the square is scaled, as the whole may be far larger.
+    shown = np.clip([low, high], 0, DETAIL_SIZE).astype(int)
+    if (shown[1] > shown[0]).all():
+        box = ((shown - low) / (high - low) * image.size).ravel()
+        part = image.resize(tuple(shown[1] - shown[0]), Image.Resampling.BICUBIC, tuple(box))
+        canvas.paste(part, tuple(shown[0]))
+    return np.asarray(canvas)

@@ -30,9 +30,11 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
     changes = files.differences(old, new)
     if bool(parent.config.num_steps) != bool(model.config.num_steps):
         changes.append("only one of them has an inner loop")
+    if bool(parent.config.camera_weight) != bool(model.config.camera_weight):
+        changes.append("only one of them estimates the camera")
     require(not changes, f"The run in --init_from has another architecture: {'; '.join(changes)}.")
     resolution = model.config.resolution
-    if resolution == parent.config.resolution:
+    if resolution == parent.config.resolution or model.config.estimator == "columns":
         model.set_weights(parent.get_weights())
         return
     grows = resolution > parent.config.resolution
@@ -42,6 +44,8 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
         start_from(between, parent, images)
         parent = between
     _copy([parent.encoder, parent.estimator.seed], [model.encoder, model.estimator.seed])
+    if model.config.camera_weight:
+        _copy([parent.camera_head], [model.camera_head])
     _copy(parent.estimator.doublings, model.estimator.doublings)
     if grows:
         _grow_estimator(parent.estimator, model.estimator, parent.encoder(images)[0])

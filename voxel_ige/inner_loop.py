@@ -9,12 +9,12 @@ import tensorflow as tf
 class InnerLoop(keras.layers.Layer):
     """Momentum descent with element-wise clipping, whose rate, momentum and clip are learned."""
 
-    def __init__(self, num_steps: int) -> None:
+    def __init__(self, num_steps: int, clip: float = 1.0) -> None:
         super().__init__()
         self.num_steps = num_steps
         self.rate, self.momentum, self.clip = (
             self.add_weight((), keras.initializers.Constant(start), autocast=False)
-            for start in (1.0, 0.1, 1.0)
+            for start in (1.0, 0.1, clip)
         )
         self.built = True
 
@@ -22,13 +22,23 @@ class InnerLoop(keras.layers.Layer):
         self, energy: Callable[[tf.Tensor], tf.Tensor], logits: tf.Tensor
     ) -> list[tf.Tensor]:
         """Returns the initial logits, and those after each step."""
-        estimates, velocity, limit = [logits], tf.zeros([], logits.dtype), tf.abs(self.clip)
-        for _ in range(self.num_steps):
+
+        def gradient(logits: tf.Tensor) -> tf.Tensor:
             with tf.GradientTape(watch_accessed_variables=False) as tape:
                 tape.watch(logits)
                 value = energy(logits)
-            gradient = tape.gradient(value, logits)
-            velocity = velocity * self.momentum + tf.maximum(tf.minimum(gradient, limit), -limit)
+            return tape.gradient(value, logits)
+
+        return self.follow(gradient, logits)
+
+    def follow(
+        self, gradient: Callable[[tf.Tensor], tf.Tensor], logits: tf.Tensor
+    ) -> list[tf.Tensor]:
+        """`descend`, given the energy's gradient."""
+        estimates, velocity, limit = [logits], tf.zeros([], logits.dtype), tf.abs(self.clip)
+        for _ in range(self.num_steps):
+            clipped = tf.maximum(tf.minimum(gradient(logits), limit), -limit)
+            velocity = velocity * self.momentum + clipped
             logits = logits - velocity * self.rate
             estimates.append(logits)
         return estimates

@@ -3,7 +3,11 @@
 `weights` are [batch, depth]: the volume of a cell in each slice.
 """
 
+from collections.abc import Callable
+
 import tensorflow as tf
+
+_FEWEST_CELLS = 0.01  # Of the grid. A sliver's loss would otherwise drown the rest of its batch.
 
 
 def _volume(cells: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
@@ -31,3 +35,48 @@ def balanced_cross_entropy(
     """The mean cross entropy, in which occupied cells weigh α and empty ones 1 - α."""
     occupied, empty = balance * tf.nn.softplus(-logits), (1 - balance) * tf.nn.softplus(logits)
     return _volume(tf.where(truth, occupied, empty), weights) / logits.shape[1:].num_elements()
+
+
+def iou_and_cross_entropy(
+    truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor, entropy_weight: float
+) -> tf.Tensor:
+    """One minus the continuous IoU, plus a share of the cross entropy for each occupied cell.
+
+    The IoU alone drives logits so far out that a wrong cell gets no gradient. The cross entropy
+    keeps them log-odds, which several views can add up.
+    """
+
+    @tf.custom_gradient
+    def loss(logits: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+        both, either, entropy, cells = _sums(truth, logits, weights)
+
+        def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            factors = [-1 / either, both / either**2, entropy_weight / cells]
+            return _slopes(truth, logits, weights, *(upstream * each for each in factors))
+
+        return 1 - both / either + entropy_weight * entropy / cells, gradient
+
+    return loss(logits)
+
+
+# Left to automatic differentiation, the loss would take a quarter of a step on a CPU.
+@tf.function(jit_compile=True, autograph=False)
+def _sums(truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, ...]:
+    right = tf.sigmoid(tf.where(truth, logits, -logits))
+    full, both = (
+        _volume(tf.where(truth, each, tf.zeros_like(each)), weights)
+        for each in (tf.ones_like(right), right)
+    )
+    either = full + _volume(tf.cast(~truth, right.dtype) * (1 - right), weights) + 1e-6
+    entropy = -_volume(tf.math.log(right + 1e-30), weights)
+    return both, either, entropy, full + _FEWEST_CELLS * logits.shape[1:].num_elements()
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _slopes(
+    truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor, *factors: tf.Tensor
+) -> tf.Tensor:
+    if_full, if_empty, of_entropy = (each[:, None, None, None] for each in factors)
+    p = tf.sigmoid(logits)
+    of_iou = p * (1 - p) * tf.where(truth, if_full, if_empty)
+    return weights[:, None, None] * (of_iou + of_entropy * (p - tf.cast(truth, p.dtype)))

@@ -1,7 +1,8 @@
 """IGE-Net as a Keras model."""
 
 import warnings
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -10,7 +11,7 @@ import tensorflow as tf
 from data_pipelines.shape import IMAGE_SIZE
 from run_harness.origin import Origin
 from run_harness.trainable import Tensors, TrainableModel
-from voxel_ige import encoders, metrics
+from voxel_ige import camera_head, columns, encoders, metrics
 from voxel_ige.configs import ModelConfig
 from voxel_ige.energy import Energy
 from voxel_ige.estimator import EmbeddingSeed, Estimator, FeatureSeed
@@ -18,6 +19,14 @@ from voxel_ige.features import FeatureNetwork
 from voxel_ige.inner_loop import InnerLoop
 
 _SEEDS = {"features": FeatureSeed, "baseline": EmbeddingSeed}
+
+
+class Seen(NamedTuple):
+    """A batch's image features, its initial logits, and its cameras' angles if they are learned."""
+
+    features: list[tf.Tensor]
+    logits: tf.Tensor
+    angles: tf.Tensor | None
 
 
 @keras.saving.register_keras_serializable("voxel_ige")
@@ -33,20 +42,35 @@ class IGENet(TrainableModel):
 
     def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)
-        levels = range(config.num_levels)
         with self.precision_scope():
             self.encoder = encoders.build(config)
-            seed = _SEEDS[config.estimator](config.channels(128))
-            self.estimator = Estimator(seed, [config.channels(128 / 2**i) for i in levels[1:-1]])
-            if config.num_steps:
-                self.features = FeatureNetwork([config.channels(256 / 2**i) for i in levels])
-                self.energy = Energy(config)
-                self.inner_loop = InnerLoop(config.num_steps)
+            if config.estimator == "columns":
+                self._make_lean_networks()
+            else:
+                self._make_published_networks()
+            if config.camera_weight:
+                self.camera_head = camera_head.CameraHead(config)
         for layer in self._flatten_layers():
             if isinstance(layer, keras.layers.BatchNormalization):
                 layer.momentum = config.batch_norm_momentum
         self.origin = Origin("IGE-Net", _variant(config))
         self._create_weights()
+
+    def _make_published_networks(self) -> None:
+        config, levels = self.config, range(self.config.num_levels)
+        seed = _SEEDS[config.estimator](config.channels(128))
+        self.estimator = Estimator(seed, [config.channels(128 / 2**i) for i in levels[1:-1]])
+        if config.num_steps:
+            self.features = FeatureNetwork([config.channels(256 / 2**i) for i in levels])
+            self.energy = Energy(config)
+            self.inner_loop = InnerLoop(config.num_steps)
+
+    def _make_lean_networks(self) -> None:
+        self.features = columns.OutlinedFeatures(self.config)
+        self.estimator = columns.ColumnEstimator(self.config)
+        if self.config.num_steps:
+            self.energy = columns.ColumnEnergy(self.config)
+            self.inner_loop = InnerLoop(self.config.num_steps, clip=10.0)
 
     def _create_weights(self) -> None:
         with warnings.catch_warnings(action="ignore"):
@@ -54,53 +78,93 @@ class IGENet(TrainableModel):
                 tf.zeros([2, *maps.shape[1:]])
                 for maps in self.encoder.outputs + self.encoder.inputs
             )
-            logits = self._logits(taps[0], False)
+            seen = self._decode(taps, images, False)
             if self.config.num_steps:
-                self.energy.given(self.features([*taps, images]))(logits)
+                self.energy.given(seen.features)(seen.logits)
         self.built = True
 
-    def _logits(self, maps: tf.Tensor, training: bool) -> tf.Tensor:
-        logits = self.estimator(maps, training=training)
-        return tf.cast(logits, self.estimator.variable_dtype)
+    def _decode(self, taps: list[tf.Tensor], images: tf.Tensor, training: bool) -> Seen:
+        is_lean = self.config.estimator == "columns"
+        features = []
+        if is_lean or self.config.num_steps:
+            features = self.features([*taps, images], training=training)
+        logits = self.estimator(features if is_lean else taps[0], training=training)
+        angles = None
+        if self.config.camera_weight:
+            angles = self.camera_head(features[0] if is_lean else taps[0])
+        return Seen(features, tf.cast(logits, self.estimator.variable_dtype), angles)
+
+    def see(self, images: tf.Tensor, training: bool = False) -> Seen:
+        """All that the networks make of some pictures before the inner loop."""
+        training = training and not self.config.freeze_batch_norm
+        return self._decode(self.encoder(images, training=training), images, training)
+
+    def refine(self, seen: Seen) -> list[tf.Tensor]:
+        """Returns the initial estimate's logits, and those after each inner step."""
+        if not self.config.num_steps:
+            return [seen.logits]
+        return self.inner_loop.descend(self.energy.given(seen.features), seen.logits)
 
     def estimates(self, images: tf.Tensor, training: bool = False) -> list[tf.Tensor]:
         """Returns the initial estimate's logits, and those after each inner step."""
-        training = training and not self.config.freeze_batch_norm
-        taps = self.encoder(images, training=training)
-        logits = self._logits(taps[0], training)
-        if not self.config.num_steps:
-            return [logits]
-        features = self.features([*taps, images], training=training)
-        return self.inner_loop.descend(self.energy.given(features), logits)
+        return self.refine(self.see(images, training))
 
     @tf.function(
         input_signature=[tf.TensorSpec([None, IMAGE_SIZE, IMAGE_SIZE, 3])], autograph=False
     )
+    def look(self, images: tf.Tensor) -> tuple[Seen, list[tf.Tensor]]:
+        """`see` and `refine` at inference, as one graph for any batch size."""
+        seen = self.see(images)
+        return seen, self.refine(seen)
+
+    @tf.function(autograph=False)
+    def energy_gradient(self, features: list[tf.Tensor], logits: tf.Tensor) -> tf.Tensor:
+        """The slope of the energy of these pictures, at some logits."""
+        return tf.gradients(self.energy.given(features)(logits), logits)[0]
+
     def infer(self, images: tf.Tensor) -> list[tf.Tensor]:
         """`estimates` at inference, as one graph for any batch size."""
-        return self.estimates(images)
+        return self.look(images)[1]
 
     def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
         """Returns the last estimate."""
         return self.estimates(images, training)[-1]
 
+    def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
+        """The lean networks train on a random quarter of the columns."""
+        half = self.config.resolution // 2
+        return {"columns": [half, half, 2]} if self.config.estimator == "columns" else {}
+
     def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
         """The loss of every estimate, later ones weighing more, and the L2 penalty."""
         config, truth, weights = self.config, batch["occupancy"], batch["weights"]
-        estimates = self.estimates(batch["images"], training)
+        seen = self.see(batch["images"], training)
+        if "columns" in noise:
+            truth, finest, logits = (
+                columns.sampled(each, noise["columns"])
+                for each in (truth, seen.features[-1], seen.logits)
+            )
+            seen = Seen([finest], logits, seen.angles)
+        estimates = self.refine(seen)
         shares = config.step_decay ** np.arange(len(estimates))[::-1]
         loss = 0.0
         for share, logits in zip(shares / shares.sum(), estimates, strict=True):
-            if config.loss == "iou":
-                each = 1 - metrics.continuous_iou(truth, tf.sigmoid(logits), weights)
-            else:
-                each = metrics.balanced_cross_entropy(truth, logits, weights, config.balance)
-            loss += float(share) * tf.reduce_mean(each)
-        return {
-            "loss": loss + self._penalty() if config.weight_decay else loss,
+            loss += float(share) * tf.reduce_mean(self._shape_loss(truth, logits, weights))
+        scalars = {
             "loss/shape": loss,
             "iou": tf.reduce_mean(metrics.iou(truth, estimates[-1], weights)),
         }
+        if seen.angles is not None and "angles" in batch:
+            loss += config.camera_weight * camera_head.loss(seen.angles, batch["angles"])
+            scalars["elevation_error"] = tf.reduce_mean(tf.abs(seen.angles - batch["angles"])[:, 0])
+        return {"loss": loss + self._penalty() if config.weight_decay else loss, **scalars}
+
+    def _shape_loss(self, truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        if self.config.loss == "iou":
+            return 1 - metrics.continuous_iou(truth, tf.sigmoid(logits), weights)
+        if self.config.loss == "both":
+            return metrics.iou_and_cross_entropy(truth, logits, weights, self.config.entropy_weight)
+        return metrics.balanced_cross_entropy(truth, logits, weights, self.config.balance)
 
     def _penalty(self) -> tf.Tensor:
         networks = [
@@ -118,4 +182,5 @@ def _variant(config: ModelConfig) -> str:
     kind = (
         "baseline" if config.estimator == "baseline" else "ige" if config.num_steps else "no-loop"
     )
+    kind += "-columns" if config.estimator == "columns" else ""
     return f"{kind}/{config.encoder}/{config.resolution}"

@@ -1,55 +1,34 @@
-"""From one picture to a shape, and the files that `voxel-ige reconstruct` writes."""
+"""From one photo, or several with their cameras, to a shape."""
 
 import dataclasses
 import logging
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from scipy.special import expit
 
 from data_pipelines import images, shape
 from data_pipelines.cameras import Cameras
-from data_pipelines.formats import grids, meshes
 from data_pipelines.geometry import surfaces
-from data_pipelines.geometry.mesh import Part
-from run_harness import files
-from run_harness.errors import require
-from run_harness.report import Section, write_page
-from voxel_ige import figures
-from voxel_ige.configs import ViewSettings
-from voxel_ige.framing import frame
+from data_pipelines.geometry.fields import Field, Frustum
+from data_pipelines.namespace import lazy
+from run_harness.errors import UserError, require
+from run_harness.files import PathLike
+from voxel_ige import figures, finishing, framing, fusion, leveling, masks, outlines, posed_views
+from voxel_ige.configs import MeshSettings, ViewSettings
+from voxel_ige.masks import Cutout
 from voxel_ige.model import IGENet
+from voxel_ige.result import Reconstruction, Workings
+
+__getattr__ = lazy("voxel_ige", {"reconstruct_files": "batch"})
+
+Picture = np.ndarray | PathLike
 
 _LOG = logging.getLogger(__name__)
-_TURN_FRAMES = 30
-_MOST_ON_A_PAGE = 24
-
-
-@dataclasses.dataclass(frozen=True)
-class Reconstruction:
-    """A shape in the cube [-0.5, 0.5]³.
-
-    Attributes:
-        picture: What the model saw: uint8 [128, 128, 3].
-        camera: That picture's, in the frame with z up.
-        estimates: Frustum logits: the initial estimate, and those after each inner step.
-        occupancy: The last as probabilities [x, y, z] in the world grid, with the asked axis up.
-    """
-
-    picture: np.ndarray
-    camera: Cameras
-    estimates: list[tf.Tensor]
-    occupancy: np.ndarray
-
-    @property
-    def grid(self) -> np.ndarray:
-        return self.occupancy > 0.5
-
-    @property
-    def mesh(self) -> Part:
-        """The closed surface, with `vertices` and `faces`."""
-        return surfaces.extract(self.occupancy)
+_Z = np.array([0, 0, 1.0])
+_MESH_CELLS = 112  # Along the diagonal of the shape's box, unless the model has more.
 
 
 def default_camera(model: IGENet, view: ViewSettings | None = None) -> Cameras:
@@ -62,99 +41,186 @@ def default_camera(model: IGENet, view: ViewSettings | None = None) -> Cameras:
 
 
 def reconstruct(
-    model: IGENet, picture: np.ndarray | files.PathLike, view: ViewSettings | None = None
-) -> Reconstruction:
-    """Reconstructs the object in a picture file, or in an RGB or RGBA array of any size."""
-    view, name = (
-        view or ViewSettings(),
-        "The picture" if isinstance(picture, np.ndarray) else picture,
-    )
-    pixels = images.to_bytes(picture) if isinstance(picture, np.ndarray) else images.read(picture)
-    require(
-        pixels.ndim == 3 and pixels.shape[-1] in (3, 4),
-        f"{name} is not RGB or RGBA: {pixels.shape}.",
-    )
-    require(np.ptp(images.flatten(pixels), (0, 1)).any(), f"{name} is blank: it shows no object.")
-    camera = default_camera(model, view)
-    framed, found = frame(pixels, float(camera.intrinsics[0] / camera.distance), view.framing)
-    differences = camera.outside(dict(model.origin.camera_ranges))
-    if not found:
-        _LOG.warning("%s has no alpha or plain background, so its middle is taken as it is.", name)
-    model.origin.warn_unfamiliar(f"The camera of {name}", differences)
-    estimates = [logits[0] for logits in model.infer(images.to_floats(framed)[None])]
-    resolution = view.resolution or model.config.resolution
-    upright = figures.occupancy(estimates[-1], camera.vectors(), resolution).numpy()
-    return Reconstruction(
-        framed, camera, estimates, surfaces.turn_grid(upright, surfaces.to_z_up(view.up).T)
-    )
-
-
-def reconstruct_files(
     model: IGENet,
-    pictures: Sequence[files.PathLike],
-    out: files.PathLike,
-    formats: Sequence[str] = ("obj", "npy"),
+    picture: Any,
     view: ViewSettings | None = None,
-) -> None:
-    """Writes each picture's shape in some formats and its preview, and one page for all.
+    *,
+    mask: Any = None,
+    cameras: Cameras | Sequence[Cameras] | None = None,
+    mesh: MeshSettings | None = None,
+) -> Reconstruction:
+    """Reconstructs the object in a photo, or in several whose cameras are known.
 
     Args:
         model: A trained model.
-        pictures: Files, or folders of them.
-        out: A new folder.
-        formats: Endings from `grids.SUFFIXES`.
-        view: The camera, and the frame of the result.
+        picture: A file, or an RGB or RGBA array of any size; with `cameras`, a list of them.
+        view: A single photo's camera, if it is known, and the frame of the result.
+        mask: A file or an array that is not 0 on the object, or "none" to take the picture as it
+            is; with `cameras`, a list. By default the mask is the alpha channel, or else is found.
+        cameras: One for each picture, in any frame and unit. The result is in the same.
+        mesh: Its size, origin and triangle budget.
     """
-    suffixes = ["." + name.lower().lstrip(".") for name in formats]
-    for suffix in suffixes:
-        grids.require_suffix(suffix)
-    paths = [
-        each
-        for path in map(Path, pictures)
-        for each in (files.children(path, images.SUFFIXES) if path.is_dir() else [path])
-    ]
-    require(paths, f"There are no pictures in {', '.join(map(str, pictures))}.")
-    origin = model.origin
-    sections: list[Section] = []
-    with files.new_folder(out) as folder:
-        for path, name in zip(paths, _distinct_names(paths), strict=True):
-            result = reconstruct(model, path, view)
-            for suffix in suffixes:
-                if result.grid.any() or suffix not in meshes.WRITTEN_SUFFIXES:
-                    grids.write(folder / f"{name}{suffix}", result.occupancy, str(origin))
-                else:
-                    _LOG.warning("The model found nothing in %s, so it gets no %s.", path, suffix)
-            sheet = figures.steps_sheet(
-                result.picture, result.estimates, result.camera, str(origin)
-            )
-            images.write(folder / f"{name}.preview.png", sheet)
-            if len(sections) < _MOST_ON_A_PAGE:
-                sections.append(_turntable(path.name, result))
-        camera = default_camera(model, view)
-        about = {"camera": camera.vectors().tolist(), **dataclasses.asdict(view or ViewSettings())}
-        files.write_json(folder / "reconstruction.json", {**origin.as_dict(), **about})
-        write_page(folder / "index.html", "Shapes from single pictures", origin, sections)
+    view, mesh = view or ViewSettings(), mesh or MeshSettings()
+    if cameras is None:
+        require(not _is_list(picture), "Several pictures of one object need their cameras.")
+        return single(model, *prepare(picture, mask), view, mesh)
+    pictures: Sequence[Any] = list(picture) if _is_list(picture) else [picture]
+    given: Sequence[Any] = [mask] * len(pictures)
+    if _is_list(picture) and isinstance(mask, list | tuple | np.ndarray):
+        given = list(mask)
+    listed = [cameras] if isinstance(cameras, Cameras) else cameras
+    poses = Cameras.joined([each[None] if each.pose.ndim == 2 else each for each in listed])
+    require(
+        0 < len(pictures) == len(poses) == len(given),
+        f"There are {len(pictures)} pictures, {len(poses)} cameras and {len(given)} masks.",
+    )
+    cutouts = [prepare(*each)[1] for each in zip(pictures, given, strict=True)]
+    return several(model, cutouts, poses, view, mesh)
 
 
-def _distinct_names(paths: Sequence[Path]) -> list[str]:
-    names: dict[str, str] = {}
-    for path in paths:
-        name, number = path.stem, 1
-        while name.casefold() in names:
-            number += 1
-            name = f"{path.stem}-{number}"
-        names[name.casefold()] = name
-    return list(names.values())
+def _is_list(pictures: object) -> bool:
+    return isinstance(pictures, list | tuple) or getattr(pictures, "ndim", 0) == 4
 
 
-def _turntable(name: str, result: Reconstruction) -> Section:
-    angles = np.linspace(0, 360, _TURN_FRAMES, endpoint=False)
-    cameras, panels = result.camera.turned(angles), {"picture": [result.picture]}
-    for label, logits in {
-        "initial estimate": result.estimates[0],
-        "result": result.estimates[-1],
-    }.items():
-        grid = figures.occupancy(logits, result.camera.vectors(), min(len(logits), 128))
-        panels[label] = figures.render(grid.numpy(), cameras, 256)
-    text = f"{len(result.estimates) - 1} steps down the energy, at {len(result.estimates[0])}³."
-    return Section(name, text, panels, [f"turned {angle:.0f}°" for angle in angles])
+def prepare(
+    picture: Picture, mask: Picture | None = None, name: object = None
+) -> tuple[np.ndarray, Cutout]:
+    """Reads a photo and cuts its object out, with a warning if the mask is doubtful."""
+    is_array = isinstance(picture, np.ndarray)
+    name = name or ("The picture" if is_array else picture)
+    pixels = images.to_bytes(picture) if isinstance(picture, np.ndarray) else images.read(picture)
+    require(
+        pixels.ndim == 3 and pixels.shape[-1] in (3, 4) and pixels.size,
+        f"{name} is not RGB or RGBA: {pixels.shape}.",
+    )
+    is_whole = isinstance(mask, str) and mask == "none"
+    cover = None if mask is None or is_whole else masks.read(mask)
+    try:
+        cutout = masks.whole(pixels) if is_whole else masks.cut_out(pixels, cover)
+    except UserError as error:
+        raise UserError(f"{name} {error}") from None
+    for doubt in cutout.doubts:
+        _LOG.warning("%s %s.", name, doubt)
+    return pixels, cutout
+
+
+def single(
+    model: IGENet, pixels: np.ndarray, cutout: Cutout, view: ViewSettings, mesh: MeshSettings
+) -> Reconstruction:
+    """Reconstructs what `prepare` returned."""
+    size, knows_cameras = model.config.resolution, bool(model.config.camera_weight)
+    camera = default_camera(model, view)
+    span = float(camera.intrinsics[0] / camera.distance)
+    if knows_cameras and None in (view.distance, view.fov):
+        span = shape.SPAN
+    # A model that has learned from photos wants them tightly framed, and renderings as they are.
+    may_stay = not knows_cameras or view.distance is not None or len(pixels) == shape.IMAGE_SIZE
+    stays = (
+        cutout.source == "none"
+        or view.framing == "never"
+        or (view.framing == "auto" and may_stay and framing.is_framed(cutout, span))
+    )
+    framed = framing.in_place(pixels, cutout) if stays else framing.centred(cutout, span)
+    batch = images.to_floats(framed.shown)[None]
+    if knows_cameras:
+        seen, estimates = model.look(batch)
+        camera = _estimated_camera(view, *seen.angles[0].numpy().tolist())
+    else:
+        estimates = model.infer(batch)
+    estimates = [logits[0] for logits in estimates]
+    model.origin.warn_unfamiliar("The camera", camera.outside(dict(model.origin.camera_ranges)))
+
+    logits = outlines.fitted(
+        estimates[-1].numpy(), outlines.distances(framed.detailed[..., 3], size)
+    )
+    frustum, cube = Frustum.round_origin(camera), Field.empty([-0.6] * 3, [0.6] * 3, 1 / 50)
+    if knows_cameras and view.elevation is None and mesh.stand:
+        frustum = frustum.rebased(np.zeros(3), leveling.levelling(frustum.onto(cube, logits)), 1)
+    angles = float(frustum.camera.elevation), float(camera.fov)
+    field = frustum.onto(_fine_lattice(frustum.onto(cube, logits), size), logits)
+    solid = finishing.solid(
+        field, 1 / size, [framed.detailed], [frustum.camera], _Z, mesh, mesh.stand
+    )
+    if knows_cameras and not stays and len(solid.part.faces):  # Framing only guessed these two.
+        low, high = solid.part.vertices.min(0), solid.part.vertices.max(0)
+        middle, scale = (low + high) / 2, float(1 / np.linalg.norm(high - low))
+        solid = dataclasses.replace(solid, part=solid.part.moved(-middle).scaled(scale))
+        frustum = frustum.rebased(middle, np.eye(3), scale)
+
+    turn = surfaces.to_z_up(view.up).T
+    upright = figures.world_grid(estimates[-1], frustum, view.resolution or size)
+    steps = [frustum.onto(cube, each.numpy()) for each in estimates]
+    return Reconstruction(
+        framed.shown,
+        frustum.camera,
+        estimates,
+        surfaces.turn_grid(upright, turn),
+        solid=dataclasses.replace(
+            solid, part=finishing.placed(solid.part.mapped(turn), turn @ _Z, mesh)
+        ),
+        angles=angles,
+        cutouts=[cutout],
+        workings=Workings(solid, steps, frustum.camera, _Z),
+    )
+
+
+def _estimated_camera(view: ViewSettings, elevation: float, fov: float, roll: float) -> Cameras:
+    """The settings' camera, with the model's estimates for what they leave open."""
+    if view.fov is not None:
+        fov = view.fov
+    elif view.distance is not None:
+        fov = float(np.degrees(2 * np.arctan(0.5 / (shape.SPAN * view.distance))))
+    else:
+        fov = float(np.clip(fov, 15, 70))
+    distance = view.distance or 0.5 / np.tan(np.radians(fov) / 2) / shape.SPAN
+    if view.elevation is not None:
+        return Cameras.orbit(view.azimuth, view.elevation, distance, fov)
+    return Cameras.orbit(view.azimuth, np.clip(elevation, -20, 85), distance, fov).rolled(roll)
+
+
+def _fine_lattice(coarse: Field, resolution: int) -> Field:
+    """An empty lattice for meshing, close round the shape in a coarse field."""
+    low, high = coarse.bounds(min(-2.0, float(coarse.values.max()) - 1))
+    spacing = float(np.linalg.norm(high - low)) / max(_MESH_CELLS, resolution)
+    margin = coarse.spacing + 2 * spacing
+    return Field.empty(low - margin, high + margin, spacing)
+
+
+def several(
+    model: IGENet,
+    cutouts: Sequence[Cutout],
+    cameras: Cameras,
+    view: ViewSettings,
+    mesh: MeshSettings,
+    up: np.ndarray | None = None,
+) -> Reconstruction:
+    """Reconstructs one object from its cut-outs, and a list of their photos' cameras."""
+    size, up = model.config.resolution, posed_views.up_of(cameras) if up is None else up
+    centre = posed_views.meeting_point(cutouts, cameras)
+    views = [posed_views.aimed(each, cameras[i], centre, up) for i, each in enumerate(cutouts)]
+    steps = fusion.fuse(model, views, posed_views.lattice_for(views, centre, size))
+    last = steps[-1]
+    field = fusion.within_outlines(last.resampled(_fine_lattice(last, size)), views, size)
+    require(
+        (field.values > 0).any(),
+        "The pictures have no shape in common. Check that each has its own camera, and that the "
+        "masks all show the same object.",
+    )
+    cell = float(np.mean([each.frustum.far - each.frustum.near for each in views])) / size
+    pictures = [each.framed.detailed for each in views]
+    aimed = [each.frustum.camera for each in views]
+    solid = finishing.solid(field, cell, pictures, aimed, up, mesh, stand=False)
+    low, high = field.bounds()
+    side, resolution = float(np.linalg.norm(high - low)), view.resolution or size
+    cube = Field.empty((low + high - side) / 2, (low + high + side) / 2, side / resolution)
+    occupancy = expit(field.resampled(cube).values)
+    return Reconstruction(
+        views[0].framed.shown,
+        aimed[0],
+        [tf.constant(views[0].frustum.sample(step, size)) for step in steps],
+        occupancy,
+        (*((low + high) / 2).tolist(), side),
+        dataclasses.replace(solid, part=finishing.placed(solid.part, up, mesh)),
+        cutouts=cutouts,
+        workings=Workings(solid, steps, aimed[0], up),
+    )

@@ -7,6 +7,7 @@ from run_harness import run_folder
 from run_harness.config import with_settings
 from run_harness.files import PathLike
 from run_harness.run_folder import RunFolder
+from voxel_ige import shipped
 from voxel_ige.configs import PRESETS, Config, at_resolution
 
 if TYPE_CHECKING:
@@ -16,8 +17,10 @@ KIND = "voxel-ige"
 
 
 def folder(run: PathLike | None) -> RunFolder:
-    """A run's folder. None and "pretrained" are the model that ships in the package."""
-    return RunFolder.named(run, KIND, shipped=Path(__file__).with_name("pretrained"))
+    """A run's folder, or a shipped model's by its name. None and "pretrained" are the default."""
+    if isinstance(run, str) and run in shipped.MODELS and not Path(run).exists():
+        return RunFolder(shipped.folder(run), KIND)
+    return RunFolder.named(run, KIND, shipped=shipped.folder())
 
 
 def resolve(
@@ -33,7 +36,7 @@ def resolve(
 
 
 def load(run: PathLike | None = None) -> "IGENet":
-    """Returns the model of a run's newest checkpoint, or by default the shipped one."""
+    """Returns the model of a run's newest checkpoint, or a shipped one: "photo" by default."""
     from voxel_ige.model import IGENet
 
     return folder(run).load(IGENet, Config)

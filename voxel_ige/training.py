@@ -1,23 +1,34 @@
 """Trains IGE-Net."""
 
+import contextlib
+import dataclasses
 import functools
 import logging
 import zlib
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from data_pipelines import images
 from data_pipelines.cameras import Cameras
+from data_pipelines.generators.photos import CAMERA_RANGES, Photo, PhotoRecipe
+from data_pipelines.generators.settings import ShapeSettings
+from data_pipelines.geometry import frustum
 from data_pipelines.records import manifest
-from data_pipelines.records.shape_examples import ShapeExamples, find_backgrounds
+from data_pipelines.records.photo_examples import PhotoExamples
+from data_pipelines.records.shape_examples import ShapeExamples, find_pictures
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.shape import Shape
+from data_pipelines.shape_conversion import find_shapes
 from run_harness import devices, loop, run_folder
+from run_harness.errors import require
 from run_harness.files import PathLike
 from run_harness.monitor import Summary
-from voxel_ige import evaluation, figures, growth, runs
+from run_harness.update import Examples
+from voxel_ige import evaluation, figures, growth, metrics, runs
+from voxel_ige.configs import ENDLESS, Config
 from voxel_ige.encoders import weights
 from voxel_ige.model import IGENet
 
@@ -36,7 +47,7 @@ def train(
     """Trains a model in the folder `run`, or resumes the one that is there, and returns it.
 
     Args:
-        data: A dataset of shapes.
+        data: A dataset of shapes, or "endless" for photos that are made while it trains.
         run: The run folder.
         preset: One of `PRESETS`. A new run defaults to "quick".
         init_from: A run, or "pretrained", to start from. It is grown or shrunk to `resolution`,
@@ -49,36 +60,99 @@ def train(
     config = runs.resolve(run, preset, init_from, **settings)
     strategy = devices.strategy(config.training.gpus)
 
-    source = ShapeRecords(data, "train")
-    if init_from and "resolution" not in settings and not folder.has_checkpoint():
-        resolution = source.finest_up_to(config.model.resolution)
-        config = runs.resolve(run, preset, init_from, resolution=resolution, **settings)
+    with contextlib.ExitStack() as stack:
+        if str(data) == ENDLESS and not manifest.is_dataset(Path(data)):
+            lessons = _endless(config, stack)
+        else:
+            source = ShapeRecords(data, "train")
+            if init_from and "resolution" not in settings and not folder.has_checkpoint():
+                resolution = source.finest_up_to(config.model.resolution)
+                config = runs.resolve(run, preset, init_from, resolution=resolution, **settings)
+            lessons = _stored(config, source)
+
+        def initialize(model: IGENet) -> None:
+            if init_from:
+                growth.start_from(model, runs.load(init_from), images.to_floats(lessons.pictures))
+            else:
+                weights.load(model.encoder, config.model.encoder, encoder_weights)
+
+        task = loop.Task(
+            config=config,
+            dataset=lessons.description,
+            create=functools.partial(IGENet, config.model),
+            initialize=initialize,
+            examples=lessons.examples,
+            validate=lessons.validate,
+        )
+        loop.train(folder, task, strategy)
+    return runs.load(folder.path) if devices.is_chief(strategy) else IGENet(config.model)
+
+
+class _Lessons(NamedTuple):
+    """The training data: what identifies it, its examples, a few pictures, and its validation."""
+
+    description: dict[str, Any]
+    examples: Examples
+    pictures: np.ndarray
+    validate: Callable[[IGENet], Summary]
+
+
+def _stored(config: Config, source: ShapeRecords) -> _Lessons:
+    data, training = config.data, config.training
+    require(not data.meshes and not data.prints, f"--meshes and --prints need --data={ENDLESS}.")
     source.require_resolution(config.model.resolution)
     indices = np.unique(np.linspace(0, len(source) - 1, _SURVEYED_SHAPES).astype(int))
     survey = [source.read(int(index), lambda count: range(min(count, 24))) for index in indices]
-    backgrounds = find_backgrounds(config.data.backgrounds) if config.data.backgrounds else ()
-
-    def initialize(model: IGENet) -> None:
-        if init_from:
-            pictures = np.stack([images.flatten(shape.images[0]) for shape in survey])
-            growth.start_from(model, runs.load(init_from), images.to_floats(pictures))
-        else:
-            weights.load(model.encoder, config.model.encoder, encoder_weights)
-
-    task = loop.Task(
-        config=config,
-        dataset=_describe(source, survey),
-        create=functools.partial(IGENet, config.model),
-        initialize=initialize,
-        examples=ShapeExamples(
-            source, config.model.resolution, config.training.seed, config.data.augment, backgrounds
-        ),
-        validate=functools.partial(
-            _validate, _held_out(Path(data)), config.training.validation_examples
-        ),
+    backgrounds = find_pictures(data.backgrounds, "--backgrounds") if data.backgrounds else ()
+    return _Lessons(
+        _describe(source, survey),
+        ShapeExamples(source, config.model.resolution, training.seed, data.augment, backgrounds),
+        np.stack([images.flatten(shape.images[0]) for shape in survey]),
+        functools.partial(_validate, _held_out(source.folder), training.validation_examples),
     )
-    loop.train(folder, task, strategy)
-    return runs.load(folder.path) if devices.is_chief(strategy) else IGENet(config.model)
+
+
+def _endless(config: Config, stack: contextlib.ExitStack) -> _Lessons:
+    data, training = config.data, config.training
+    require(not data.backgrounds, f"--data={ENDLESS} makes cut-outs. Leave out --backgrounds.")
+    artists = find_shapes(data.meshes, ShapeSettings()) if data.meshes else []
+    prints = find_pictures(data.prints, "--prints") if data.prints else []
+    recipe = PhotoRecipe(config.model.resolution, training.seed, artists=artists, pictures=prints)
+    # No seed that training can have gives these shapes.
+    unseen = dataclasses.replace(recipe, seed=2**32, views=1, artists=())
+    count = min(training.validation_examples, max(2**26 // recipe.resolution**3, 2))
+    held_out = [unseen.photos(number)[0] for number in range(max(count, 2))]
+    return _Lessons(
+        {"records": ENDLESS, "checksum": f"{len(artists)} meshes", "cameras": CAMERA_RANGES},
+        stack.enter_context(contextlib.closing(PhotoExamples(recipe))),
+        np.stack([images.flatten(photo.image) for photo in held_out[:_SURVEYED_SHAPES]]),
+        functools.partial(_validate_on_photos, held_out),
+    )
+
+
+def _validate_on_photos(photos: Sequence[Photo], model: IGENet) -> Summary:
+    ious, errors, pictures = [], [], {}
+    size = model.config.resolution
+    for start in range(0, len(photos), 8):
+        some = photos[start : start + 8]
+        shown = np.stack([images.flatten(photo.image) for photo in some])
+        seen, estimates = model.look(images.to_floats(shown))
+        truth = np.stack([photo.occupancy for photo in some])
+        volumes = np.stack([frustum.volume_weights(p.camera.vectors(), size) for p in some])
+        ious += np.transpose([metrics.iou(truth, each, volumes) for each in estimates]).tolist()
+        if seen.angles is not None:
+            errors += np.abs(seen.angles[:, 0] - [p.camera.elevation for p in some]).tolist()
+        for row, photo in enumerate(some[:3] if not start else ()):
+            steps = [logits[row] for logits in estimates]
+            sheet = figures.steps_sheet(shown[row], steps, photo.camera, photo.category, side=112)
+            pictures[f"shape_{row}"] = sheet
+    by_step = np.mean(ious, 0).tolist()
+    scalars = {
+        "iou": by_step[-1],
+        "elevation_error": float(np.mean(errors)) if errors else None,
+        **{f"iou_by_step/{step}": iou for step, iou in enumerate(by_step)},
+    }
+    return Summary(scalars, pictures, headline=("iou",))
 
 
 def _describe(source: ShapeRecords, survey: list[Shape]) -> dict[str, Any]:

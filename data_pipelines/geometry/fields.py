@@ -40,6 +40,17 @@ class Field:
         indices = np.moveaxis((points - self.corner) / self.spacing, -1, 0)
         return ndimage.map_coordinates(self.values, indices, order=1, cval=EMPTY)
 
+    def resampled(self, lattice: "Field") -> "Field":
+        """Interpolates at the points of another lattice."""
+        scale, offset = (
+            lattice.spacing / self.spacing,
+            (lattice.corner - self.corner) / self.spacing,
+        )
+        shape = lattice.values.shape
+        return lattice.holding(
+            ndimage.affine_transform(self.values, [scale] * 3, offset, shape, order=1, cval=EMPTY)
+        )
+
     def bounds(self, level: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """The box round the cells above a level, of which there must be one."""
         inside = self.values > level

@@ -21,6 +21,8 @@ class Section:
         panels: The uint8 frames of each, by caption. A panel with one frame stands still.
         steps: The label of each frame.
         seconds: For which each frame shows while the section plays.
+        photographic: Stores the frames with some loss, in a tenth of the room.
+        warnings: Stand out under the text.
     """
 
     heading: str
@@ -28,6 +30,8 @@ class Section:
     panels: Mapping[str, Sequence[np.ndarray] | np.ndarray]
     steps: Sequence[str] = ()
     seconds: float = 0.12
+    photographic: bool = False
+    warnings: Sequence[str] = ()
 
 
 def write_page(path: Path, title: str, origin: object, sections: Sequence[Section]) -> None:
@@ -40,7 +44,9 @@ def write_page(path: Path, title: str, origin: object, sections: Sequence[Sectio
     path.write_text(page, "utf-8", "replace")
 
 
-def _data_url(pixels: np.ndarray) -> str:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "PNG")
-    return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+def _data_url(pixels: np.ndarray, photographic: bool) -> str:
+    buffer, kind = io.BytesIO(), "webp" if photographic else "png"
+    Image.fromarray(pixels).save(
+        buffer, kind, **({"quality": 70, "method": 0} if photographic else {})
+    )
+    return f"data:image/{kind};base64," + base64.b64encode(buffer.getvalue()).decode()

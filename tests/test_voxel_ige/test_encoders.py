@@ -4,6 +4,7 @@ import pytest
 import safetensors.numpy
 import tf_keras
 import torch
+from scipy import ndimage
 from torch.nn import functional
 
 from run_harness import UserError
@@ -103,3 +104,102 @@ def test_resnet_computes_what_pytorch_does_from_the_same_file(tmp_path):
     safetensors.numpy.save_file(arrays, tmp_path / "model.safetensors")
     with pytest.raises(UserError, match=r"layer3\.1\.bn2\.bias"):
         weights.load(encoder, "resnet-18", str(tmp_path / "model.safetensors"))
+
+
+@pytest.fixture
+def timm():
+    """Fetches a model's file, and gives its convolution and batch norm as PyTorch runs them."""
+
+    def fetch(name, epsilon):
+        try:
+            arrays = safetensors.numpy.load_file(weights.fetch(name))
+        except Exception as error:
+            pytest.skip(f"The weights of {name} cannot be fetched: {error}")
+
+        def unit(x, convolution, norm, stride=1, padded=True):
+            kernel = torch.tensor(arrays[f"{convolution}.weight"])
+            padding = [side // 2 * padded for side in kernel.shape[2:]]
+            x = functional.conv2d(
+                x, kernel, None, stride, padding, 1, x.shape[1] // kernel.shape[1]
+            )
+            keys = ("running_mean", "running_var", "weight", "bias")
+            values = (torch.tensor(arrays[f"{norm}.{key}"]) for key in keys)
+            return functional.batch_norm(x, *values, eps=epsilon)
+
+        return arrays, unit
+
+    return fetch
+
+
+def test_mobilenet_from_imagenet_gives_the_features_of_timms(timm):
+    _, unit = timm("mobilenet-v2", 1e-5)
+    pictures = ndimage.gaussian_filter(PICTURES, (0, 2, 2, 0)) * 4 - 1.5
+    x = torch.tensor((pictures - resnet.IMAGENET_MEAN) / resnet.IMAGENET_DEVIATION).float()
+    x, expected = unit(x.permute(0, 3, 1, 2), "conv_stem", "bn1", 2).clamp(0, 6), []
+    for stage, (blocks, stride) in enumerate(zip((1, 2, 3, 4, 3, 3, 1), "1222121", strict=True)):
+        for block in range(blocks):
+            name, y = f"blocks.{stage}.{block}", x
+            kinds = ("pw", "dw", "pwl") if stage else ("dw", "pw")
+            for number, kind in enumerate(kinds, 1):
+                step = int(stride) if kind == "dw" and not block else 1
+                y = unit(y, f"{name}.conv_{kind}", f"{name}.bn{number}", step)
+                y = y.clamp(0, 6) if number < len(kinds) else y
+            x = x + y if block else y
+        expected.append(x.permute(0, 2, 3, 1).numpy())
+
+    encoder = mobilenet.mobilenet_v2()
+    weights.load(encoder, "mobilenet-v2", "imagenet")
+    trunk = encoder.get_layer("trunk")
+    # Keras pads a stride of 2 after the last pixel, and timm before the first.
+    for layer in trunk.layers:
+        if isinstance(layer, keras.layers.ZeroPadding2D):
+            layer.padding = ((1, 0), (1, 0))
+    trunk.get_layer("Conv1").padding = "valid"
+    padded = np.zeros((2, 129, 129, 3), np.float32) + resnet.IMAGENET_MEAN.astype(np.float32)
+    padded[:, 1:, 1:] = pictures
+    for ours, stage in zip(trunk.call(2 * padded - 1), (6, 4, 2, 1, 0), strict=True):
+        assert np.abs(ours - expected[stage]).max() < 0.01 * expected[stage].std()
+
+
+def test_inception_from_imagenet_gives_the_features_of_timms(timm):
+    arrays, plain = timm("inception-v4", 1e-3)
+
+    def unit(x, name, stride=1, padded=True):
+        return plain(x, f"{name}.conv", f"{name}.bn", stride, padded and stride == 1).relu()
+
+    def branch(x, name, stride=1, padded=True):
+        """A unit or a row of them, of which the last may stride or trim."""
+        names = [n for n in (name, *(f"{name}.{i}" for i in range(5))) if f"{n}.bn.bias" in arrays]
+        for each in names[:-1]:
+            x = unit(x, each)
+        return unit(x, names[-1], stride, padded)
+
+    pictures = np.random.default_rng(0).random((1, 107, 107, 3), np.float32)
+    x = torch.tensor(2 * pictures - 1).permute(0, 3, 1, 2)
+    x = unit(unit(unit(x, "features.0", 2), "features.1", padded=False), "features.2")
+    x = torch.cat([functional.max_pool2d(x, 3, 2), unit(x, "features.3.conv", 2)], 1)
+    x = torch.cat([branch(x, f"features.4.branch{i}", padded=False) for i in (0, 1)], 1)
+    x = torch.cat([unit(x, "features.5.conv", 2), functional.max_pool2d(x, 3, 2)], 1)
+    for number in range(6, 22):
+        name = f"features.{number}.branch"
+        if number in (10, 18):
+            parts = [branch(x, f"{name}{i}", 2) for i in (0, 1)] + [functional.max_pool2d(x, 3, 2)]
+        else:
+            if number < 18:
+                parts = [branch(x, f"{name}{i}") for i in range(3)]
+            else:
+                shallow = unit(x, f"{name}1_0")
+                deep = unit(unit(unit(x, f"{name}2_0"), f"{name}2_1"), f"{name}2_2")
+                parts = [unit(x, f"{name}0"), *(unit(shallow, f"{name}1_1{end}") for end in "ab")]
+                parts += [unit(deep, f"{name}2_3{end}") for end in "ab"]
+            ones = torch.ones_like(x[:, :1])
+            sums, counts = (
+                functional.avg_pool2d(functional.pad(t, [1] * 4), 3, 1) for t in (x, ones)
+            )
+            parts.append(branch(sums / counts, f"{name}3"))
+        x = torch.cat(parts, 1)
+
+    encoder = inception.inception_v4(107, trim="valid")
+    weights.load(encoder, "inception-v4", "imagenet")
+    assert x.std() > 0.1
+    np.testing.assert_allclose(encoder(pictures)[0], x.permute(0, 2, 3, 1), atol=1e-3, rtol=1e-3)

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from data_pipelines import ShapeExamples, ShapeRecords
 from data_pipelines.geometry import frustum
-from voxel_ige import PRESETS, IGENet, ModelConfig, growth, metrics
+from voxel_ige import PRESETS, IGENet, ModelConfig, columns, growth, metrics
 from voxel_ige.configs import at_resolution
 from voxel_ige.energy import pooled, softabs
 from voxel_ige.estimator import Doubling, EmbeddingSeed
@@ -69,7 +69,7 @@ def test_losses_by_hand():
     assert metrics.iou(truth & False, logits - 9, weights).numpy() == 1
 
 
-@pytest.mark.parametrize("loss", ["iou", "cross-entropy"])
+@pytest.mark.parametrize("loss", ["iou", "cross-entropy", "both"])
 def test_finite_differences_confirm_the_gradient_through_the_inner_loop(batch, loss):
     model = settled(
         dataclasses.replace(SMALL, loss=loss, weight_decay=0), batch["images"], "float64"
@@ -188,3 +188,35 @@ def test_the_published_channels():
         assert tuple(level.from_grid.kernel.shape) == (3, 3, 64 // 2**i, 256 // 2**i)
         glorot = (6 / (9 * 384 / 2**i)) ** 0.5
         assert np.abs(level.last.kernel).max() == pytest.approx(1e-3 * glorot, rel=0.02)
+
+
+def test_the_joint_loss_and_its_gradient_by_their_definitions():
+    random = np.random.default_rng(0)
+    truth, weights = random.random((2, 4, 4, 4)) < 0.3, tf.constant(random.random((2, 4)))
+    logits, cells = tf.constant(random.normal(0, 3, truth.shape)), weights[:, None, None] * truth
+    with tf.GradientTape(persistent=True) as tape:
+        tape.watch(logits)
+        found = metrics.iou_and_cross_entropy(truth, logits, weights, 0.5)
+        entropy = tf.nn.sigmoid_cross_entropy_with_logits(truth.astype(float), logits)
+        entropy = tf.reduce_sum(weights[:, None, None] * entropy, [1, 2, 3])
+        expected = 1 - metrics.continuous_iou(truth, tf.sigmoid(logits), weights)
+        expected += 0.5 * entropy / (tf.reduce_sum(cells, [1, 2, 3]) + 0.64)
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    np.testing.assert_allclose(
+        *(tape.gradient(each, logits) for each in (found, expected)), atol=1e-6
+    )
+
+
+def test_sampled_columns_are_refined_as_in_the_whole_grid_and_at_any_resolution(batch):
+    config = dataclasses.replace(SMALL, estimator="columns", resolution=32)
+    model = settled(config, batch["images"])
+    seen, noise = model.see(batch["images"]), tf.random.stateless_normal([3, 16, 16, 2], [0, 0])
+    whole = model.refine(seen)
+    assert np.std(whole[-1] - whole[0]) > 0.1
+    finest, logits = (columns.sampled(each, noise) for each in (seen.features[-1], seen.logits))
+    some = model.refine(seen._replace(features=[finest], logits=logits))
+    np.testing.assert_allclose(some[-1], columns.sampled(whole[-1], noise), atol=1e-4)
+    finer = IGENet(dataclasses.replace(config, resolution=64))
+    growth.start_from(finer, model, batch["images"])
+    halved = pooled(finer(batch["images"]), 2, 2)
+    assert np.corrcoef(np.ravel(halved), np.ravel(whole[-1]))[0, 1] > 0.8

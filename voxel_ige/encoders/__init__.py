@@ -14,4 +14,10 @@ def build(config: ModelConfig) -> keras.Model:
         "resnet-18": resnet.resnet_18,
         "small": lambda: resnet.small(config.channels),
     }
-    return makers[config.encoder]()
+    encoder = makers[config.encoder]()
+    if config.frozen_stages:
+        # MobileNetV2's layers are in a model of their own.
+        trunk = encoder.layers[-1] if isinstance(encoder.layers[-1], keras.Model) else encoder
+        for layer in keras.Model(trunk.input, trunk.outputs[-config.frozen_stages]).layers:
+            layer.trainable = False
+    return encoder

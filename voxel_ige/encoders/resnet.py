@@ -9,7 +9,8 @@ from keras import layers
 
 from data_pipelines.shape import IMAGE_SIZE
 
-_MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
+IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225])
 
 
 def _convolve(maps: Any, filters: int, kernel: int, stride: int, name: str, norm_name: str) -> Any:
@@ -31,7 +32,8 @@ def _block(maps: Any, filters: int, stride: int, name: str) -> Any:
 def resnet_18() -> keras.Model:
     """He et al. 2016."""
     pictures = keras.Input((IMAGE_SIZE, IMAGE_SIZE, 3))
-    maps = layers.Rescaling((1 / _DEVIATION).tolist(), (-_MEAN / _DEVIATION).tolist())(pictures)
+    scale, offset = 1 / IMAGENET_DEVIATION, -IMAGENET_MEAN / IMAGENET_DEVIATION
+    maps = layers.Rescaling(scale.tolist(), offset.tolist())(pictures)
     taps = [layers.ReLU()(_convolve(maps, 64, 7, 2, "conv1", "bn1"))]
     maps = layers.MaxPool2D(3, 2)(layers.ZeroPadding2D(1)(taps[0]))
     for stage, filters in enumerate((64, 128, 256, 512), 1):

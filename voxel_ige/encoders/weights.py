@@ -1,7 +1,5 @@
 """Loads an encoder's ImageNet weights, from their publisher or from a file."""
 
-import contextlib
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,7 +10,16 @@ import safetensors.numpy
 from run_harness.errors import UserError, reading, require
 from voxel_ige.encoders import mobilenet
 
-TIMM_MODELS = {"inception-v4": "timm/inception_v4.tf_in1k", "resnet-18": "timm/resnet18.a1_in1k"}
+TIMM_MODELS = {
+    "mobilenet-v2": "timm/mobilenetv2_100.ra_in1k",
+    "inception-v4": "timm/inception_v4.tf_in1k",
+    "resnet-18": "timm/resnet18.a1_in1k",
+}
+_REVISIONS = {
+    "mobilenet-v2": "5afa12513b048c79b9147a5d210e9bdc50035481",
+    "inception-v4": "ad5d294cda312745a9afa433e45d9ccd956a1548",
+    "resnet-18": "491b427b45c94c7fb0e78b5474cc919aff584bbf",
+}
 
 _TIMM_NAMES = {
     "kernel": "weight",
@@ -29,9 +36,9 @@ def load(encoder: keras.Model, name: str, source: str | None) -> None:
     Args:
         encoder: From `encoders.build`.
         name: One of `configs.ENCODERS`.
-        source: "imagenet", "none" to keep random weights, or a file: Keras's "no_top" `.h5` for
-            MobileNetV2, and timm's `.safetensors` for the others. None is "imagenet" if the
-            encoder has such weights.
+        source: "imagenet", "none" to keep random weights, or a file: timm's `.safetensors`, or
+            for MobileNetV2 also Keras's "no_top" `.h5`. None is "imagenet" if the encoder has
+            such weights.
     """
     if source == "none" or (name == "small" and source is None):
         return
@@ -40,9 +47,8 @@ def load(encoder: keras.Model, name: str, source: str | None) -> None:
     )
     if source in (None, "imagenet"):
         try:
-            with contextlib.redirect_stdout(sys.stderr):
-                _fetch(encoder, name)
-        except Exception as error:  # Keras raises a bare Exception when a download fails.
+            _read(encoder, name, fetch(name))
+        except Exception as error:  # The hub's client fails with many types.
             raise UserError(
                 f"The ImageNet weights of {name} could not be fetched "
                 f"({str(error)[:160].strip()!r}). Give --encoder_weights=FILE, or "
@@ -56,20 +62,27 @@ def load(encoder: keras.Model, name: str, source: str | None) -> None:
         _read(encoder, name, str(source))
 
 
-def _fetch(encoder: keras.Model, name: str) -> None:
-    if name not in TIMM_MODELS:
-        _read(encoder, name, "imagenet")
-        return
+def fetch(name: str) -> str:
+    """Returns the path of timm's file for an encoder, which is downloaded once."""
     import huggingface_hub
 
-    _read(encoder, name, huggingface_hub.hf_hub_download(TIMM_MODELS[name], "model.safetensors"))
+    return huggingface_hub.hf_hub_download(
+        TIMM_MODELS[name], "model.safetensors", revision=_REVISIONS[name]
+    )
 
 
 def _read(encoder: keras.Model, name: str, source: str) -> None:
-    if name not in TIMM_MODELS:
-        encoder.set_weights(mobilenet.tapped(mobilenet.application(source)).get_weights())
+    if name == "mobilenet-v2" and not source.lower().endswith(".safetensors"):
+        published = mobilenet.tapped(mobilenet.application(source))
+        for layer in encoder.get_layer("trunk").layers:
+            layer.set_weights(
+                published.get_layer(layer.name).get_weights() if layer.weights else []
+            )
         return
     arrays = safetensors.numpy.load_file(source)
+    if name == "mobilenet-v2":
+        mobilenet.load_timm(encoder.get_layer("trunk"), arrays)
+        return
     for key, variable in timm_names(encoder):
         array = arrays[key].astype(np.float32)
         variable.assign(array.transpose(2, 3, 1, 0) if array.ndim == 4 else array)

@@ -13,7 +13,7 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from voxel_ige.reconstruction import reconstruct_files
+    from voxel_ige.batch import reconstruct_files
     from voxel_ige.runs import load
 
     reconstruct_files(load(), [Path(__file__).parents[1] / "samples"], flags.out)

@@ -1,35 +1,61 @@
-"""Scores a model by category and by inner step, and prints the result as JSON.
+"""Scores a model, and prints the result as JSON.
 
-  voxel-ige evaluate --data=DIR [--run=DIR] [--resolution=N] [--split=test] [--out=DIR]
+  voxel-ige evaluate --data=DIR [--model=NAME | --run=DIR] [--split=test] [--out=DIR]
 
-A table like the supplement's Table 6 goes to the standard error, and into --out.
+On a dataset it scores by category and by inner step, and a table like the supplement's Table 6 goes
+to the standard error, and into --out. On a folder of pictures, each beside a mesh of the same name,
+it scores the meshes that `reconstruct` makes.
 """
 
 import contextlib
+import logging
 import sys
+from pathlib import Path
+from typing import Any
 
 from run_harness import cli, files
+from voxel_ige.scripts import common
+
+_LOG = logging.getLogger(__name__)
 
 
 def define(flags: cli.Flags) -> None:
-    cli.define(flags, "run", str, "The run folder. Defaults to the model in the package.")
-    cli.define(flags, "data", str, "A dataset of shapes.", required=True)
+    common.define_model(flags)
+    cli.define(flags, "data", str, "A dataset of shapes, or pictures and meshes.", required=True)
     cli.define(flags, "split", str, "train, validation or test.", "test")
     cli.define(flags, "resolution", int, "Score after resampling to this.")
     cli.define(flags, "max_shapes", int, "Score only the first shapes; 0 is all.", 0)
     cli.define(flags, "max_views", int, "Score only the first views of each; 0 is all.", 0)
+    cli.define(flags, "up", str, "Of meshes beside pictures, which are taken from +x.", "z")
     cli.define(flags, "out", str, "A new folder for the table and each view's scores.")
 
 
 def run(flags: cli.Flags) -> None:
+    from voxel_ige import photo_evaluation
+
+    pairs = photo_evaluation.find_pairs(flags.data)[: flags.max_shapes or None]
+    with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
+        if pairs:
+            summary = photo_evaluation.evaluate_photos(common.model(flags), pairs, flags.up, out)
+        else:
+            summary = _on_dataset(flags, out)
+    cli.print_json(summary)
+
+
+def _on_dataset(flags: cli.Flags, out: Path | None) -> dict[str, Any]:
+    from data_pipelines.records import manifest
     from data_pipelines.records.shapes import ShapeRecords
     from voxel_ige.evaluation import evaluate, table
-    from voxel_ige.runs import load
 
-    source = ShapeRecords(flags.data, flags.split, flags.max_shapes or None)
-    with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
-        summary = evaluate(load(flags.run), source, flags.resolution, flags.max_views, out)
+    split = flags.split
+    if not flags["split"].present and manifest.is_dataset(Path(flags.data)):
+        counts = manifest.read(Path(flags.data), "shapes")["counts"]
+        split = next((name for name in ("test", "validation", "train") if counts[name]), split)
+    if split != flags.split:
+        _LOG.warning("%s has no test split, so its %s shapes are scored.", flags.data, split)
+    source = ShapeRecords(flags.data, split, flags.max_shapes or None)
+    summary = evaluate(common.model(flags), source, flags.resolution, flags.max_views, out)
     rows = table(summary)
     for name, *cells in [list(rows[0]), *(row.values() for row in rows)]:
         print(f"{name:<14}" + "".join(f"{cell:>8}" for cell in cells), file=sys.stderr)
-    cli.print_json(summary)
+    return {**summary, "split": split}

@@ -1,28 +1,50 @@
-"""Turns pictures of objects into closed meshes and voxel grids.
+"""Turns photos of objects into closed, coloured meshes, and voxel grids.
 
-  voxel-ige reconstruct IMAGE... --out=DIR [--run=DIR] [--formats=obj,npy] [--elevation=DEGREES]
+  voxel-ige reconstruct IMAGE... --out=DIR [--formats=glb,obj] [--size=METRES] [--origin=floor]
+  voxel-ige reconstruct [IMAGE...] --cameras=FILE --out=DIR
 
-An IMAGE may be a folder of them. The result fills the cube [-0.5, 0.5]³, upright, with y up and the
-camera on the +x side.
+An IMAGE may be a folder of them. Each result fills the cube [-0.5, 0.5]³, upright, with y up and
+the camera on the +x side. With --cameras, all pictures give one shape, in the cameras' own frame.
 """
 
 from run_harness import cli
-from voxel_ige.configs import ViewSettings
+from run_harness.errors import require
+from voxel_ige.configs import MeshSettings, ViewSettings
+from voxel_ige.scripts import common
 
 
 def define(flags: cli.Flags) -> None:
-    cli.define(flags, "run", str, "The run folder. Defaults to the model in the package.")
+    common.define_model(flags)
     cli.define(flags, "out", str, "A new folder for the results.", required=True)
     cli.define(
         flags, "formats", cli.list_of(str), "obj, ply, stl, glb, off, npy, binvox, h5.", "obj,npy"
     )
+    cli.define(flags, "mask", str, "A mask, a folder of them named as the pictures, or none.")
+    cli.define(flags, "cameras", str, "A transforms.json, viewpoints.csv or COLMAP model.")
+    cli.define(flags, "hull", bool, "Also write a convex collision hull, as NAME.hull.*.", False)
     cli.define_settings(flags, ViewSettings)
+    cli.define_settings(flags, MeshSettings)
 
 
-def run(flags: cli.Flags, image: str, *more: str) -> None:
-    from voxel_ige.reconstruction import reconstruct_files
-    from voxel_ige.runs import load
+def run(flags: cli.Flags, *images: str) -> None:
+    from voxel_ige.batch import reconstruct_files
 
+    require(images or flags.cameras, "Name an image, a folder of them, or --cameras.")
     view = ViewSettings(**cli.given_settings(flags, ViewSettings))
-    reconstruct_files(load(flags.run), [image, *more], flags.out, flags.formats, view)
+    mesh = MeshSettings(**cli.given_settings(flags, MeshSettings))
+    for name in ("azimuth", "elevation", "distance", "fov", "framing") if flags.cameras else ():
+        require(
+            not flags[name].present, f"--cameras says where each camera is. Leave out --{name}."
+        )
+    reconstruct_files(
+        common.model(flags),
+        images,
+        flags.out,
+        flags.formats,
+        view,
+        mask=flags.mask,
+        cameras=flags.cameras,
+        mesh=mesh,
+        hull=flags.hull,
+    )
     cli.announce(flags.out, "index.html")

@@ -14,10 +14,15 @@ USES_TENSORFLOW = False
 
 def define(flags: cli.Flags) -> None:
     cli.define(flags, "preset", str, f"One of {', '.join(PRESETS)}. A new run defaults to quick.")
-    cli.define(flags, "data", str, "A dataset of shapes.", required=True)
+    cli.define(
+        flags, "data", str, "A dataset of shapes, or endless for generated photos.", required=True
+    )
     cli.define(flags, "run", str, "The run folder.", required=True)
     cli.define(
-        flags, "init_from", str, "A run, or 'pretrained', to start from, at any --resolution."
+        flags,
+        "init_from",
+        str,
+        "A run or a shipped model's name, to start from, at any --resolution.",
     )
     cli.define(flags, "encoder_weights", str, "imagenet (if the encoder has any), none, or a file.")
     cli.define_settings(flags, Config)

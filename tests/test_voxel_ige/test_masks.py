@@ -1,0 +1,121 @@
+"""Cutting an object out, and framing it."""
+
+import tracemalloc
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from data_pipelines import images
+from data_pipelines.shape import SPAN
+from run_harness import UserError
+from voxel_ige import framing, masks, outlines, segmenter
+
+
+def cut(height=90, width=120, top=20, left=30, color=(200, 40, 40)):
+    picture = np.zeros((height, width, 4), np.uint8)
+    picture[top : top + 40, left : left + 30] = *color, 255
+    return picture
+
+
+def shown(picture, mask=None):
+    return framing.centred(masks.cut_out(picture, mask, search=False), SPAN).shown.astype(int)
+
+
+@pytest.fixture
+def offline(monkeypatch):
+    def refuse(_):
+        raise segmenter.Unavailable("The weights are missing.")
+
+    monkeypatch.setattr(segmenter, "find_object", refuse, raising=False)
+
+
+@given(st.integers(0, 300), st.integers(0, 300), st.integers(1, 300), st.integers(1, 300))
+def test_framing_follows_the_object_in_a_picture_of_any_shape(top, left, below, right):
+    moved = cut(top + 40 + below, left + 30 + right, top, left)
+    np.testing.assert_array_equal(shown(moved), shown(cut()))
+
+
+def test_the_outline_spans_the_picture_as_in_training():
+    rows, columns = np.nonzero(shown(cut())[..., 1] < 150)
+    assert np.hypot(np.ptp(rows) + 1, np.ptp(columns) + 1) == pytest.approx(128 * SPAN, abs=1.5)
+
+
+@pytest.mark.parametrize("opacity", [3, 40, 255])
+def test_stray_pixels_do_not_count(opacity):
+    picture = cut()
+    picture[2, 117] = picture[88, 1] = 0, 0, 0, opacity
+    np.testing.assert_array_equal(shown(picture), shown(cut()))
+
+
+def test_a_small_piece_beside_the_object_counts():
+    picture = cut()
+    picture[62:66, 40:43] = 255
+    assert masks.cut_out(picture).pixels.shape[:2] == (46, 30)
+
+
+def test_a_white_object_keeps_its_outline():
+    picture = cut(128, 128, 44, 49, (255, 255, 255))
+    for mode in ("auto", "always", "never"):
+        framed, found = framing.frame(picture, SPAN, mode)
+        assert (found, framed[64, 64, 0] < 230, framed[2, 2, 0]) == (True, True, 255)
+
+
+def test_integer_pictures_are_read_by_their_type():
+    np.testing.assert_array_equal(images.to_bytes(cut().astype(np.uint16) * 257), cut())
+    with pytest.raises(UserError, match="int64"):
+        images.to_bytes(cut().astype(np.int64))
+
+
+def test_a_mask_may_be_of_any_kind_and_scale(tmp_path):
+    photo = np.random.default_rng(0).integers(256, size=(90, 120, 3), dtype=np.uint8)
+    inside = cut()[..., 3] > 0
+    expected = shown(np.dstack([photo, cut()[..., 3]]))
+    kinds = [inside, inside.astype(np.uint8), inside.astype(np.uint16) * 2, cut(), cut()[..., 3]]
+    for number, mask in enumerate([*kinds, inside.repeat(2, 0).repeat(2, 1)]):
+        Image.fromarray(mask).save(path := tmp_path / f"{number}.png")
+        for source in (mask, path):
+            assert np.abs(shown(photo, masks.read(source)) - expected).mean() < 1
+    for mask, cause in ((inside.T, "Match them"), (inside & False, "empty")):
+        with pytest.raises(UserError, match=cause):
+            masks.cut_out(photo, masks.read(mask))
+
+
+def test_doubtful_masks_say_why(offline):
+    assert masks.cut_out(images.flatten(cut())).doubts == ()
+    assert "cuts the object off" in masks.cut_out(cut(left=0)).doubts[0]
+    grey = masks.cut_out(images.flatten(cut(color=(140, 140, 140)), 120))
+    assert grey.source == "plain background"
+    assert "weights are missing" in grey.doubts[0]
+    assert "fades into its background" in grey.doubts[1]
+
+
+def test_a_long_picture_takes_little_memory(offline):
+    picture = np.full((100, 60_000, 3), 255, np.uint8)
+    picture[40:60, 100:59_900] = 0
+    tracemalloc.start()
+    framed = shown(picture)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (framed.shape, framed.min() < 255, peak < 300e6) == ((128, 128, 3), True, True)
+
+
+def test_a_legal_picture_gets_no_warning_of_a_bomb(monkeypatch):
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 90 * 100)
+    with warnings.catch_warnings(action="error"):
+        assert images.read(images.encode_png(cut()), "it").shape == (90, 120, 4)
+
+
+def test_the_outline_carves_the_grid_and_rescues_a_thin_leg():
+    alpha = np.zeros((128, 128), np.uint8)
+    alpha[20:60, 20:100] = alpha[60:110, 30:34] = 255
+    logits = np.full((32, 32, 32), -6.0, np.float32)
+    logits[4:15, :, 10:20] = 5
+    logits[15:, 7:9, 14:16] = -2
+    full = outlines.fitted(logits, outlines.distances(alpha, 32)) > 0
+    assert not full[:, 27:].any()
+    assert full[16:27, 7:9, 14:16].all()
+    assert not full[17:, :, :11].any()

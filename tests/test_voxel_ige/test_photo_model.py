@@ -1,0 +1,145 @@
+"""The shipped `photo` model, from a user's files to a mesh; and its recipe."""
+
+import json
+
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+import voxel_ige
+from data_pipelines import Cameras, images
+from data_pipelines.formats import meshes
+from data_pipelines.generators.categories import draw_shape
+from data_pipelines.geometry import distances, mesh, solids, standing
+from data_pipelines.rendering.rasterizer import Rasterizer
+from voxel_ige import MeshSettings, ViewSettings
+
+BOX = [solids.box([-0.3, -0.2, -0.25], [0.3, 0.2, 0.25]).turned("z", 35).painted([0.8, 0.2, 0.1])]
+CHAIR = draw_shape("chair", np.random.default_rng(1))
+RING = Cameras.orbit([0, 100, 190, 280], [20, 35, 15, 40], 2.2, 32)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return voxel_ige.load()
+
+
+def photo(parts, camera, size=200):
+    return Rasterizer(parts).picture(camera, size)
+
+
+def test_the_models_have_names_and_cards(command, model):
+    assert (model.origin.run, voxel_ige.load("quick").config.encoder) == ("photo", "small")
+    listed = command("voxel-ige", "models")
+    assert "photo (the default)" in listed
+    assert "\nquick\n" in listed
+    command("voxel-ige", "export", "--model=phot", "--out=nowhere", fails="'photo'")
+
+
+@pytest.mark.parametrize("elevation", [8, 30, 50])
+def test_the_elevation_is_estimated_and_a_box_comes_out_upright(model, elevation):
+    picture = photo(BOX, Cameras.orbit(0, elevation, 2.2, 32))
+    result = voxel_ige.reconstruct(model, picture, ViewSettings(up="z"))
+    assert result.angles[0] == pytest.approx(elevation, abs=9)
+    assert distances.compare_shapes(result.mesh, BOX[0], 10_000).chamfer < 0.03
+    np.testing.assert_allclose(
+        result.colors.mean(0) / result.colors.mean(0)[0], [1, 0.25, 0.125], atol=0.05
+    )
+    given = voxel_ige.reconstruct(model, picture, ViewSettings(elevation=elevation + 3))
+    assert given.angles[0] == pytest.approx(elevation + 3)
+
+
+def test_a_chair_is_one_piece_of_the_asked_size_that_stands_on_the_floor(model):
+    settings = MeshSettings(height=0.9, origin="floor", triangles=4000)
+    part = voxel_ige.reconstruct(
+        model, photo(CHAIR, RING[1]), ViewSettings(up="z"), mesh=settings
+    ).mesh
+    chair = trimesh.Trimesh(part.vertices, part.faces)
+    assert (chair.is_watertight, chair.body_count, len(chair.faces) <= 4000) == (True, 1, True)
+    np.testing.assert_allclose(chair.bounds[:, 2], [0, 0.9], atol=1e-6)
+    assert (
+        standing.tipping_angle(chair.vertices[chair.vertices[:, 2] < 0.005], chair.center_mass) > 3
+    )
+
+
+def test_posed_photos_give_a_better_shape_in_their_own_frame(model):
+    turn, scale, shift = Rotation.from_rotvec([1, 2, 0.5]).as_matrix(), 40, np.array([3, -1, 2])
+    truth = mesh.join(CHAIR).moved(-shift).mapped(scale * turn)
+    cameras, pictures = RING.rebased(shift, turn, scale), [photo(CHAIR, RING[v]) for v in range(4)]
+    scores = [
+        distances.compare(found.mesh, truth, 0.02 * scale, 10_000).f_score
+        for found in (
+            voxel_ige.reconstruct(model, pictures[:2], cameras=[cameras[0], cameras[1]]),
+            voxel_ige.reconstruct(model, pictures, cameras=cameras),
+        )
+    ]
+    assert scores[1] > max(scores[0], 0.7)
+
+
+def test_a_camera_file_with_turned_pictures_and_masks(command, tmp_path):
+    frames = []
+    (tmp_path / "masks").mkdir()
+    for view in range(4):
+        picture, exif = photo(BOX, RING[view]), Image.Exif()
+        exif[0x0112] = 6  # The camera was on its side.
+        stored = photo(BOX, RING[view].rolled(-90))
+        Image.fromarray(images.flatten(stored, 90)).save(tmp_path / f"{view}.jpg", exif=exif)
+        images.write(tmp_path / f"masks/{view}.png", picture[..., 3])
+        pose = np.r_[RING[view].rolled(-90).pose, [[0, 0, 0, 1]]]
+        frames.append({"file_path": f"{view}.jpg", "transform_matrix": pose.tolist()})
+    (file := tmp_path / "transforms.json").write_text(
+        json.dumps({"camera_angle_x": np.radians(32), "frames": frames})
+    )
+    flags = f"--cameras={file}", f"--mask={tmp_path / 'masks'}", f"--out={tmp_path / 'out'}"
+    command("voxel-ige", "reconstruct", *flags, "--elevation=3", fails="--elevation")
+    command("voxel-ige", "reconstruct", *flags, "--formats=glb", "--hull", warns=["4 views"])
+    found, hull = (
+        mesh.join(meshes.read(tmp_path / f"out/shape{end}.glb")) for end in ("", ".hull")
+    )
+    assert distances.compare(found, BOX[0], count=20_000).f_score > 0.7
+    np.testing.assert_allclose(mesh.bounds([hull]), mesh.bounds([found]), atol=1e-4)
+
+
+def test_a_bad_picture_costs_only_itself_and_evaluate_scores_the_rest(command, tmp_path):
+    images.write(tmp_path / "box.png", photo(BOX, RING[0]))
+    meshes.write(tmp_path / "box.ply", BOX[0])
+    (tmp_path / "a.png").write_text("no picture")
+    command(
+        "voxel-ige",
+        "reconstruct",
+        tmp_path,
+        f"--out={tmp_path / 'out'}",
+        warns=["a.png", "elevation"],
+    )
+    about = json.loads((tmp_path / "out/reconstruction.json").read_text())
+    assert (list(about["shapes"]), list(about["skipped"])) == (["box"], ["a"])
+    assert (tmp_path / "out/index.html").stat().st_size < 5e6 / 24
+    written = mesh.join(meshes.read(tmp_path / "out/box.obj")).turned("x", 90)
+    summary = json.loads(command("voxel-ige", "evaluate", f"--data={tmp_path}"))
+    expected = distances.compare_shapes(written, BOX[0])
+    assert (summary["f_score"], summary["chamfer"]) == pytest.approx(expected, abs=0.01)
+
+
+def test_the_recipe_trains_on_endless_photos(command, tmp_path):
+    small = (
+        "--encoder=small",
+        "--width=0.125",
+        "--resolution=16",
+        "--batch_size=2",
+        "--frozen_stages=2",
+    )
+    flags = (
+        "--preset=photo",
+        "--data=endless",
+        f"--run={tmp_path}",
+        "--validation_examples=2",
+        *small,
+    )
+    command("voxel-ige", "train", *flags, "--steps=2", "--optimizer=adam")
+    trained = voxel_ige.load(tmp_path)
+    assert (trained.origin.step, trained.origin.camera_ranges["elevation"]) == (2, [-8, 70])
+    norms = [layer for layer in trained.encoder.layers if hasattr(layer, "moving_mean")]
+    assert [bool(np.any(norm.moving_mean)) for norm in norms[:3]] == [False, False, True]
+    assert np.any(trained.camera_head.angles.kernel)

@@ -1,0 +1,119 @@
+"""Finds the photos, masks and cameras that a user names."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from data_pipelines import images
+from data_pipelines.cameras import Cameras
+from data_pipelines.capture_sources import open_capture
+from data_pipelines.captures import View
+from run_harness import files
+from run_harness.errors import require
+from run_harness.files import PathLike
+from voxel_ige import masks, reconstruction
+from voxel_ige.masks import Cutout
+
+_LOG = logging.getLogger(__name__)
+_LONGEST_SIDE = 1536
+_MASK_ENDINGS = ("", "_mask", "-mask", ".mask")
+
+
+def find(pictures: Sequence[PathLike]) -> list[Path]:
+    """Lists files, and the pictures in folders."""
+    paths = [
+        each
+        for path in map(Path, pictures)
+        for each in (files.children(path, images.SUFFIXES) if path.is_dir() else [path])
+    ]
+    require(paths, f"There are no pictures in {', '.join(map(str, pictures))}.")
+    return paths
+
+
+def masks_for(paths: Sequence[Path], mask: PathLike | None) -> list[PathLike | None]:
+    """Each picture's mask, from one file or a folder of them."""
+    if not mask or mask == "none":
+        return [mask or None] * len(paths)
+    require(Path(mask).exists(), f"--mask={mask} does not exist. Check the path.")
+    if not Path(mask).is_dir():
+        require(
+            len(paths) == 1,
+            f"--mask={mask} is one file, for {len(paths)} pictures. Name a folder of masks, "
+            "each named as its picture.",
+        )
+        return [mask]
+    pictures = {path.resolve() for path in paths}
+    listed = files.children(Path(mask), images.SUFFIXES)
+    by_name = {file.stem.casefold(): file for file in listed if file.resolve() not in pictures}
+    found: list[PathLike | None] = []
+    for path in paths:
+        names = [
+            (stem + end).casefold() for stem in (path.stem, path.name) for end in _MASK_ENDINGS
+        ]
+        found.append(next((by_name[name] for name in names if name in by_name), None))
+    require(
+        any(found),
+        f"--mask={mask} has no mask that is named as a picture, such as {paths[0].stem}.png.",
+    )
+    for path in (path for path, own in zip(paths, found, strict=True) if own is None):
+        _LOG.warning("%s has no mask in %s, so it gets one as if none were given.", path, mask)
+    return found
+
+
+@dataclasses.dataclass(frozen=True)
+class PosedPhotos:
+    """Some views of a capture, and the masks that are given for them."""
+
+    name: str
+    views: Sequence[View]
+    masks: Sequence[PathLike | None]
+
+    @classmethod
+    def find(cls, cameras: PathLike, pictures: Sequence[PathLike], mask: PathLike | None) -> Self:
+        """Takes the named pictures' views from a camera file, or all of them."""
+        capture = open_capture(cameras)
+        views = list(capture)
+        if pictures:
+            by_path = {view.path.resolve(): view for view in views}
+            paths = [path.resolve() for path in find(pictures)]
+            named = [Path(each).resolve() for each in pictures if not Path(each).is_dir()]
+            for path in named:
+                require(
+                    path in by_path,
+                    f"{cameras} has no camera for {path}. Add one, or leave it out.",
+                )
+            views = [by_path[path] for path in dict.fromkeys(paths) if path in by_path]
+            require(views, f"{cameras} has no camera for any of those pictures.")
+        return cls(capture.name, views, masks_for([view.path for view in views], mask))
+
+    def read(self) -> tuple[list[Cutout], Cameras]:
+        """Cuts out each view, as an upright pinhole would have taken it."""
+        cutouts, cameras = [], []
+        for view, mask in zip(self.views, self.masks, strict=True):
+            lens = view.lens.shrunk(_LONGEST_SIDE).pinhole()
+            pixels, camera = view.lens.redraw(view.pixels(), lens), lens.camera(view.pose)
+            cover = view.mask() if mask is None else None if mask == "none" else masks.read(mask)
+            turns = 0 if view.upright else {3: 2, 6: 3, 8: 1}.get(view.orientation, 0)
+            if cover is not None:
+                cover = cover > 0 if mask is None else cover
+                if cover.shape != (view.lens.height, view.lens.width):  # It was drawn upright.
+                    cover = np.rot90(cover, -turns)
+                own = view.lens.resized(*cover.shape)
+                cover = np.rot90(own.redraw(cover, lens, labels=True), turns)
+            for _ in range(turns):
+                pixels, camera = np.rot90(pixels), _quarter_turned(camera)
+            cutouts.append(
+                reconstruction.prepare(pixels, mask if cover is None else cover, view.path)[1]
+            )
+            cameras.append(camera[None])
+        return cutouts, Cameras.joined(cameras)
+
+
+def _quarter_turned(camera: Cameras) -> Cameras:
+    """The camera of a picture after `np.rot90`."""
+    fx, fy, cx, cy = camera.intrinsics
+    return Cameras(camera.rolled(-90).pose, np.array([fy, fx, cy, 1 - cx]))
