@@ -2,7 +2,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-PACKAGES = ["data_pipelines", "mulmon_tf", "run_harness", "voxel_ige"]
+PACKAGES = ["data_pipelines", "mulmon_tf", "run_harness", "scene_objects", "voxel_ige"]
 
 setup(
     name="inverse-graphics-tf",
@@ -15,6 +15,7 @@ setup(
     packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
     package_data={
         "run_harness.report": ["page.html"],
+        "scene_objects": ["page.html", "viewer.js"],
         "mulmon_tf": ["pretrained/*.json", "pretrained/checkpoints/*.h5", "samples/*/*"],
         "voxel_ige": ["pretrained/*/*.json", "pretrained/*/checkpoints/*.h5", "samples/*"],
     },
@@ -59,12 +60,13 @@ setup(
     ],
     extras_require={
         "torch": ["torch>=2.13"],
-        "test": ["hypothesis", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "test": ["hypothesis", "mujoco", "mypy", "pytest", "pytest-xdist", "ruff"],
     },
     entry_points={
         "console_scripts": [
             "data-pipelines = data_pipelines.__main__:main",
             "mulmon = mulmon_tf.__main__:main",
+            "scene-objects = scene_objects.__main__:main",
             "voxel-ige = voxel_ige.__main__:main",
         ]
     },

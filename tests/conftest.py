@@ -92,7 +92,7 @@ def command(capsys):
         return out
 
     yield run
-    for name in ("run_harness", "data_pipelines", "mulmon_tf", "voxel_ige"):
+    for name in ("run_harness", "data_pipelines", "mulmon_tf", "voxel_ige", "scene_objects"):
         logging.getLogger(name).handlers, logging.getLogger(name).propagate = [], True
 
 

@@ -9,7 +9,12 @@ from run_harness import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "BUILD.md", *sorted(ROOT.glob("docs/*.md"))]
-PACKAGES = {"mulmon": "mulmon_tf", "voxel-ige": "voxel_ige", "data-pipelines": "data_pipelines"}
+PACKAGES = {
+    "mulmon": "mulmon_tf",
+    "voxel-ige": "voxel_ige",
+    "data-pipelines": "data_pipelines",
+    "scene-objects": "scene_objects",
+}
 
 
 def blocks(page, language):

@@ -16,6 +16,7 @@ MAY_IMPORT = {
     ),
     "mulmon_tf": ("data_pipelines", "run_harness"),
     "voxel_ige": ("data_pipelines", "run_harness"),
+    "scene_objects": ("data_pipelines", "run_harness", "voxel_ige"),
 }
 
 
@@ -45,7 +46,7 @@ def test_help_answers_without_the_heavy_libraries():
     script = """
 import importlib, sys
 from run_harness import cli
-for package in ("data_pipelines", "mulmon_tf", "voxel_ige"):
+for package in ("data_pipelines", "mulmon_tf", "scene_objects", "voxel_ige"):
     commands = importlib.import_module(package + ".__main__").COMMANDS
     for words in [[], *([name] for name in commands)]:
         assert cli.main(package, commands, [*words, "--help"]) == 0

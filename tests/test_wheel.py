@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[1]
 def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info")
     source, site = tmp_path / "source", tmp_path / "site"
-    for package in ("data_pipelines", "mulmon_tf", "run_harness", "voxel_ige"):
+    for package in ("data_pipelines", "mulmon_tf", "run_harness", "scene_objects", "voxel_ige"):
         shutil.copytree(ROOT / package, source / package, ignore=ignored)
     for name in ("setup.py", "pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
@@ -39,5 +39,6 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
     assert trimesh.load(tmp_path / "voxel-ige/chair.obj").is_watertight
     for weights in site.glob("*/pretrained/**/*.h5"):
         assert weights.stat().st_size <= 10_000_000
+    assert (site / "scene_objects/viewer.js").exists()
     assert len(list(site.glob("voxel_ige/pretrained/*/checkpoints/*.h5"))) == 2
     assert next(tmp_path.glob("*.whl")).stat().st_size < 60_000_000

@@ -13,6 +13,7 @@ from data_pipelines.geometry.mesh import Part
 from voxel_ige.configs import MeshSettings
 from voxel_ige.outlines import FATNESS
 
+_MESH_CELLS = 112  # Along the diagonal of the shape's box, unless the model has more.
 _BLUR = 0.45  # In the model's cells.
 
 
@@ -23,6 +24,14 @@ class Solid:
     part: Part
     colors: np.ndarray
     notes: tuple[str, ...] = ()
+
+
+def lattice(coarse: Field, resolution: int, level: float = -2.0) -> Field:
+    """An empty lattice for meshing, close round what is above a level in a coarse field."""
+    low, high = coarse.bounds(min(level, float(coarse.values.max()) - 1))
+    spacing = float(np.linalg.norm(high - low)) / max(_MESH_CELLS, resolution)
+    margin = coarse.spacing + 2 * spacing
+    return Field.empty(low - margin, high + margin, spacing)
 
 
 def solid(

@@ -6,7 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipelines import images
-from data_pipelines.geometry.fields import EMPTY, Field
+from data_pipelines.geometry.fields import EMPTY, Field, Frustum
 from voxel_ige import outlines
 from voxel_ige.model import IGENet
 from voxel_ige.posed_views import AimedView
@@ -39,7 +39,7 @@ def fuse(
         ]
         return mean(slopes, 0.0) * is_free
 
-    start = mean([np.maximum(one.logits, 2 * EMPTY) for one in seen], EMPTY)
+    start = mean([np.maximum(one.logits, 2 * EMPTY) for one in seen], 2 * EMPTY)
     start = start if held is None else np.where(is_free, start, held).astype(np.float32)
     steps = (
         model.inner_loop.follow(gradient, tf.constant(start)) if model.config.num_steps else [start]
@@ -48,11 +48,24 @@ def fuse(
 
 
 def within_outlines(field: Field, views: Sequence[AimedView], resolution: int) -> Field:
-    """Empties whatever a view shows to be background."""
-    values = field.values
-    for view in views:
-        inside = outlines.distances(view.framed.detailed[..., 3], resolution)
-        # The outline holds at every depth, and not only within the view's own grid.
-        unbounded = type(view.frustum)(view.frustum.camera, 0.0, 1e3 * view.frustum.far)
-        values = np.minimum(values, unbounded.onto(field, outlines.ceiling(inside)).values)
-    return field.holding(values)
+    """Empties whatever a view shows to be background, and fills each outline.
+
+    One view that is wrongly sure can empty a part. Each ray through a mask that then meets nothing
+    is raised round its likeliest cells, among those that no other outline forbids.
+    """
+    insides = [outlines.distances(view.framed.detailed[..., 3], resolution) for view in views]
+    allowed = np.full_like(field.values, np.inf)
+    for view, inside in zip(views, insides, strict=True):
+        # An outline holds at every depth, and not only within the view's own grid.
+        unbounded = Frustum(view.frustum.camera, 0.0, 1e3 * view.frustum.far)
+        allowed = np.minimum(allowed, unbounded.onto(field, outlines.ceiling(inside)).values)
+    for view, inside in zip(views, insides, strict=True):
+        column, room = (
+            view.frustum.sample(field.holding(each), resolution) for each in (field.values, allowed)
+        )
+        column = np.where(room > 0, column, 2 * EMPTY)
+        peaks = column.max(-1, keepdims=True)
+        lacking = np.clip(1 - peaks, 0, 6) * (inside[..., None] > -0.3) * (peaks > 2 * EMPTY)
+        raised = view.frustum.onto(field, lacking * np.exp((column - peaks) / 3), 0.0)
+        field = field.holding(field.values + raised.values)
+    return field.holding(np.minimum(field.values, allowed))

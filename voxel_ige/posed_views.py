@@ -58,8 +58,26 @@ def meeting_point(objects: Sequence[Cutout], cameras: Cameras) -> np.ndarray:
     return point
 
 
-def aimed(cutout: Cutout, camera: Cameras, centre: np.ndarray, up: np.ndarray) -> AimedView:
-    """Turns a camera towards the object and upright, zooms in, and redraws the cut-out."""
+def aim(
+    objects: Sequence[Cutout], cameras: Cameras, centre: np.ndarray, up: np.ndarray
+) -> list[AimedView]:
+    """Turns each camera towards the object and upright, zooms in, and redraws the cut-out.
+
+    A long object that is seen end on is drawn smaller, so that its length fits in the grid.
+    """
+    views = [_aimed(each, cameras[i], centre, up, 0.0) for i, each in enumerate(objects)]
+    least = 0.85 * max(view.frustum.far - view.frustum.near for view in views)
+    return [
+        view
+        if view.frustum.far - view.frustum.near >= least
+        else _aimed(objects[i], cameras[i], centre, up, least)
+        for i, view in enumerate(views)
+    ]
+
+
+def _aimed(
+    cutout: Cutout, camera: Cameras, centre: np.ndarray, up: np.ndarray, least_deep: float
+) -> AimedView:
     own = cutout.camera(camera)
     height, width = cutout.pixels.shape[:2]
     fx, fy, cx, cy = own.intrinsics * [width, height, width, height]
@@ -73,7 +91,8 @@ def aimed(cutout: Cutout, camera: Cameras, centre: np.ndarray, up: np.ndarray) -
         local = rays @ axes @ _FLIP
         low, high = (local[:, :2] / local[:, 2:]).min(0), (local[:, :2] / local[:, 2:]).max(0)
         forward = axes @ _FLIP @ [*(low + high) / 2, 1]
-    side = cutouts.side_for(high - low + 1 / fx)
+    depth = float((camera.position - centre) @ axes[:, 2])
+    side = max(cutouts.side_for(high - low + 1 / fx), least_deep / depth / SPAN)
     step = side / DETAIL_SIZE
     from_square = axes @ _FLIP @ [[step, 0, -side / 2], [0, step, -side / 2], [0, 0, 1]]
     warp = to_pixels @ from_square
@@ -84,7 +103,6 @@ def aimed(cutout: Cutout, camera: Cameras, centre: np.ndarray, up: np.ndarray) -
         Image.Resampling.BILINEAR,
     )
     square = Cameras(np.c_[axes, camera.position], np.array([1 / side, 1 / side, 0.5, 0.5]))
-    depth = float((camera.position - centre) @ axes[:, 2])
     deep = side * depth * SPAN
     frustum = Frustum(square, depth - deep / 2, depth + deep / 2)
     return AimedView(framing.from_square(np.asarray(image)), frustum)

@@ -1,43 +1,30 @@
 """From one photo, or several with their cameras, to a shape."""
 
-import dataclasses
 import logging
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
-from scipy.special import expit
 
-from data_pipelines import images, shape
+from data_pipelines import images
 from data_pipelines.cameras import Cameras
-from data_pipelines.geometry import surfaces
-from data_pipelines.geometry.fields import Field, Frustum
 from data_pipelines.namespace import lazy
 from run_harness.errors import UserError, require
 from run_harness.files import PathLike
-from voxel_ige import figures, finishing, framing, fusion, leveling, masks, outlines, posed_views
+from voxel_ige import masks
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.masks import Cutout
 from voxel_ige.model import IGENet
-from voxel_ige.result import Reconstruction, Workings
+from voxel_ige.multi_view import several
+from voxel_ige.result import Reconstruction
+from voxel_ige.single_view import default_camera, single
 
+__all__ = ["Reconstruction", "default_camera", "prepare", "reconstruct", "several", "single"]
 __getattr__ = lazy("voxel_ige", {"reconstruct_files": "batch"})
 
 Picture = np.ndarray | PathLike
 
 _LOG = logging.getLogger(__name__)
-_Z = np.array([0, 0, 1.0])
-_MESH_CELLS = 112  # Along the diagonal of the shape's box, unless the model has more.
-
-
-def default_camera(model: IGENet, view: ViewSettings | None = None) -> Cameras:
-    """The camera of the settings. What they leave open is as usual, within the training range."""
-    view, ranges = view or ViewSettings(), model.origin.camera_ranges
-    usual = {"elevation": shape.ELEVATION, "distance": shape.DISTANCE, "fov": shape.FOV}
-    values = {name: float(np.clip(usual[name], *ranges.get(name, (0, np.inf)))) for name in usual}
-    values.update({name: getattr(view, name) for name in usual if getattr(view, name) is not None})
-    return Cameras.orbit(view.azimuth, **values)
 
 
 def reconstruct(
@@ -102,125 +89,3 @@ def prepare(
     for doubt in cutout.doubts:
         _LOG.warning("%s %s.", name, doubt)
     return pixels, cutout
-
-
-def single(
-    model: IGENet, pixels: np.ndarray, cutout: Cutout, view: ViewSettings, mesh: MeshSettings
-) -> Reconstruction:
-    """Reconstructs what `prepare` returned."""
-    size, knows_cameras = model.config.resolution, bool(model.config.camera_weight)
-    camera = default_camera(model, view)
-    span = float(camera.intrinsics[0] / camera.distance)
-    if knows_cameras and None in (view.distance, view.fov):
-        span = shape.SPAN
-    # A model that has learned from photos wants them tightly framed, and renderings as they are.
-    may_stay = not knows_cameras or view.distance is not None or len(pixels) == shape.IMAGE_SIZE
-    stays = (
-        cutout.source == "none"
-        or view.framing == "never"
-        or (view.framing == "auto" and may_stay and framing.is_framed(cutout, span))
-    )
-    framed = framing.in_place(pixels, cutout) if stays else framing.centred(cutout, span)
-    batch = images.to_floats(framed.shown)[None]
-    if knows_cameras:
-        seen, estimates = model.look(batch)
-        camera = _estimated_camera(view, *seen.angles[0].numpy().tolist())
-    else:
-        estimates = model.infer(batch)
-    estimates = [logits[0] for logits in estimates]
-    model.origin.warn_unfamiliar("The camera", camera.outside(dict(model.origin.camera_ranges)))
-
-    logits = outlines.fitted(
-        estimates[-1].numpy(), outlines.distances(framed.detailed[..., 3], size)
-    )
-    frustum, cube = Frustum.round_origin(camera), Field.empty([-0.6] * 3, [0.6] * 3, 1 / 50)
-    if knows_cameras and view.elevation is None and mesh.stand:
-        frustum = frustum.rebased(np.zeros(3), leveling.levelling(frustum.onto(cube, logits)), 1)
-    angles = float(frustum.camera.elevation), float(camera.fov)
-    field = frustum.onto(_fine_lattice(frustum.onto(cube, logits), size), logits)
-    solid = finishing.solid(
-        field, 1 / size, [framed.detailed], [frustum.camera], _Z, mesh, mesh.stand
-    )
-    if knows_cameras and not stays and len(solid.part.faces):  # Framing only guessed these two.
-        low, high = solid.part.vertices.min(0), solid.part.vertices.max(0)
-        middle, scale = (low + high) / 2, float(1 / np.linalg.norm(high - low))
-        solid = dataclasses.replace(solid, part=solid.part.moved(-middle).scaled(scale))
-        frustum = frustum.rebased(middle, np.eye(3), scale)
-
-    turn = surfaces.to_z_up(view.up).T
-    upright = figures.world_grid(estimates[-1], frustum, view.resolution or size)
-    steps = [frustum.onto(cube, each.numpy()) for each in estimates]
-    return Reconstruction(
-        framed.shown,
-        frustum.camera,
-        estimates,
-        surfaces.turn_grid(upright, turn),
-        solid=dataclasses.replace(
-            solid, part=finishing.placed(solid.part.mapped(turn), turn @ _Z, mesh)
-        ),
-        angles=angles,
-        cutouts=[cutout],
-        workings=Workings(solid, steps, frustum.camera, _Z),
-    )
-
-
-def _estimated_camera(view: ViewSettings, elevation: float, fov: float, roll: float) -> Cameras:
-    """The settings' camera, with the model's estimates for what they leave open."""
-    if view.fov is not None:
-        fov = view.fov
-    elif view.distance is not None:
-        fov = float(np.degrees(2 * np.arctan(0.5 / (shape.SPAN * view.distance))))
-    else:
-        fov = float(np.clip(fov, 15, 70))
-    distance = view.distance or 0.5 / np.tan(np.radians(fov) / 2) / shape.SPAN
-    if view.elevation is not None:
-        return Cameras.orbit(view.azimuth, view.elevation, distance, fov)
-    return Cameras.orbit(view.azimuth, np.clip(elevation, -20, 85), distance, fov).rolled(roll)
-
-
-def _fine_lattice(coarse: Field, resolution: int) -> Field:
-    """An empty lattice for meshing, close round the shape in a coarse field."""
-    low, high = coarse.bounds(min(-2.0, float(coarse.values.max()) - 1))
-    spacing = float(np.linalg.norm(high - low)) / max(_MESH_CELLS, resolution)
-    margin = coarse.spacing + 2 * spacing
-    return Field.empty(low - margin, high + margin, spacing)
-
-
-def several(
-    model: IGENet,
-    cutouts: Sequence[Cutout],
-    cameras: Cameras,
-    view: ViewSettings,
-    mesh: MeshSettings,
-    up: np.ndarray | None = None,
-) -> Reconstruction:
-    """Reconstructs one object from its cut-outs, and a list of their photos' cameras."""
-    size, up = model.config.resolution, posed_views.up_of(cameras) if up is None else up
-    centre = posed_views.meeting_point(cutouts, cameras)
-    views = [posed_views.aimed(each, cameras[i], centre, up) for i, each in enumerate(cutouts)]
-    steps = fusion.fuse(model, views, posed_views.lattice_for(views, centre, size))
-    last = steps[-1]
-    field = fusion.within_outlines(last.resampled(_fine_lattice(last, size)), views, size)
-    require(
-        (field.values > 0).any(),
-        "The pictures have no shape in common. Check that each has its own camera, and that the "
-        "masks all show the same object.",
-    )
-    cell = float(np.mean([each.frustum.far - each.frustum.near for each in views])) / size
-    pictures = [each.framed.detailed for each in views]
-    aimed = [each.frustum.camera for each in views]
-    solid = finishing.solid(field, cell, pictures, aimed, up, mesh, stand=False)
-    low, high = field.bounds()
-    side, resolution = float(np.linalg.norm(high - low)), view.resolution or size
-    cube = Field.empty((low + high - side) / 2, (low + high + side) / 2, side / resolution)
-    occupancy = expit(field.resampled(cube).values)
-    return Reconstruction(
-        views[0].framed.shown,
-        aimed[0],
-        [tf.constant(views[0].frustum.sample(step, size)) for step in steps],
-        occupancy,
-        (*((low + high) / 2).tolist(), side),
-        dataclasses.replace(solid, part=finishing.placed(solid.part, up, mesh)),
-        cutouts=cutouts,
-        workings=Workings(solid, steps, aimed[0], up),
-    )

@@ -1,5 +1,7 @@
 """Pictures of a finished reconstruction: its preview sheet, and its part of the page."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
@@ -16,18 +18,22 @@ _TURN_FRAMES = 16
 _SIDES = {"from the camera": 0, "from the side": 90, "from behind": 180, "from above": None}
 
 
-def _camera(workings: Workings, degrees: float | None) -> Cameras:
+def _cameras(workings: Workings, turns: Iterable[float | None]) -> list[Cameras]:
     """Looks from the photo's side, turned round the up axis; or for None, from above."""
     vertices, up = workings.solid.part.vertices, workings.up
     vertices = vertices if len(vertices) else np.array([[-0.3] * 3, [0.3] * 3])
     middle = (vertices.min(0) + vertices.max(0)) / 2
-    axes = workings.camera.pose[:, :3]
-    if degrees is None:
-        axes = Rotation.align_vectors(up, axes[:, 2])[0].as_matrix() @ axes
-    else:
-        axes = Rotation.from_rotvec(degrees * up, degrees=True).as_matrix() @ axes
-    distance = 3.6 * np.linalg.norm(vertices - middle, axis=1).max()
-    return Cameras(np.c_[axes, middle + distance * axes[:, 2]], np.array([1.7, 1.7, 0.5, 0.5]))
+    distance, cameras = 3.6 * np.linalg.norm(vertices - middle, axis=1).max(), []
+    for degrees in turns:
+        if degrees is None:
+            turn = Rotation.align_vectors(up, workings.camera.pose[:, 2])[0]
+        else:
+            turn = Rotation.from_rotvec(degrees * up, degrees=True)
+        axes = turn.as_matrix() @ workings.camera.pose[:, :3]
+        cameras.append(
+            Cameras(np.c_[axes, middle + distance * axes[:, 2]], np.array([1.7, 1.7, 0.5, 0.5]))
+        )
+    return cameras
 
 
 def _drawn(part: Part, colors: np.ndarray, cameras: list[Cameras], side: int) -> list[np.ndarray]:
@@ -40,7 +46,7 @@ def _drawn(part: Part, colors: np.ndarray, cameras: list[Cameras], side: int) ->
 
 def preview(result: Reconstruction, workings: Workings, title: str, side: int = 192) -> np.ndarray:
     """A column for the input, each inner step and the mesh; a row for each side."""
-    cameras, solid = [_camera(workings, turn) for turn in _SIDES.values()], workings.solid
+    cameras, solid = _cameras(workings, _SIDES.values()), workings.solid
     inputs = [result.picture, *(each.overview for each in result.cutouts), None, None]
     columns = {"input and mask": inputs}
     for number, step in enumerate(workings.steps):
@@ -55,12 +61,12 @@ def preview(result: Reconstruction, workings: Workings, title: str, side: int = 
 def section(result: Reconstruction, workings: Workings, heading: str, text: str) -> Section:
     """The photo with its mask, and the mesh turning, in colour and bare."""
     angles, solid = np.linspace(0, 360, _TURN_FRAMES, endpoint=False), workings.solid
-    cameras = [_camera(workings, angle) for angle in angles]
+    *cameras, above = _cameras(workings, [*angles, None])
     panels = {
         "photo and mask": [each.overview for each in result.cutouts[:_TURN_FRAMES]],
         "mesh": _drawn(solid.part, solid.colors, cameras, 224),
         "shape": _drawn(solid.part, _CLAY, cameras, 224),
-        "from above": _drawn(solid.part, solid.colors, [_camera(workings, None)], 224),
+        "from above": _drawn(solid.part, solid.colors, [above], 224),
     }
     doubts = dict.fromkeys(doubt for each in result.cutouts for doubt in each.doubts)
     steps, warnings = (

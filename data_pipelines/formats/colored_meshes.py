@@ -28,21 +28,24 @@ def write(path: Path, part: Part, colors: np.ndarray, note: str = "") -> None:
     if kind not in ("obj", "ply", "glb"):
         meshes.write(path, part, note)
         return
-    normals = meshing.vertex_normals(part)
     if kind == "obj":
-        _write_obj(path, part, normals, colors, note)
+        _write_obj(path, part, meshing.vertex_normals(part), colors, note)
         return
-    surface = trimesh.Trimesh(
-        part.vertices, part.faces, vertex_normals=normals, process=False, metadata={"note": note}
-    )
+    surface = for_gltf(part, colors)
+    surface.metadata["note"] = note
     if kind == "ply":
-        surface.visual.vertex_colors = images.to_bytes(colors)
-        surface.export(path, kind, vertex_normal=True)
-        return
+        surface.visual = trimesh.visual.ColorVisuals(vertex_colors=images.to_bytes(colors))
+    surface.export(path, kind, **{"vertex_normal" if kind == "ply" else "include_normals": True})
+
+
+def for_gltf(part: Part, colors: np.ndarray) -> trimesh.Trimesh:
+    """The mesh with its normals, its material, and linear colours, as glTF wants them."""
+    normals = meshing.vertex_normals(part)
+    surface = trimesh.Trimesh(part.vertices, part.faces, vertex_normals=normals, process=False)
     matte = trimesh.visual.material.PBRMaterial("photo", metallicFactor=0.0, roughnessFactor=0.8)
     surface.visual = trimesh.visual.TextureVisuals(material=matte)
     surface.visual.vertex_attributes["color"] = images.to_bytes(images.srgb_to_linear(colors))
-    surface.export(path, kind, include_normals=True)
+    return surface
 
 
 def _write_obj(path: Path, part: Part, normals: np.ndarray, colors: np.ndarray, note: str) -> None:

@@ -46,6 +46,14 @@ def painted(
     return colors * np.float32(colors[::7].max() ** -random.uniform(0, 0.8))
 
 
+def decorated(surface: Surface, random: np.random.Generator, repeats: float) -> np.ndarray:
+    """Like `painted`, but a point has the same colour from every side, as a capture needs."""
+    label, share = _print(int(random.integers(_PRINTS))), random.choice([0.1, 0.5, 0.9])
+    ink = _wrapped(label, surface, random, repeats) / np.float32(255)
+    grain = _wrapped(_grain(int(random.integers(64))), surface, random, repeats)
+    return np.clip((surface.colors + share * (ink - surface.colors)) * (1 + 0.05 * grain), 0, 1)
+
+
 def lit(
     surface: Surface,
     colors: np.ndarray,

@@ -30,11 +30,16 @@ def vertex_colors(
         cameras: One for each.
         up: The direction that is up.
     """
-    normals, means = meshing.vertex_normals(part), meshing.neighbour_means(part)
-    sums, weights = np.zeros((len(normals), 3)), np.zeros(len(normals))
-    for picture, camera in zip(pictures, cameras, strict=True):
-        colors, weight = _seen(part, normals, picture, camera)
-        sums, weights = sums + colors * weight[:, None] ** 3, weights + weight**3
+    normals = meshing.vertex_normals(part)
+    views = [_seen(part, normals, *each) for each in zip(pictures, cameras, strict=True)]
+    colors, cosines = map(np.array, zip(*views, strict=True))
+    return blended(part, colors, cosines, up)
+
+
+def blended(part: Part, colors: np.ndarray, cosines: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """`vertex_colors`, from [view, vertex] colours and cosines, which are 0 where it is hidden."""
+    means, weights = meshing.neighbour_means(part), (cosines**3).sum(0)
+    sums = np.einsum("vn,vnc->nc", cosines**3, colors)
     if not weights.any():
         return np.full_like(sums, 0.7)
     seen, trust = sums / np.maximum(weights, 1e-30)[:, None], np.cbrt(weights)

@@ -78,6 +78,11 @@ class Frustum:
         camera = self.camera.rebased(origin, rotation, scale)
         return type(self)(camera, scale * self.near, scale * self.far)
 
+    def mirrored(self, plane: np.ndarray) -> Self:
+        """Its image in a plane, given as a unit normal and an offset."""
+        reflection = np.eye(3) - 2 * np.outer(plane[:3], plane[:3])
+        return self.rebased(2 * plane[3] * reflection @ plane[:3], reflection, 1)
+
     def onto(self, lattice: Field, grid: np.ndarray, outside: float = EMPTY) -> Field:
         """Interpolates a frustum grid at a lattice's points."""
         values = np.empty(lattice.values.shape, np.float32)

@@ -9,8 +9,7 @@ from skimage import graph
 from data_pipelines.geometry.fields import EMPTY, Field
 
 _SPECK = 0.002  # Of the whole volume. A smaller piece is dropped, unless it is long.
-_LONG = 0.08  # Of the lattice's diagonal, as are the next two.
-_WIDEST_GAP = 0.25
+_LONG = 0.08  # Of the lattice's diagonal, as is the next.
 _BRIDGE_RADIUS = 0.011
 _SOLID = 4.0
 
@@ -23,8 +22,11 @@ class Mended(NamedTuple):
     dropped: int
 
 
-def one_piece(field: Field) -> Mended:
-    """Bridges each loose piece to the largest, by the likeliest way. Specks and voids go."""
+def one_piece(field: Field, widest_gap: float = 0.25) -> Mended:
+    """Bridges each loose piece to the largest, by the likeliest way. Specks and voids go.
+
+    So does a piece that is farther off than `widest_gap`, in diagonals of the lattice.
+    """
     values, diagonal = field.values.copy(), float(np.linalg.norm(field.values.shape))
     labels, count = ndimage.label(values > 0)
     volumes = np.bincount(labels[labels > 0], minlength=count + 1)
@@ -35,7 +37,7 @@ def one_piece(field: Field) -> Mended:
         length = np.linalg.norm([side.stop - side.start for side in box])
         if volumes[label] >= _SPECK * volumes.sum() or length >= _LONG * diagonal:
             loose.append(label)
-    joined = _bridge(values, labels, largest, loose, diagonal) if loose else 0
+    joined = _bridge(values, labels, largest, loose, widest_gap) if loose else 0
     return Mended(without_litter(field.holding(values)), joined, max(count - 1 - joined, 0))
 
 
@@ -51,7 +53,7 @@ def without_litter(field: Field) -> Field:
 
 
 def _bridge(
-    values: np.ndarray, labels: np.ndarray, largest: int, loose: list[int], diagonal: float
+    values: np.ndarray, labels: np.ndarray, largest: int, loose: list[int], widest_gap: float
 ) -> int:
     """Draws bridges into `values`, and returns how many pieces they reach."""
     # The search runs on every other point, and a way through another piece is nearly free.
@@ -61,13 +63,13 @@ def _bridge(
     search = graph.MCP_Geometric(costs)
     body = owners == largest
     reach, _ = search.find_costs(np.argwhere(body & ~ndimage.binary_erosion(body)))
-    joined = 0
+    joined, diagonal = 0, np.linalg.norm(values.shape)
     for label in loose:
         cells = np.argwhere(owners == label)
         if not len(cells):  # It touches the others so closely that they share its coarse cells.
             cells = np.argwhere(labels == label)[:1] // 2
         way = np.array(search.traceback(cells[reach[tuple(cells.T)].argmin()]))
-        if 2 * (coarse[tuple(way.T)] <= 0).sum() <= _WIDEST_GAP * diagonal:
+        if 2 * (coarse[tuple(way.T)] <= 0).sum() <= widest_gap * diagonal:
             _draw_tube(values, 2 * way - 0.5, max(_BRIDGE_RADIUS * diagonal, 2))
             joined += 1
     return joined

@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from data_pipelines import images
+from data_pipelines import Cameras, images
+from data_pipelines.geometry.fields import Field, Frustum
 from data_pipelines.shape import SPAN
 from run_harness import UserError
-from voxel_ige import framing, masks, outlines, segmenter
+from voxel_ige import framing, masks, outlines, segmenter, symmetry
 
 
 def cut(height=90, width=120, top=20, left=30, color=(200, 40, 40)):
@@ -119,3 +120,26 @@ def test_the_outline_carves_the_grid_and_rescues_a_thin_leg():
     assert not full[:, 27:].any()
     assert full[16:27, 7:9, 14:16].all()
     assert not full[17:, :, :11].any()
+
+
+def test_a_mirror_plane_is_found_and_mends_the_far_side():
+    lattice, normal = Field.empty([-0.5] * 3, [0.5] * 3, 1 / 40), np.array([0.6, 0.8, 0])
+    points = lattice.points(np.moveaxis(np.indices((40,) * 3), 0, -1)) - 0.05 * normal
+    across, along = np.abs(points @ normal), points @ [0.8, -0.6, 0]
+    wedge = lattice.holding(
+        60
+        * np.minimum(0.15 + 0.4 * along - across, 0.25 - along).clip(
+            None, 0.2 - np.abs(points[..., 2])
+        )
+    )
+    plane = symmetry.mirror_plane(wedge)
+    np.testing.assert_allclose(plane * np.sign(plane[0]), [*normal, -0.05], atol=0.03)
+    frustum = Frustum.round_origin(Cameras.orbit(10, 20, 2, 30))
+    whole = frustum.sample(wedge, 32)
+    dent = (
+        frustum.sample(
+            lattice.holding(1.0 * (np.linalg.norm(points - 0.09 * normal, axis=-1) < 0.06)), 32
+        )
+        > 0.5
+    )
+    assert (symmetry.mended(np.where(dent, -1, whole), frustum, lattice)[dent] > 0).mean() > 0.8

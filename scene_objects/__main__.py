@@ -1,0 +1,17 @@
+"""The `scene-objects` command."""
+
+import sys
+
+from run_harness import cli
+
+COMMANDS = {
+    name: f"scene_objects.scripts.{name}" for name in ("extract", "evaluate", "table", "demo")
+}
+
+
+def main() -> int:
+    return cli.main("scene-objects", COMMANDS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

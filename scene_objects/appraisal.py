@@ -1,0 +1,148 @@
+"""Colours the solids, scores them against the photos, and says what is in doubt."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from data_pipelines import images
+from data_pipelines.geometry import coloring, meshing
+from data_pipelines.geometry.mesh import Part
+from data_pipelines.lenses import Lens
+from scene_objects import background, drawing, threads
+from scene_objects.marching import NOISE
+from scene_objects.photos import Photos
+from scene_objects.result import Comparison, SceneObject
+from scene_objects.slots import Slots
+from scene_objects.solids import Solid
+from scene_objects.support import Stage
+
+_UP = np.array([0, 0, 1.0])
+_POOR_FIT, _LITTLE_SEEN = 0.45, 0.35
+_WIDEST_GAP = 150  # Degrees round the objects without a camera.
+
+
+def most_ordinary(photos: Photos) -> int:
+    """The view that its two nearest neighbours replace best."""
+    eyes = photos.cameras.position
+    return int(np.sort(np.linalg.norm(eyes[:, None] - eyes, axis=-1), 1)[:, 1:3].sum(1).argmin())
+
+
+def _draw(
+    parts: Sequence[Part], photos: Photos, view: int, colors: Sequence[np.ndarray] = ()
+) -> drawing.Drawing:
+    intrinsics = photos.cameras.intrinsics[view] * (photos.size[::-1] * 2)
+    return drawing.draw(
+        parts, Lens(*photos.size, tuple(intrinsics)), photos.cameras.pose[view], colors
+    )
+
+
+def described(
+    bodies: Sequence[Solid], photos: Photos, slots: Slots, stage: Stage, triangles: int
+) -> list[SceneObject]:
+    """Gives each solid its colours and scores, and moves it into the capture's frame."""
+    parts = threads.each(lambda each: meshing.simplified(each.part, triangles or 10**9), bodies)
+    drawings = threads.each(lambda view: _draw(parts, photos, view), range(len(photos)))
+    depths, ids = (
+        np.array([each.depths for each in drawings]),
+        np.array([each.ids for each in drawings]),
+    )
+    colors = threads.each(
+        lambda n: _colors(parts[n], photos, depths, ids == n + 1), range(len(parts))
+    )
+
+    # The fit is the match of the colours, times the match of the outlines where masks give some.
+    matches, counts, both, either = np.zeros((4, len(parts) + 1))
+    numbers = np.zeros(slots.count + 1, int)
+    numbers[[body.slot for body in bodies]] = np.arange(len(bodies)) + 1
+    for view in range(len(photos) if parts else 0):
+        drawn, valid = _draw(parts, photos, view, colors), photos.valid[view]
+        distance = np.linalg.norm(images.to_floats(drawn.colors) - photos.colors[view], axis=-1)[
+            valid
+        ]
+        ours, theirs = drawn.ids[valid], numbers[slots.masks[view]][valid]
+        matches += np.bincount(ours, 2 * NOISE / (distance + 2 * NOISE), len(counts))
+        counts += np.bincount(ours, minlength=len(counts))
+        both += np.bincount(ours[ours == theirs], minlength=len(counts))
+        either += np.bincount(np.r_[ours, theirs[ours != theirs]], minlength=len(counts))
+    fits = (matches / np.maximum(counts, 1) * both / np.maximum(either, 1))[1:].tolist()
+
+    objects = []
+    for number, (body, part, painted, fit) in enumerate(
+        zip(bodies, parts, colors, fits, strict=True), 1
+    ):
+        warnings = ["It explains the pictures poorly, and may be no object."] * (fit < _POOR_FIT)
+        warnings += ["Most of it was never seen, and is a guess."] * (body.seen < _LITTLE_SEEN)
+        placed = Part(stage.to_capture(part.vertices), part.faces)
+        objects.append(
+            SceneObject(f"object_{number:02}", placed, painted, fit, body.seen, tuple(warnings))
+        )
+    return objects
+
+
+def _colors(part: Part, photos: Photos, depths: np.ndarray, shows: np.ndarray) -> np.ndarray:
+    places, is_within = photos.project(part.vertices)
+    to_eyes = photos.cameras.position[:, None] - part.vertices
+    cosines = (to_eyes * meshing.vertex_normals(part)).sum(-1) / np.linalg.norm(to_eyes, axis=-1)
+    inner = ndimage.minimum_filter(shows, (1, 3, 3))
+    is_seen = (
+        is_within
+        & photos.look_up(inner, places)
+        & (places[..., 2] < photos.look_up(depths, places) + 0.02)
+    )
+    seen = photos.look_up(photos.colors, places)
+    return np.clip(coloring.blended(part, seen, np.maximum(cosines, 0) * is_seen, _UP), 0, 1)
+
+
+def compared(
+    objects: Sequence[SceneObject], stage: Stage, photos: Photos, shown: Photos, is_held_out: bool
+) -> Comparison:
+    """Renders one view: the objects' meshes, before the background that the other views saw."""
+    parts = [
+        each.mesh.moved(-stage.origin).mapped(stage.scale * stage.rotation) for each in objects
+    ]
+    clear = np.array([_draw(parts, photos, view).ids == 0 for view in range(len(photos))])
+    behind = images.to_bytes(
+        background.picture(photos, ndimage.minimum_filter(clear, (1, 5, 5)), shown)
+    )
+    drawn, photo = (
+        _draw(parts, shown, 0, [each.colors for each in objects]),
+        images.to_bytes(shown.colors[0]),
+    )
+    rendering = np.where(drawn.ids[..., None] > 0, drawn.colors, behind) if parts else behind
+    errors = (rendering - photo.astype(float))[(drawn.ids > 0) & shown.valid[0]]
+    psnr = float(10 * np.log10(255**2 / max(np.mean(errors**2), 1e-6))) if errors.size else None
+    return Comparison(shown.names[0], is_held_out, photo, rendering, psnr)
+
+
+def doubts(
+    objects: Sequence[SceneObject], photos: Photos, agreement: float, left_out: int, wanted: int
+) -> list[str]:
+    """What a user should know of the whole capture, and what to do about it."""
+    found = []
+    angles = np.sort(photos.cameras.azimuth)
+    gap = float(np.diff(angles, append=angles[0] + 360).max())
+    if len(photos) < 12:
+        found.append(
+            f"{len(photos)} views are few, so the shapes are rough. Take about 24, a step apart."
+        )
+    if gap > _WIDEST_GAP:
+        found.append(
+            f"The cameras cover {360 - gap:.0f}° of the way round, so the far sides are guessed."
+        )
+    if agreement < 0.02:
+        found.append(
+            "The views hardly agree on the support. Stand the objects on something with a pattern."
+        )
+    if left_out:
+        found.append(
+            f"{left_out} things go on beyond what most cameras see, and count as background. "
+            "--box sets where to look."
+        )
+    if not objects:
+        found.append(
+            "No object was found on the support. Keep the objects in the middle of each picture."
+        )
+    elif wanted > len(objects):
+        found.append(f"Only {len(objects)} of the {wanted} objects were found.")
+    return found + [f"{each.name}: {warning}" for each in objects for warning in each.warnings]

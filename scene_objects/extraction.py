@@ -1,0 +1,150 @@
+"""From a capture to its objects: the stages in their order."""
+
+import logging
+from collections.abc import Callable
+
+import numpy as np
+from tqdm import tqdm
+
+from data_pipelines.capture_sources import open_capture
+from data_pipelines.captures import Capture
+from run_harness.errors import require
+from run_harness.files import PathLike
+from scene_objects import (
+    appraisal,
+    exposure,
+    levels,
+    matching,
+    outlining,
+    poses,
+    slots,
+    solids,
+    support,
+    surfaces,
+)
+from scene_objects.photos import Photos, spread
+from scene_objects.result import Extraction
+from scene_objects.settings import Settings
+from scene_objects.support import Stage
+from voxel_ige import segmenter
+
+_LOG = logging.getLogger(__name__)
+_FEWEST_VIEWS = 5
+_FEWEST_TO_HOLD_OUT = 16
+# The share of the time that each stage usually takes.
+_SHARES = {
+    "cameras": 12,
+    "support": 5,
+    "fit": 22,
+    "objects": 25,
+    "refit": 18,
+    "solids": 13,
+    "colours": 5,
+}
+
+
+def extract(capture: Capture | PathLike, settings: Settings | None = None) -> Extraction:
+    """Finds each object that stands on a surface, and makes a closed, coloured mesh of it.
+
+    Args:
+        capture: Anything that `data_pipelines.open_capture` opens, or what it returns.
+        settings: What is known beforehand.
+
+    Raises:
+        UserError: If there are too few views, the cameras are wrong, or no support is found.
+    """
+    settings = settings or Settings()
+    capture = capture if isinstance(capture, Capture) else open_capture(capture)
+    require(
+        len(capture) >= _FEWEST_VIEWS,
+        f"{capture.name} has {len(capture)} pictures with cameras, which is too few. Take about "
+        "24, a step apart all round the objects, at two heights, with the table in view.",
+    )
+    shape = "{desc:<8} {percentage:3.0f}%|{bar:20}| {elapsed}"
+    with tqdm(total=sum(_SHARES.values()), bar_format=shape, mininterval=1) as bar:
+
+        def begin(stage: str, steps: int = 1) -> Callable[[], object]:
+            bar.set_description_str(stage, refresh=False)
+            bar.update(sum(list(_SHARES.values())[: list(_SHARES).index(stage)]) - bar.n)
+            return lambda: bar.update(_SHARES[stage] / (steps + 1))
+
+        result = _extract(capture, settings, begin)
+        bar.update(bar.total - bar.n)
+    for warning in result.warnings:
+        _LOG.warning(warning)
+    return result
+
+
+def _extract(
+    capture: Capture, settings: Settings, begin: Callable[..., Callable[[], object]]
+) -> Extraction:
+    begin("cameras")
+    chosen = spread(capture.views, settings.max_views)
+    given = Photos.read([capture[view] for view in chosen], settings).without_fixtures()
+    checked = poses.check(given, matching.match(given))
+    capture = poses.mended(capture, chosen, checked)
+    warnings = list(checked.notes)
+
+    begin("support")
+    box = np.reshape(settings.box, (2, 3)) if settings.box else None
+    stage, agreement = support.find(checked.photos, checked.points, box)
+    everything = exposure.evened_on_support(stage.of(checked.photos))
+    shown = appraisal.most_ordinary(everything)
+    is_held_out = bool(len(everything) >= _FEWEST_TO_HOLD_OUT and everything.masks[shown].max() < 0)
+    photos = everything[[v for v in range(len(everything)) if v != shown or not is_held_out]]
+    lattice, allowed = levels.workspace(photos, None if box is None else _within(box, stage))
+    require(
+        allowed.any(),
+        "No place above the support is in most pictures. Check --box and the cameras.",
+    )
+
+    volume = levels.first_fit(photos, lattice, allowed, begin("fit", sum(levels.FIRST_ROUNDS)))
+    depths, interior = volume.depths(photos), levels.interior(lattice, allowed)
+    evidence = surfaces.fuse(volume.lattice, photos, depths)
+
+    tick = begin("objects", len(photos))
+    try:
+        found = slots.divide(
+            evidence, photos, depths, interior, settings.objects, settings.segmenter, tick
+        )
+    except segmenter.Unavailable as error:
+        warnings.append(f"{error} Objects were parted by their shapes alone.")
+        found = slots.divide(evidence, photos, depths, interior, settings.objects, ask=False)
+
+    tick = begin("refit", sum(levels.SECOND_ROUNDS))
+    lattice = levels.on_support(
+        *interior.holding(allowed - 0.5).bounds(), levels.spacings(photos)[0]
+    )
+    if (allowed := outlining.hulls(lattice, volume.lattice, found, photos)).any():
+        surface = volume.lattice.points(found.cells[found.owners > 0])
+        evened = exposure.evened_on_objects(photos, depths, surface, 4 * volume.lattice.spacing)
+        volume = levels.second_fit(evened, lattice, allowed, outlining.hints(found), tick)
+        depths = volume.depths(photos)
+        evidence = surfaces.fuse(volume.lattice, photos, depths)
+        found = slots.carried_over(found, evidence, photos, depths)
+
+    begin("solids")
+    complete = _completer(found, photos, depths) if settings.completion and found.count else None
+    bodies = solids.build(evidence, found, photos, depths, complete)
+
+    begin("colours")
+    objects = appraisal.described(bodies, photos, found, stage, settings.triangles)
+    comparison = appraisal.compared(objects, stage, photos, everything[[shown]], is_held_out)
+    warnings += appraisal.doubts(objects, photos, agreement, found.left_out, settings.objects)
+    return Extraction(capture, stage, objects, comparison, photos.names, checked.error, warnings)
+
+
+def _within(box: np.ndarray, stage: Stage) -> levels.Inside:
+    def is_inside(points: np.ndarray) -> np.ndarray:
+        own, slack = stage.to_capture(points), 0.04 / stage.scale
+        return ((own > box[0] - slack) & (own < box[1] + slack)).all(1)
+
+    return is_inside
+
+
+def _completer(found: slots.Slots, photos: Photos, depths: np.ndarray) -> solids.Completer:
+    """TensorFlow is imported only here."""
+    from scene_objects.completion import Completer
+    from voxel_ige.runs import load
+
+    return Completer(load(), found, photos, depths)

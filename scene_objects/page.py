@@ -1,0 +1,85 @@
+"""One page that needs no network: the scene in 3D, the scores, and the photos with their masks."""
+
+import base64
+import io
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from data_pipelines import images, sheets
+from data_pipelines.captures import View
+from data_pipelines.geometry import meshing
+from scene_objects import drawing, threads
+from scene_objects.photos import spread
+from scene_objects.result import Extraction, SceneObject
+from scene_objects.support import Stage
+
+_MOST_PHOTOS = 24
+_PHOTO_SIDE = 400
+_TURNS = {3: 2, 6: 3, 8: 1}  # By EXIF orientation.
+
+
+def write(path: Path, result: Extraction) -> None:
+    """All text is escaped."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("scene_objects", "."), autoescape=True
+    )
+    environment.filters["data_url"] = _data_url
+    stage, views = (
+        result.stage,
+        [result.capture[v] for v in spread(result.capture.views, _MOST_PHOTOS)],
+    )
+    eye = stage.rotation @ (views[0].pose[:, 3] - stage.origin)
+    rows = [
+        {"object": each, "size": each.box(stage.up)[1], "color": _tint(number).tolist()}
+        for number, each in enumerate(result.objects, 1)
+    ]
+    text = environment.get_template("page.html").render(
+        result=result,
+        rows=rows,
+        photos=threads.each(lambda view: (view.name, _with_masks(view, result)), views),
+        scene={
+            "azimuth": float(np.arctan2(eye[1], eye[0])),
+            "meshes": [_packed(each, n, stage) for n, each in enumerate(result.objects, 1)],
+        },
+    )
+    path.write_text(text, "utf-8", "replace")
+
+
+def _tint(number: int) -> np.ndarray:
+    return sheets.color_labels(np.array(number))
+
+
+def _with_masks(view: View, result: Extraction) -> np.ndarray:
+    lens = view.lens.shrunk(_PHOTO_SIDE)
+    photo = Image.fromarray(images.flatten(view.pixels())).resize(
+        (lens.width, lens.height), reducing_gap=2
+    )
+    ids = drawing.draw([each.mesh for each in result.objects], lens, view.pose).ids
+    is_rim = ndimage.minimum_filter(ids, 3) != ndimage.maximum_filter(ids, 3)
+    share = ((ids > 0) * np.where(is_rim, 1, 0.4))[..., None]
+    tinted = (np.asarray(photo) * (1 - share) + sheets.color_labels(ids) * share).astype(np.uint8)
+    return np.rot90(tinted, 0 if view.upright else _TURNS.get(view.orientation, 0))
+
+
+def _packed(one: SceneObject, number: int, stage: Stage) -> dict[str, Any]:
+    """A mesh in the stage's frame, as the bytes of WebGL's buffers."""
+    part = one.mesh.moved(-stage.origin).mapped(stage.scale * stage.rotation)
+    arrays = {
+        "positions": part.vertices.astype("<f4"),
+        "normals": (127 * meshing.vertex_normals(part)).astype(np.int8),
+        "colors": images.to_bytes(one.colors),
+        "faces": part.faces.astype("<u4"),
+    }
+    packed = {name: base64.b64encode(array.tobytes()).decode() for name, array in arrays.items()}
+    return {**packed, "tint": (_tint(number) / 255).tolist()}
+
+
+def _data_url(pixels: np.ndarray) -> str:
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=85)
+    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -1,0 +1,95 @@
+"""What an extraction gives, all in the capture's own frame and unit."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy import spatial
+
+from data_pipelines.captures import Capture
+from data_pipelines.geometry.mesh import Part
+from scene_objects.support import Stage
+
+
+@dataclasses.dataclass(frozen=True)
+class SceneObject:
+    """One object.
+
+    Attributes:
+        name: "object_01" and so on, from the largest.
+        mesh: Closed, and in one piece.
+        colors: sRGB in 0..1 for each vertex.
+        fit: From 0 to 1: how well the mesh with its colours explains the pixels that show it.
+        seen: The share of its surface that two cameras or more saw. The rest is a guess.
+        warnings: Why it may be wrong.
+    """
+
+    name: str
+    mesh: Part
+    colors: np.ndarray
+    fit: float
+    seen: float
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def volume(self) -> float:
+        return volume_and_centre(self.mesh)[0]
+
+    def box(self, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The [4, 4] pose and the sides of the smallest upright box round it: x longest, z up."""
+        across = np.linalg.svd(up[None])[2][1:]
+        outline = self.mesh.vertices @ across.T
+        outline = outline[spatial.ConvexHull(outline, qhull_options="QJ").vertices]
+        edges = np.diff(outline, axis=0, append=outline[:1])
+        edges /= np.linalg.norm(edges, axis=1, keepdims=True) + 1e-300
+        normals = edges[:, ::-1] * [-1, 1]
+        lengths, widths = (np.ptp(outline @ each.T, axis=0) for each in (edges, normals))
+        best = np.where(edges.any(1), lengths * widths, np.inf).argmin()
+        x = (edges if lengths[best] >= widths[best] else normals)[best] @ across
+        pose = np.eye(4)
+        pose[:3, :3] = np.transpose([x, np.cross(up, x), up])
+        local = self.mesh.vertices @ pose[:3, :3]
+        pose[:3, 3] = pose[:3, :3] @ (local.min(0) + local.max(0)) / 2
+        return pose, np.ptp(local, axis=0)
+
+
+class Comparison(NamedTuple):
+    """A photo beside our rendering of it, both uint8; and the PSNR over the objects' pixels."""
+
+    name: str
+    is_held_out: bool
+    photo: np.ndarray
+    rendering: np.ndarray
+    psnr: float | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Extraction:
+    """The objects of a capture.
+
+    Attributes:
+        capture: With the poses that were used, which may have been mended.
+        stage: Where the support is, and which way is up.
+        objects: A mask's id is a place in this list, plus one.
+        comparison: Of one photo.
+        fitted_views: The names of those that were fitted to.
+        camera_error: The median miss between matched rays, in the fit's pixels, if any matched.
+        warnings: About the whole capture.
+    """
+
+    capture: Capture
+    stage: Stage
+    objects: Sequence[SceneObject]
+    comparison: Comparison
+    fitted_views: Sequence[str]
+    camera_error: float | None
+    warnings: Sequence[str]
+
+
+def volume_and_centre(part: Part) -> tuple[float, np.ndarray]:
+    """Of a closed mesh of even density."""
+    middle = part.vertices.mean(0)
+    corners = part.vertices[part.faces] - middle
+    sixfold = np.linalg.det(corners)
+    return float(sixfold.sum() / 6), middle + sixfold @ corners.sum(1) / (4 * sixfold.sum())

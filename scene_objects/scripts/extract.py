@@ -1,0 +1,22 @@
+"""Turns photos of objects on a table into one closed, coloured mesh for each.
+
+  scene-objects extract CAPTURE --out=DIR
+
+CAPTURE is a folder of photos, a video, a nerfstudio or instant-ngp folder, a COLMAP model, a BOP
+scene or a TUM sequence. Everything is written in its own frame and unit.
+"""
+
+from run_harness import cli
+from scene_objects.settings import Settings
+
+
+def define(flags: cli.Flags) -> None:
+    cli.define(flags, "out", str, "A new folder for the results.", required=True)
+    cli.define_settings(flags, Settings)
+
+
+def run(flags: cli.Flags, capture: str) -> None:
+    from scene_objects.outputs import extract_files
+
+    extract_files(capture, flags.out, Settings(**cli.given_settings(flags, Settings)))
+    cli.announce(flags.out, "index.html")

@@ -1,0 +1,160 @@
+"""Makes each slot a closed solid: what was seen as it was seen, and the rest by a prior."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage, spatial
+
+from data_pipelines.geometry import meshing, pieces
+from data_pipelines.geometry.fields import Field
+from data_pipelines.geometry.mesh import Part
+from scene_objects import threads
+from scene_objects.photos import Photos
+from scene_objects.slots import Slots, floor_layers
+from scene_objects.surfaces import BAND, Evidence
+
+_MARGIN = 0.25  # Of an object's size: how far it may go on beyond what was seen of it.
+
+# Takes an object's number, its field, and where that is seen. Returns logits on the same lattice.
+Completer = Callable[[int, Field, np.ndarray], np.ndarray | None]
+
+
+@dataclasses.dataclass(frozen=True)
+class Solid:
+    """One object in the stage's frame, and the share of its surface that a camera saw."""
+
+    slot: int
+    part: Part
+    seen: float
+
+
+def build(
+    evidence: Evidence, slots: Slots, photos: Photos, depths: np.ndarray, complete: Completer | None
+) -> list[Solid]:
+    """Returns the objects that have any volume, in the order of their slots. None overlap."""
+    lattice = evidence.distances
+    fields = {}
+    for number in slots.numbers:
+        field, is_seen = _observed(evidence, slots, number, photos, depths)
+        prior = None if complete is None else complete(number, field, is_seen)
+        hull = _hull(field, lattice.points(slots.cells[slots.owners == number]))
+        guess = hull if prior is None else np.clip(prior, -4, 4) + np.clip(hull, -3, 2)
+        fields[number] = _finished(
+            field.holding(np.where(is_seen, field.values, np.minimum(field.values, guess)))
+        )
+
+    def solid(number: int) -> Solid | None:
+        field = _apart(number, fields)
+        if not (field.values > 0).any():
+            return None
+        part = meshing.smoothed(meshing.surface(pieces.one_piece(field, widest_gap=0.04).field), 15)
+        part = Part(np.maximum(part.vertices, [-np.inf, -np.inf, 0]), part.faces)
+        own = lattice.points(slots.cells[slots.owners == number])
+        gaps = spatial.KDTree(own).query(part.vertices, distance_upper_bound=2 * lattice.spacing)[0]
+        return Solid(number, part, float(np.isfinite(gaps).mean()))
+
+    return [each for each in threads.each(solid, fields) if each]
+
+
+def _points(field: Field, where: np.ndarray) -> np.ndarray:
+    return field.points(np.argwhere(where))
+
+
+def _observed(
+    evidence: Evidence, slots: Slots, number: int, photos: Photos, depths: np.ndarray
+) -> tuple[Field, np.ndarray]:
+    """All that might be one object, on a lattice round it; and which of that is seen."""
+    lattice, own = evidence.distances, slots.cells[slots.owners == number]
+    margin = int(_MARGIN * np.ptp(own, axis=0).max()) + 3
+    low, high = (
+        np.maximum(own.min(0) - margin, 0) * [1, 1, 0],
+        np.add(own.max(0), [margin, margin, 4]),
+    )
+    box = tuple(map(slice, low, high))
+    field, is_seen = (
+        Field(lattice.values[box].copy(), lattice.points(low), lattice.spacing),
+        ~evidence.is_unseen[box],
+    )
+    values = field.values
+
+    # A cell near the surface of something else is that thing's.
+    owners = np.full(lattice.values.shape, -1, np.int16)
+    owners[tuple(slots.cells.T)] = slots.owners
+    to_own = ndimage.distance_transform_edt(owners[box] != number)
+    is_other = (owners[box] >= 0) & (owners[box] != number)
+    if is_other.any():
+        lead = ndimage.distance_transform_edt(~is_other) - to_own
+        values[...] = np.minimum(values, np.where(is_seen, lead, lead + BAND))
+    values[is_seen & (to_own > 2 * BAND)] = -BAND
+
+    candidates = (values > 0) & ~is_seen
+    values[candidates] = np.minimum(
+        BAND,
+        _within_masks(_points(field, candidates), number, slots, photos, depths, field.spacing),
+    )
+    return field, is_seen
+
+
+def _within_masks(
+    points: np.ndarray,
+    number: int,
+    slots: Slots,
+    photos: Photos,
+    depths: np.ndarray,
+    spacing: float,
+) -> np.ndarray:
+    """Below 0 for the points that two views show to be outside the object."""
+    masks = slots.masks == number
+    fitted = [depth[mask & np.isfinite(depth)] for depth, mask in zip(depths, masks, strict=True)]
+    backs = np.array([np.quantile(each, 0.9) if len(each) else np.inf for each in fitted])
+    # What lies before the object may hide more of it; what lies beyond cannot.
+    is_outside = (depths > backs[:, None, None] + 2 * spacing) & (slots.masks == 0)
+    against = photos.count(is_outside & ~ndimage.maximum_filter(masks, (1, 3, 3)), points)
+    return BAND * (1.5 - np.minimum(against, 2.5))
+
+
+def _hull(field: Field, surface: np.ndarray) -> np.ndarray:
+    """How many cells each point lies inside the convex hull of a surface and of its feet."""
+    lowest = surface[:, 2].min()
+    feet = surface[surface[:, 2] < lowest + 0.25 * np.ptp(surface[:, 2]) + field.spacing] * [
+        1,
+        1,
+        0,
+    ]
+    points = np.r_[
+        surface, feet - [0, 0, 2 * field.spacing], surface[0] + field.spacing * np.eye(3)
+    ]
+    directions = np.random.default_rng(0).normal(size=(120, 3))
+    directions = np.r_[directions, directions[:40] * [1, 1, 0], np.eye(3)]
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    extreme = points[np.unique((points @ np.r_[directions, -directions].T).argmax(0))]
+    planes = spatial.ConvexHull(extreme, qhull_options="QJ").equations.astype(np.float32)
+    found = np.full(field.values.shape, -BAND, np.float32)
+    asked = _points(field, field.values > 0).astype(np.float32)
+    outside = np.full(len(asked), -np.inf, np.float32)
+    for some in np.array_split(planes, len(planes) // 16 + 1):
+        outside = np.maximum(outside, (asked @ some[:, :3].T + some[:, 3]).max(1))
+    found[field.values > 0] = 0.5 - outside / field.spacing
+    return found
+
+
+def _finished(field: Field) -> Field:
+    """Smooths a field, and keeps the support's own layers from spreading out under it."""
+    values, floor = np.clip(field.values, -BAND, BAND), floor_layers(field)
+    if 0 < floor < values.shape[2]:
+        values[..., :floor] = np.minimum(values[..., :floor], values[..., floor, None])
+    return field.holding(ndimage.gaussian_filter(values, 0.9, mode="nearest"))
+
+
+def _apart(number: int, fields: dict[int, Field]) -> Field:
+    """Gives what two objects both claim to the one that it lies deeper in."""
+    field = fields[number]
+    values, near = field.values.copy(), field.values > -1
+    points = _points(field, near)
+    for other in (each for key, each in fields.items() if key != number):
+        theirs = other.at(points)
+        values[near] = np.minimum(
+            values[near], np.where(theirs > -1, field.values[near] - theirs - 0.3, BAND)
+        )
+    return field.holding(values)

@@ -1,0 +1,98 @@
+"""From a generated table to its files."""
+
+import json
+import shutil
+
+import mujoco
+import numpy as np
+import pytest
+import trimesh
+
+import scene_objects
+from data_pipelines import images
+from scene_objects import Settings, TableSettings
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tables") / "one"
+    scene_objects.generate_table(
+        folder, TableSettings(objects=2, views=12, width=160, gap=0.04, seed=1)
+    )
+    return folder
+
+
+def test_extract_writes_each_object_in_the_captures_frame(command, table, tmp_path):
+    out, capture = tmp_path / "out", shutil.copytree(table / "capture", tmp_path / "<b>&")
+    command("scene-objects", "extract", capture, f"--out={out}", "--nosegmenter")
+    scores = json.loads(
+        command("scene-objects", "evaluate", out, f"--truth={table / 'truth'}", "--millimetres=10")
+    )
+    assert (scores["objects"], scores["miou"] > 0.75, scores["f_score"] > 0.7) == (2, True, True), (
+        scores
+    )
+
+    about, scene = json.loads((out / "objects.json").read_text()), trimesh.load(out / "scene.glb")
+    for entry in about["objects"]:
+        solid = trimesh.load_mesh(out / entry["mesh"])
+        assert (solid.is_watertight, solid.volume) == (
+            True,
+            pytest.approx(entry["volume"], rel=1e-3),
+        )
+        pose, name = scene.graph[entry["name"]]
+        np.testing.assert_allclose(
+            scene.geometry[name].copy().apply_transform(pose).bounds, entry["box"], atol=1e-3
+        )
+    depth, true = (
+        images.read_labels(out / "depth/003.png") * about["depth_scale"],
+        np.load(table / "truth/depth/003.npy"),
+    )
+    assert np.median(np.abs(depth / true - 1)[depth > 0]) < 0.01
+    model = mujoco.MjModel.from_xml_path(str(out / "scene.xml"))
+    mujoco.mj_step(model, data := mujoco.MjData(model), 1000)
+    assert np.abs(data.qpos - model.qpos0).max() < 0.02
+    page = (out / "index.html").read_text("utf-8")
+    assert (
+        "&lt;b&gt;&amp;" in page,
+        "<b>" in page,
+        "http" in page.replace("base64", "")[:3000],
+    ) == (True, False, False)
+    command("scene-objects", "extract", capture, f"--out={out}", fails="already holds")
+
+
+def test_masks_of_two_views_and_depths_are_used(table, tmp_path):
+    capture = shutil.copytree(table, tmp_path / "copy")
+    cameras = json.loads((capture / "capture/transforms.json").read_text())
+    for number, frame in enumerate(cameras["frames"]):
+        frame.update(
+            file_path=f"capture/{frame['file_path']}",
+            depth_file_path=f"truth/depth/{number:03}.npy",
+        )
+        if number in (1, 7):  # They say that the two things are one object.
+            images.write(
+                capture / f"{number}.png",
+                images.to_bytes(images.read_labels(table / f"truth/masks/{number:03}.png") > 0),
+            )
+            frame["mask"] = f"{number}.png"
+    (capture / "transforms.json").write_text(json.dumps({**cameras, "depth_unit_scale_factor": 1}))
+    found = scene_objects.extract(capture, Settings(segmenter=False, completion=False))
+    assert len(found.objects) == 1
+
+
+def test_an_empty_table_gives_no_objects_and_too_few_views_are_refused(command, tmp_path):
+    flags = "--objects=0", "--width=128", "--views=8", "--arc=200"
+    command("scene-objects", "table", f"--out={tmp_path / 'empty'}", *flags)
+    capture = tmp_path / "empty/capture"
+    command(
+        "scene-objects",
+        "extract",
+        capture,
+        f"--out={tmp_path / 'out'}",
+        "--nosegmenter",
+        warns=["No object"],
+    )
+    assert not images.read_labels(tmp_path / "out/masks/000.png").any()
+    for path in sorted((capture / "images").iterdir())[3:]:
+        path.unlink()
+    command("scene-objects", "extract", capture, f"--out={tmp_path / 'few'}", fails="too few")
+    assert not (tmp_path / "few").exists()
