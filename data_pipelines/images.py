@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -15,6 +16,8 @@ from run_harness.files import PathLike
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif")
 MAX_PIXELS = 128_000_000
 
+_WARNING_FILTERS = threading.Lock()  # They are the whole process's.
+
 # A part of a picture: left, top, right and bottom, in fractions of its size.
 Box = tuple[float, float, float, float]
 
@@ -24,7 +27,7 @@ def _opened(source: PathLike | bytes, name: object) -> Iterator[Image.Image]:
     """Reads a picture's header. Our own limit on its size stands in for Pillow's warning."""
     too_large = f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down."
     quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
-    with reading(name, "a picture"), quiet:
+    with reading(name, "a picture"), _WARNING_FILTERS, quiet:
         try:
             with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
                 require(image.width * image.height <= MAX_PIXELS, too_large)

@@ -18,7 +18,7 @@ from scene_objects.solids import Solid
 from scene_objects.support import Stage
 
 _UP = np.array([0, 0, 1.0])
-_POOR_FIT, _LITTLE_SEEN = 0.45, 0.35
+_NO_FIT, _POOR_FIT, _LITTLE_SEEN = 0.33, 0.45, 0.35
 _WIDEST_GAP = 150  # Degrees round the objects without a camera.
 
 
@@ -40,7 +40,10 @@ def _draw(
 def described(
     bodies: Sequence[Solid], photos: Photos, slots: Slots, stage: Stage, triangles: int
 ) -> list[SceneObject]:
-    """Gives each solid its colours and scores, and moves it into the capture's frame."""
+    """Gives each solid its colours and scores, and moves it into the capture's frame.
+
+    One that hardly explains the pictures at all is left out.
+    """
     parts = threads.each(lambda each: meshing.simplified(each.part, triangles or 10**9), bodies)
     drawings = threads.each(lambda view: _draw(parts, photos, view), range(len(photos)))
     depths, ids = (
@@ -67,15 +70,17 @@ def described(
         either += np.bincount(np.r_[ours, theirs[ours != theirs]], minlength=len(counts))
     fits = (matches / np.maximum(counts, 1) * both / np.maximum(either, 1))[1:].tolist()
 
-    objects = []
-    for number, (body, part, painted, fit) in enumerate(
-        zip(bodies, parts, colors, fits, strict=True), 1
-    ):
+    objects: list[SceneObject] = []
+    for body, part, painted, fit in zip(bodies, parts, colors, fits, strict=True):
+        if fit < _NO_FIT:
+            continue
         warnings = ["It explains the pictures poorly, and may be no object."] * (fit < _POOR_FIT)
         warnings += ["Most of it was never seen, and is a guess."] * (body.seen < _LITTLE_SEEN)
         placed = Part(stage.to_capture(part.vertices), part.faces)
         objects.append(
-            SceneObject(f"object_{number:02}", placed, painted, fit, body.seen, tuple(warnings))
+            SceneObject(
+                f"object_{len(objects) + 1:02}", placed, painted, fit, body.seen, tuple(warnings)
+            )
         )
     return objects
 

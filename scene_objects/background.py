@@ -58,7 +58,7 @@ def _palette(photos: Photos) -> tuple[np.ndarray, np.ndarray]:
     places, strict = _bins(small.colors[strict >= 0]), strict[strict >= 0]
     sums = np.zeros((3, *[_BINS] * 3))
     for table, values in zip(sums, (1, strict < _AGREED, strict * (strict < _AGREED)), strict=True):
-        np.add.at(table, places, values)
+        np.add.at(table, places, np.asarray(values))
     counts, agreed, total = ndimage.gaussian_filter(sums, (0, 0.5, 0.5, 0.5))
     share = agreed / (counts + 1e-4 * len(strict) + 1e-9)
     return np.clip((share - 0.45) / 0.3, 0, 1), total / (agreed + 1e-9)
@@ -66,11 +66,14 @@ def _palette(photos: Photos) -> tuple[np.ndarray, np.ndarray]:
 
 def picture(photos: Photos, clear: np.ndarray, other: Photos) -> np.ndarray:
     """The background as one other camera would see it: the median of the views' colours."""
-    colors = np.full((*other.size, 3), 0.5, np.float32)
+    colors = np.full((*other.size, 3), -1, np.float32)
     _picture(
         photos.colors, photos.valid & clear, photos.projections(), other.unprojections()[0], colors
     )
-    return colors
+    is_hidden = colors[..., 0] < 0
+    if is_hidden.all():
+        return np.full_like(colors, 0.5)
+    return colors[tuple(ndimage.distance_transform_edt(is_hidden, None, False, True))]
 
 
 def _others(photos: Photos) -> np.ndarray:

@@ -130,6 +130,10 @@ def _extract(
     begin("colours")
     objects = appraisal.described(bodies, photos, found, stage, settings.triangles)
     comparison = appraisal.compared(objects, stage, photos, everything[[shown]], is_held_out)
+    if dropped := len(bodies) - len(objects):
+        warnings.append(
+            f"Dropped for not explaining the pictures: {dropped} of {len(bodies)} shapes."
+        )
     warnings += appraisal.doubts(objects, photos, agreement, found.left_out, settings.objects)
     return Extraction(capture, stage, objects, comparison, photos.names, checked.error, warnings)
 

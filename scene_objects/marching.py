@@ -86,7 +86,7 @@ def tally(
         ),
         threads.shares(len(rays.lines)),
     )
-    total, loss = (sum(each) for each in zip(*parts, strict=True))
+    total, loss = np.sum([sums for sums, _ in parts], 0), sum(each for _, each in parts)
     is_lit = total[:, 5:] > 1e-12
     colors = np.where(is_lit, total[:, 2:5] / np.maximum(total[:, 5:], 1e-12), cells[:, 1:])
     return Tallies(total[:, 0], total[:, 1], colors, loss)

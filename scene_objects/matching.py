@@ -30,7 +30,7 @@ class Matches(NamedTuple):
 
 def match(photos: Photos) -> Matches:
     """Matches each picture with those that look most like it."""
-    grey = images.to_bytes(photos.colors @ np.float32([0.3, 0.55, 0.15]))
+    grey = images.to_bytes(photos.colors @ np.array([0.3, 0.55, 0.15], np.float32))
     shares = np.array_split(grey, min(threads.COUNT, len(grey)))
     found = [each for share in threads.each(_features, shares) for each in share]
     places, descriptors = [], []

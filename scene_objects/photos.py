@@ -141,8 +141,8 @@ class Photos:
         ]
         return type(self)(
             self.names,
-            sum(self.colors[kept][shift] for shift in shifts) / np.float32(factor**2),
-            self.valid[kept].reshape(blocks).all((2, 4)),
+            np.asarray(sum(self.colors[kept][shift] for shift in shifts) / factor**2),
+            np.asarray(self.valid[kept].reshape(blocks).all((2, 4))),
             self.cameras.cropped(
                 0, 0, width * factor / self.size[1], height * factor / self.size[0]
             ),

@@ -26,7 +26,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         require(0 <= self.objects <= MAX_OBJECTS, f"--objects must be in 0..{MAX_OBJECTS}.")
-        require(3 <= self.max_views <= 256, "--max_views must be in 3..256.")
+        require(5 <= self.max_views <= 256, "--max_views must be in 5..256.")
         require(64 <= self.side <= 2048, "--side must be in 64..2048.")
         require(self.triangles == 0 or self.triangles >= 20, "--triangles must be 20 or more.")
         sides = [high - low for low, high in zip(self.box[:3], self.box[3:], strict=False)]

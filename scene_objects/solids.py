@@ -14,6 +14,8 @@ from scene_objects.photos import Photos
 from scene_objects.slots import Slots, floor_layers
 from scene_objects.surfaces import BAND, Evidence
 
+_WORN = 0.8  # Cells by which the fit is thin: a rim pixel is mixed, and goes to the background.
+_PIT = 5  # A hollow that is narrower than this many cells is taken for gloss or noise.
 _MARGIN = 0.25  # Of an object's size: how far it may go on beyond what was seen of it.
 
 # Takes an object's number, its field, and where that is seen. Returns logits on the same lattice.
@@ -140,8 +142,9 @@ def _hull(field: Field, surface: np.ndarray) -> np.ndarray:
 
 
 def _finished(field: Field) -> Field:
-    """Smooths a field, and keeps the support's own layers from spreading out under it."""
-    values, floor = np.clip(field.values, -BAND, BAND), floor_layers(field)
+    """Fills pits and smooths, and keeps the support's layers from spreading out under it."""
+    values, floor = np.clip(field.values + _WORN, -BAND, BAND), floor_layers(field)
+    values = ndimage.grey_closing(values, _PIT)
     if 0 < floor < values.shape[2]:
         values[..., :floor] = np.minimum(values[..., :floor], values[..., floor, None])
     return field.holding(ndimage.gaussian_filter(values, 0.9, mode="nearest"))

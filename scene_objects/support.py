@@ -89,9 +89,14 @@ def _attention(photos: Photos, points: np.ndarray) -> tuple[np.ndarray, float]:
         "The cameras do not look at one place from several sides. Walk round the objects, and keep "
         "them in the middle of each picture.",
     )
-    return centre, float(
-        np.median(depths) * np.clip(0.55 * max(photos.size) / photos.focal, 0.15, 0.7)
-    )
+    radius = float(np.median(depths) * np.clip(0.55 * max(photos.size) / photos.focal, 0.15, 0.7))
+    # Cameras that stand close together also keep what is behind that point in their middles.
+    places = photos.project(points)[0][..., :2] / photos.size[::-1]
+    central = points[(np.abs(places - 0.5).max(-1) < 0.3).mean(0) > 0.7]
+    if len(central) > 20:
+        reach = 1.1 * np.quantile(np.linalg.norm(central - centre, axis=1), 0.9)
+        radius = float(np.clip(reach, radius, 2 * radius))
+    return centre, radius
 
 
 def _candidates(
@@ -100,7 +105,8 @@ def _candidates(
     """Planes with the cameras above them, each with the share of the points that it holds."""
     random, eyes = np.random.default_rng(0), np.c_[photos.cameras.position, np.ones(len(photos))]
     nearness = 1 / (1 + (np.linalg.norm(points - centre, axis=1) / (2 * radius)) ** 2)
-    rows, free, found = np.c_[points, np.ones(len(points))], nearness / (nearness.sum() + 1e-30), []
+    found: list[tuple[np.ndarray, float]] = []
+    rows, free = np.c_[points, np.ones(len(points))], nearness / (nearness.sum() + 1e-30)
     while len(found) < _CANDIDATES and np.count_nonzero(free) >= 12:
         a, b, c = points[random.choice(len(points), (3, _TRIALS), p=free / free.sum())]
         normals = np.cross(b - a, c - a)

@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import numba
 
-Item, Answer = TypeVar("Item"), TypeVar("Answer")
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 COUNT = min(numba.config.NUMBA_NUM_THREADS, 8)
 

@@ -58,7 +58,7 @@
   });
 
   let azimuth = scene.azimuth, elevation = 0.5;
-  let distance = 1.3 * Math.hypot(...high.map((value, axis) => value - low[axis]));
+  let distance = 1.7 * Math.hypot(...high.map((value, axis) => value - low[axis]));
   const uniform = (name) => gl.getUniformLocation(program, name);
   const draw = () => {
     canvas.width = canvas.clientWidth * devicePixelRatio;

@@ -69,7 +69,7 @@ def reconstruct_files(
         posed = photo_files.PosedPhotos.find(cameras, pictures, mask)
         jobs["shape"] = posed.name, lambda: reconstruction.several(model, *posed.read(), view, mesh)
     else:
-        paths = photo_files.find(pictures)
+        paths = photo_files.find(pictures, mask)
         given = photo_files.masks_for(paths, mask)
         for path, name, own in zip(paths, _distinct_names(paths), given, strict=True):
             jobs[name] = path.name, _job(model, path, own, view, mesh)
@@ -77,12 +77,10 @@ def reconstruct_files(
     with files.new_folder(out) as folder:
         writer = _Writer(folder, suffixes, hull, str(model.origin))
         written, skipped = _run(jobs, writer)
-        camera = reconstruction.default_camera(model, view)
+        first, *others = (each.about["camera"] for each in written.values())
         about = {
             **model.origin.as_dict(),
-            "camera": next(iter(written.values())).about["camera"]
-            if len(jobs) == 1
-            else camera.vectors().tolist(),
+            "camera": first if all(each == first for each in others) else None,
             **dataclasses.asdict(view),
             **dataclasses.asdict(mesh),
             "shapes": {name: each.about for name, each in written.items()},

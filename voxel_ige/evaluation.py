@@ -93,7 +93,9 @@ def score(
 def surface_score(shape: Shape, view: int, logits: tf.Tensor, resolution: int) -> SurfaceScore:
     """Compares the surfaces of the predicted and the true world grid."""
     found = figures.world_grid(logits, Frustum.round_origin(shape.cameras[view]), resolution)
-    return distances.compare_shapes(*map(surfaces.extract, (found, shape.grids[resolution])))
+    return distances.compare_shapes(
+        surfaces.extract(found), surfaces.extract(shape.grids[resolution])
+    )
 
 
 class Tally:

@@ -29,7 +29,7 @@ def fuse(
     def mean(grids: Sequence[tf.Tensor], outside: float) -> np.ndarray:
         each = zip(views, grids, strict=True)
         total = sum(view.frustum.onto(lattice, grid[0], outside).values for view, grid in each)
-        return total / np.float32(len(views))
+        return np.asarray(total / len(views))
 
     def gradient(logits: tf.Tensor) -> np.ndarray:
         field = lattice.holding(np.asarray(logits))

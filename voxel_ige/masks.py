@@ -29,6 +29,7 @@ class Cutout:
         source: Of the mask: "mask", "alpha", "plain background", "segmenter" or "none".
         overview: uint8 RGB: the photo, small, and paled outside the mask.
         doubts: Why the mask may be wrong. Each continues a sentence about the photo.
+        name: The photo's, for messages.
     """
 
     pixels: np.ndarray
@@ -37,6 +38,7 @@ class Cutout:
     source: str
     overview: np.ndarray
     doubts: tuple[str, ...] = ()
+    name: str = "the picture"
 
     def camera(self, of_photo: Cameras) -> Cameras:
         """The camera of `pixels`."""
@@ -52,7 +54,7 @@ def read(mask: np.ndarray | PathLike) -> np.ndarray:
         values = values[..., 3] if has_alpha else values[..., :3].max(-1)
     if not isinstance(mask, np.ndarray) and not values.any():  # Sixteen bits, with small ids.
         values = images.read_labels(mask)
-    is_soft = values.dtype.kind == "f" or values.max() > 127
+    is_soft = values.dtype.kind == "f" or (values.max() > 127 and len(np.unique(values[::2])) > 16)
     return images.to_bytes(values / max(values.max(), 1e-9) if is_soft else values > 0)
 
 
@@ -84,14 +86,12 @@ def cut_out(picture: np.ndarray, mask: np.ndarray | None = None, search: bool = 
         )
         require(mask.any(), "has a mask that is empty. Make the object white in it.")
         source, alpha = "mask", mask
-    elif picture.shape[-1] == 4 and 2 * int(picture[..., 3].min()) < picture[..., 3].max():
+    elif picture.shape[-1] == 4 and _is_cut_out(picture[..., 3]):
         source, alpha = "alpha", picture[..., 3]
     else:
         picture = images.flatten(picture)
         require(np.ptp(picture, (0, 1)).any(), "is blank: it shows no object.")
         source, alpha = _find(_shrunk(picture, _SEARCHED_SIDE), search, doubts)
-    if alpha.max() < 255:
-        alpha = (alpha * (255 / alpha.max())).astype(np.uint8)
     photo, opacity = Image.fromarray(picture[..., :3]), Image.fromarray(alpha)
     kept = _without_strays(alpha)
     if source != "none" and _touches_frame(kept):
@@ -105,8 +105,14 @@ def cut_out(picture: np.ndarray, mask: np.ndarray | None = None, search: bool = 
         np.asarray(_part(layer, box, size))
         for layer in (photo, opacity, Image.fromarray(kept.astype(np.uint8) * 255))
     )
-    pixels = np.dstack([colors, cover * (near > 0)])
+    cover = cover * (near > 0)
+    pixels = np.dstack([colors, (cover * (255 / max(cover.max(), 1)) + 0.5).astype(np.uint8)])
     return Cutout(pixels, box, (height, width), source, _overview(photo, kept), tuple(doubts))
+
+
+def _is_cut_out(alpha: np.ndarray) -> bool:
+    """A few clear pixels, such as a screenshot's rounded corners, make no mask."""
+    return bool(np.mean(alpha < alpha.max() / 2) > 0.005)
 
 
 def _find(picture: np.ndarray, search: bool, doubts: list[str]) -> tuple[str, np.ndarray]:
@@ -163,7 +169,7 @@ def _without_strays(alpha: np.ndarray) -> np.ndarray:
     block = -(-max(alpha.shape) // 2048)
     for axis in (0, 1) if block > 1 else ():
         alpha = np.maximum.reduceat(alpha, np.arange(0, alpha.shape[axis], block), axis)
-    labels, _ = ndimage.label(alpha > 16, np.ones((3, 3)))
+    labels, _ = ndimage.label(alpha > alpha.max() // 15, np.ones((3, 3)))
     areas = np.bincount(labels.ravel(), alpha.ravel() * (labels.ravel() > 0))
     is_large = areas >= 0.05 * areas.max()
     if (is_large | (areas == 0)).all():

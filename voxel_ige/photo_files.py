@@ -23,15 +23,22 @@ _LONGEST_SIDE = 1536
 _MASK_ENDINGS = ("", "_mask", "-mask", ".mask")
 
 
-def find(pictures: Sequence[PathLike]) -> list[Path]:
-    """Lists files, and the pictures in folders."""
+def find(pictures: Sequence[PathLike], mask: PathLike | None = None) -> list[Path]:
+    """Lists files, and the pictures in folders. Those that are masks in `mask` are left out."""
     paths = [
         each
         for path in map(Path, pictures)
         for each in (files.children(path, images.SUFFIXES) if path.is_dir() else [path])
     ]
     require(paths, f"There are no pictures in {', '.join(map(str, pictures))}.")
-    return paths
+    folder = Path(mask).resolve() if mask else None
+    names = {
+        (stem + end).casefold()
+        for p in paths
+        for stem in (p.stem, p.name)
+        for end in _MASK_ENDINGS[1:]
+    }
+    return [p for p in paths if p.parent.resolve() != folder or p.stem.casefold() not in names]
 
 
 def masks_for(paths: Sequence[Path], mask: PathLike | None) -> list[PathLike | None]:
@@ -100,8 +107,17 @@ class PosedPhotos:
             turns = 0 if view.upright else {3: 2, 6: 3, 8: 1}.get(view.orientation, 0)
             if cover is not None:
                 cover = cover > 0 if mask is None else cover
-                if cover.shape != (view.lens.height, view.lens.width):  # It was drawn upright.
+                # A mask file is for the picture as it is shown, unless only the stored one fits.
+                aspects = np.log(
+                    [cover.shape[0] / cover.shape[1], view.lens.height / view.lens.width]
+                )
+                if mask and abs(aspects[0] - aspects[1] * (-1) ** turns) < 0.02:
                     cover = np.rot90(cover, -turns)
+                else:
+                    require(
+                        abs(aspects[0] - aspects[1]) < 0.02,
+                        f"{mask} has another shape than {view.path}. Match them.",
+                    )
                 own = view.lens.resized(*cover.shape)
                 cover = np.rot90(own.redraw(cover, lens, labels=True), turns)
             for _ in range(turns):

@@ -49,7 +49,16 @@ def meeting_point(objects: Sequence[Cutout], cameras: Cameras) -> np.ndarray:
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)
     across = np.eye(3) - rays[:, :, None] * rays[:, None]
     pulls = np.einsum("nij,nj->i", across, cameras.position)
-    point = np.linalg.lstsq(across.sum(0), pulls, rcond=1e-4)[0]
+    matrix = across.sum(0)
+    if np.linalg.eigvalsh(matrix / len(rays))[0] < 0.05 and (rays @ rays.T).min() < 0:
+        # Between cameras that face each other, the object is where it is equally tall in all.
+        heights = (
+            np.array([each.box[3] - each.box[1] for each in objects]) / cameras.intrinsics[:, 1]
+        )
+        rows = np.c_[rays, (rays * cameras.position).sum(1)] * (heights / heights.mean())[:, None]
+        rows = 0.3 * (rows - rows.mean(0))
+        matrix, pulls = matrix + rows[:, :3].T @ rows[:, :3], pulls + rows[:, :3].T @ rows[:, 3]
+    point = np.linalg.lstsq(matrix, pulls, rcond=1e-3)[0]
     require(
         (((point - cameras.position) * rays).sum(1) > 0).all(),
         "The object would be behind a camera. Give camera-to-world poses that look down their -z, "

@@ -1,5 +1,6 @@
 """From one photo, or several with their cameras, to a shape."""
 
+import dataclasses
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -88,4 +89,4 @@ def prepare(
         raise UserError(f"{name} {error}") from None
     for doubt in cutout.doubts:
         _LOG.warning("%s %s.", name, doubt)
-    return pixels, cutout
+    return pixels, dataclasses.replace(cutout, name=str(name))

@@ -37,7 +37,8 @@ def _signatures(model: IGENet) -> dict[str, Any]:
     resolution = model.config.resolution
 
     def frustum_logits(images: tf.Tensor) -> dict[str, tf.Tensor]:
-        return {"logits": model.infer(tf.cast(images, tf.float32) / 255)[-1]}
+        seen, estimates = model.look(tf.cast(images, tf.float32) / 255)
+        return {"logits": estimates[-1], **({} if seen.angles is None else {"angles": seen.angles})}
 
     def pack(one: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
         occupied = frustum.to_world(*one, resolution, outside=-1.0) > 0

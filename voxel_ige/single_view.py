@@ -1,6 +1,7 @@
 """From one cut-out to a shape."""
 
 import dataclasses
+import logging
 
 import numpy as np
 import tensorflow as tf
@@ -16,6 +17,7 @@ from voxel_ige.masks import Cutout
 from voxel_ige.model import IGENet
 from voxel_ige.result import Reconstruction, Workings
 
+_LOG = logging.getLogger(__name__)
 _Z = np.array([0, 0, 1.0])
 _ROUND_THE_CUBE = Field.empty([-0.6] * 3, [0.6] * 3, 1 / 50)
 
@@ -41,7 +43,8 @@ def single(
     else:
         estimates, camera = [each[0] for each in model.infer(batch)], default_camera(model, view)
         logits = estimates[-1].numpy()
-    model.origin.warn_unfamiliar("The camera", camera.outside(dict(model.origin.camera_ranges)))
+    differences = camera.outside(dict(model.origin.camera_ranges))
+    model.origin.warn_unfamiliar(f"The camera of {cutout.name}", differences)
 
     frustum = Frustum.round_origin(camera)
     logits = outlines.fitted(logits, outlines.distances(framed.detailed[..., 3], size))
@@ -84,6 +87,11 @@ def _framed(
         or view.framing == "never"
         or (view.framing == "auto" and may_stay and framing.is_framed(cutout, span))
     ):
+        square = np.array(images.central_square(*cutout.size))
+        if cutout.source != "none" and ((square - cutout.box) * [1, 1, -1, -1] > 0.01).any():
+            _LOG.warning(
+                "--framing=never cuts off what is outside the middle square of %s.", cutout.name
+            )
         return framing.in_place(pixels, cutout), False
     return framing.centred(cutout, span), True
 

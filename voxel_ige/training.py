@@ -75,6 +75,9 @@ def train(
                 growth.start_from(model, runs.load(init_from), images.to_floats(lessons.pictures))
             else:
                 weights.load(model.encoder, config.model.encoder, encoder_weights)
+                is_random = encoder_weights == "none" or config.model.encoder == "small"
+                if is_random and config.model.frozen_stages:
+                    _LOG.warning("The frozen stages keep random weights. Set --frozen_stages=0.")
 
         task = loop.Task(
             config=config,

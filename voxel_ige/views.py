@@ -1,6 +1,6 @@
 """Pictures of a finished reconstruction: its preview sheet, and its part of the page."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -48,7 +48,7 @@ def preview(result: Reconstruction, workings: Workings, title: str, side: int = 
     """A column for the input, each inner step and the mesh; a row for each side."""
     cameras, solid = _cameras(workings, _SIDES.values()), workings.solid
     inputs = [result.picture, *(each.overview for each in result.cutouts), None, None]
-    columns = {"input and mask": inputs}
+    columns: dict[str, Sequence[np.ndarray | None]] = {"input and mask": inputs}
     for number, step in enumerate(workings.steps):
         label = f"step {number}" if number else "initial estimate"
         columns[label] = _drawn(meshing.surface(step, every_piece=True), _CLAY, cameras, side)

@@ -135,7 +135,7 @@ def _read(file: ShapeFile) -> list[Part]:
 
 def _photographer(shape: Part, random: np.random.Generator) -> tuple[Cameras, np.ndarray, float]:
     """A hand-held camera; and the offset and scale that frame the shape as `cutouts` would."""
-    fov = random.uniform(*CAMERA_RANGES["fov"])
+    fov = random.uniform(CAMERA_RANGES["fov"][0], CAMERA_RANGES["fov"][1])
     distance = 0.5 / np.tan(np.radians(fov) / 2) / SPAN
     camera = Cameras.orbit(random.uniform(0, 360), random.triangular(-8, 22, 70), distance, fov)
     camera = camera.rolled(random.normal(0, random.choice([0.5, 0.5, 4])))

@@ -42,7 +42,7 @@ def stood(field: Field) -> tuple[Field, bool]:
             else -90
         )
 
-    best, top = (0.0, None), inside.shape[2] - 1
+    best, values, top = 0.0, None, inside.shape[2] - 1
     first, last = (min(lowest + round(cut * diagonal), top) for cut in (_SOLE, _MOST_CUT))
     for floor in range(first, last + 1):
         legs = _hanging(inside, floor, round(_SHORTEST_LEG * diagonal))
@@ -55,13 +55,11 @@ def stood(field: Field) -> tuple[Field, bool]:
             if (tilt < _SAFE_TILT or is_near) and wider > tilt + 0.5:
                 feet, tilt = feet | tip, wider
                 used.append((level, tip))
-        if tilt > best[0] + 1:
-            best = (tilt, (floor, used))
+        if tilt > best + 1:
+            best, values = tilt, _cut(field.values, floor, used)
         if tilt >= _SAFE_TILT:
             break
-    if best[1] is None:
-        return field, False
-    return field.holding(_cut(field.values, *best[1])), True
+    return (field, False) if values is None else (field.holding(values), True)
 
 
 def _hanging(inside: np.ndarray, floor: int, reach: int) -> list[tuple[int, np.ndarray]]:

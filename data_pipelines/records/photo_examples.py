@@ -47,7 +47,7 @@ class PhotoExamples:
             self._pool.shutdown(kill_workers=True)
 
     @functools.cached_property
-    def _pool(self) -> concurrent.futures.Executor:
+    def _pool(self) -> loky.ProcessPoolExecutor:
         one_thread = dict.fromkeys(("NUMBA_NUM_THREADS", "OMP_NUM_THREADS"), "1")
         return loky.ProcessPoolExecutor(
             self._workers, initializer=install, initargs=(self._recipe,), env=one_thread

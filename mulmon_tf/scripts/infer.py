@@ -2,8 +2,8 @@
 
   mulmon infer SCENE --out=DIR [--run=DIR] [--views=0,3,6]
 
-SCENE is a folder of pictures with a viewpoints.csv or a transforms.json, or any source of scenes,
-of which --split and --index choose one.
+SCENE is a capture (pictures with cameras of any format, photos alone, or a video), or any source of
+scenes, of which --split and --index choose one.
 """
 
 from mulmon_tf.scripts import common

@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from data_pipelines import Cameras, images
+from data_pipelines.geometry import solids
 from data_pipelines.geometry.fields import Field, Frustum
+from data_pipelines.rendering.rasterizer import Rasterizer
 from data_pipelines.shape import SPAN
 from run_harness import UserError
-from voxel_ige import framing, masks, outlines, segmenter, symmetry
+from voxel_ige import framing, masks, outlines, photo_files, posed_views, segmenter, symmetry
 
 
 def cut(height=90, width=120, top=20, left=30, color=(200, 40, 40)):
@@ -143,3 +145,29 @@ def test_a_mirror_plane_is_found_and_mends_the_far_side():
         > 0.5
     )
     assert (symmetry.mended(np.where(dent, -1, whole), frustum, lattice)[dent] > 0).mean() > 0.8
+
+
+def test_odd_alphas_and_ids(offline):
+    screenshot = images.with_alpha(images.flatten(cut())).copy()
+    screenshot[0, 0, 3] = 0
+    assert masks.cut_out(screenshot).source == "plain background"
+    faint = cut() // np.uint8([1, 1, 1, 3])
+    faint[0, 0] = 255
+    np.testing.assert_array_equal(shown(faint), shown(cut()))
+    ids = np.uint8([[0, 1, 100, 255]])
+    assert masks.read(ids).tolist() == [[0, 255, 255, 255]]
+
+
+@pytest.mark.parametrize("elevation", [0, 3, 30])
+def test_an_object_is_found_between_two_cameras_that_face_each_other(elevation):
+    cameras = Cameras.orbit([30, 210], elevation, [1.5, 2.5], 50)
+    chair = [solids.box([-0.2] * 3, [0.2, 0.2, 0]), solids.box([-0.2] * 3, [-0.15, 0.2, 0.3])]
+    objects = [masks.cut_out(Rasterizer(chair).picture(cameras[v], 128)) for v in (0, 1)]
+    assert np.linalg.norm(posed_views.meeting_point(objects, cameras)) < 0.25
+
+
+def test_masks_may_lie_beside_their_pictures(tmp_path):
+    for name in ("a.jpg", "a_mask.png"):
+        (tmp_path / name).touch()
+    pictures = photo_files.find([tmp_path], tmp_path)
+    assert photo_files.masks_for(pictures, tmp_path) == [tmp_path / "a_mask.png"]

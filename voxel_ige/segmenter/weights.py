@@ -1,6 +1,7 @@
 """Fetches SAM 2.1's published weights, and reads them once."""
 
 import functools
+import threading
 
 import safetensors
 
@@ -10,6 +11,7 @@ from voxel_ige.segmenter.layers import Layer
 MODEL = "facebook/sam2.1-hiera-tiny"
 _REVISION = "de431c4043854a71d8101e17995dfe596bf101a5"
 _FILE = "model.safetensors"
+_LOADING = threading.Lock()
 
 
 class Unavailable(UserError):
@@ -18,7 +20,8 @@ class Unavailable(UserError):
 
 def load() -> Layer:
     """Returns the whole network. After one failure, it raises `Unavailable` without trying."""
-    outcome = _first_attempt()
+    with _LOADING:
+        outcome = _first_attempt()
     if isinstance(outcome, Exception):
         raise Unavailable(
             f"Finding a mask needs the weights of {MODEL} (156 MB), which could not be loaded "
