@@ -54,6 +54,7 @@ setup(
         "tensorflow-graphics>=2020.5.20,<=2021.12.3",
         "tensorflow-probability>=0.25,<0.26",
         "tf-keras>=2.22,<2.23",  # tensorflow-probability needs it, at TensorFlow's version.
+        "threadpoolctl>=3",
         "tqdm>=4.70",
         "trimesh>=5.2",
         "webencodings>=0.6",

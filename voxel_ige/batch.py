@@ -9,6 +9,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import threadpoolctl
+
 from data_pipelines import images
 from data_pipelines.formats import colored_meshes, grids, meshes
 from run_harness import files
@@ -113,6 +115,8 @@ def _run(
 
     written, skipped = {}, {}
     pool = concurrent.futures.ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+    # Each photo has a core to itself, for which the matrix library's own threads would only fight.
+    limits = threadpoolctl.threadpool_limits(1 if len(jobs) > 1 else None, "blas")
     try:
         outcomes = pool.map(attempt, range(len(jobs)), jobs)
         for name, outcome in zip(jobs, outcomes, strict=True):
@@ -125,6 +129,7 @@ def _run(
                 _LOG.info("%s: %s.", outcome.about["picture"], outcome.about["summary"])
     finally:
         pool.shutdown(cancel_futures=True)
+        limits.restore_original_limits()
     if not written:
         raise UserError(next(iter(skipped.values())))
     return written, skipped

@@ -68,6 +68,11 @@ def solid(
     stands = False
     if stand:
         field, stands = standing.stood(field)
+        if not stands and (legged := standing.with_hidden_legs(field)):
+            legged, stands = standing.stood(pieces.one_piece(legged).field)
+            if stands:
+                field = legged
+                notes.append("guessed hidden legs")
         field = pieces.without_litter(field) if stands else field
         notes += [] if stands else ["has no base to stand on"]
     rough = meshing.surface(field)
@@ -75,7 +80,8 @@ def solid(
     if stands:
         part = standing.with_flat_sole(part, rough)
     if settings.triangles:
-        part = meshing.simplified(part, settings.triangles)
+        light = meshing.simplified(part, settings.triangles)
+        part = standing.on_same_sole(light, part) if stands else light
         if len(part.faces) > settings.triangles:
             notes.append(f"needs {len(part.faces):,} triangles to stay closed")
     return Solid(part, coloring.vertex_colors(part, pictures, cameras, up), tuple(notes))

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage, spatial
 
-from data_pipelines.geometry.fields import Field
+from data_pipelines.geometry.fields import EMPTY, Field
 from data_pipelines.geometry.mesh import Part
 
 # In diagonals of the shape's box.
@@ -62,6 +62,21 @@ def stood(field: Field) -> tuple[Field, bool]:
     return (field, False) if values is None else (field.holding(values), True)
 
 
+def with_hidden_legs(field: Field) -> Field | None:
+    """Repeats a shape's legs on its other side, turned half round. None if it has no long legs."""
+    inside = field.values > 0
+    areas, cells = inside.sum((0, 1)), np.argwhere(inside)
+    body = int((areas > 0.3 * areas.max()).argmax())
+    if body - cells[:, 2].min() < _SHORTEST_LEG / 2 * np.linalg.norm(np.ptp(cells, axis=0)):
+        return None
+    middle = np.argwhere(inside[..., areas.argmax()]).mean(0)
+    turned = ndimage.affine_transform(
+        field.values, [-1, -1, 1], [*(2 * middle), 0], order=1, cval=EMPTY
+    )
+    turned[..., body + 3 :] = EMPTY
+    return field.holding(np.maximum(field.values, turned))
+
+
 def _hanging(inside: np.ndarray, floor: int, reach: int) -> list[tuple[int, np.ndarray]]:
     """The level and cross-section of each part that ends in the air, not far above the floor."""
     tips = []
@@ -99,3 +114,15 @@ def with_flat_sole(smooth: Part, rough: Part) -> Part:
     floor = min(np.quantile(vertices[is_sole, 2], 0.3), vertices[~is_sole, 2].min())
     vertices[is_sole, 2] = floor
     return Part(vertices, smooth.faces)
+
+
+def on_same_sole(light: Part, full: Part) -> Part:
+    """Brings a simplified mesh down onto the corners of the sole that the full one has."""
+    heights = full.vertices[:, 2]
+    sole = full.vertices[heights == heights.min()]
+    if len(sole) < 3:
+        return light
+    corners = sole[spatial.ConvexHull(sole[:, :2], qhull_options="QJ").vertices]
+    vertices = np.maximum(light.vertices, [-np.inf, -np.inf, heights.min()])
+    vertices[spatial.KDTree(light.vertices).query(corners)[1], 2] = heights.min()
+    return Part(vertices, light.faces)
