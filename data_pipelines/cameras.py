@@ -108,6 +108,11 @@ class Cameras:
         turn = np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
         return type(self)(self.pose @ turn, self.intrinsics)
 
+    def quarter_turned(self) -> Self:
+        """One camera, for its picture after `np.rot90`."""
+        (right, up, *rest), (fx, fy, cx, cy) = self.pose.T, self.intrinsics
+        return type(self)(np.column_stack([-up, right, *rest]), np.array([fy, fx, cy, 1 - cx]))
+
     def project(self, points: np.ndarray) -> np.ndarray:
         """Maps [points, 3] in the world to [..., points, 3] as x, y in the picture, and depth."""
         local = (points - self.position[..., None, :]) @ self.pose[..., :3]

@@ -85,8 +85,7 @@ def _checked(capture: Capture) -> Capture:
 
 def _stood_upright(view: View, picture: np.ndarray, camera: Cameras) -> tuple[np.ndarray, Cameras]:
     for _ in range(_QUARTER_TURNS.get(view.orientation, 0)):
-        (right, up, *rest), (fx, fy, cx, cy) = camera.pose.T, camera.intrinsics
-        camera = Cameras(np.column_stack([-up, right, *rest]), np.array([fy, fx, cy, 1 - cx]))
+        camera = camera.quarter_turned()
         picture = np.rot90(picture)
     return picture, camera
 

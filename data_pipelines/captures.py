@@ -63,6 +63,11 @@ class View:
         is_turned = orientation > 4 and not self._fits(height, width) and self._fits(width, height)
         return orientation > 1 and (self.entry.upright or is_turned)
 
+    @property
+    def quarter_turns(self) -> int:
+        """How often `np.rot90` must turn an array of this view to stand it as EXIF says."""
+        return 0 if self.upright else {8: 1, 3: 2, 6: 3}.get(self.orientation, 0)
+
     @functools.cached_property
     def lens(self) -> Lens:
         """Maps between the pixels and rays in the camera's own axes."""

@@ -103,9 +103,7 @@ def compared(
     objects: Sequence[SceneObject], stage: Stage, photos: Photos, shown: Photos, is_held_out: bool
 ) -> Comparison:
     """Renders one view: the objects' meshes, before the background that the other views saw."""
-    parts = [
-        each.mesh.moved(-stage.origin).mapped(stage.scale * stage.rotation) for each in objects
-    ]
+    parts = [stage.of_mesh(each.mesh) for each in objects]
     clear = np.array([_draw(parts, photos, view).ids == 0 for view in range(len(photos))])
     behind = images.to_bytes(
         background.picture(photos, ndimage.minimum_filter(clear, (1, 5, 5)), shown)

@@ -20,7 +20,6 @@ from scene_objects.support import Stage
 
 _MOST_PHOTOS = 24
 _PHOTO_SIDE = 400
-_TURNS = {3: 2, 6: 3, 8: 1}  # By EXIF orientation.
 
 
 def write(path: Path, result: Extraction) -> None:
@@ -63,12 +62,12 @@ def _with_masks(view: View, result: Extraction) -> np.ndarray:
     is_rim = ndimage.minimum_filter(ids, 3) != ndimage.maximum_filter(ids, 3)
     share = ((ids > 0) * np.where(is_rim, 1, 0.4))[..., None]
     tinted = (np.asarray(photo) * (1 - share) + sheets.color_labels(ids) * share).astype(np.uint8)
-    return np.rot90(tinted, 0 if view.upright else _TURNS.get(view.orientation, 0))
+    return np.rot90(tinted, view.quarter_turns)
 
 
 def _packed(one: SceneObject, number: int, stage: Stage) -> dict[str, Any]:
     """A mesh in the stage's frame, as the bytes of WebGL's buffers."""
-    part = one.mesh.moved(-stage.origin).mapped(stage.scale * stage.rotation)
+    part = stage.of_mesh(one.mesh)
     arrays = {
         "positions": part.vertices.astype("<f4"),
         "normals": (127 * meshing.vertex_normals(part)).astype(np.int8),

@@ -122,9 +122,7 @@ def write(path: Path, objects: Sequence[SceneObject], stage: Stage) -> None:
         quat=turn,
         size=[radius, radius, radius / 10],
     )
-    parts = [
-        each.mesh.moved(-stage.origin).mapped(stage.scale * stage.rotation) for each in objects
-    ]
+    parts = [stage.of_mesh(each.mesh) for each in objects]
     for each, part, hull in zip(objects, parts, resting_hulls(parts), strict=True):
         middle, light = hull.mean(0), meshing.simplified(part, 3000)
         add(assets, "mesh", name=f"{each.name}_hull", vertex=radius * (hull - middle))

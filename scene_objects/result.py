@@ -34,7 +34,8 @@ class SceneObject:
 
     @property
     def volume(self) -> float:
-        return volume_and_centre(self.mesh)[0]
+        corners = self.mesh.vertices[self.mesh.faces] - self.mesh.vertices.mean(0)
+        return float(np.linalg.det(corners).sum() / 6)
 
     def box(self, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The [4, 4] pose and the sides of the smallest upright box round it: x longest, z up."""
@@ -85,11 +86,3 @@ class Extraction:
     fitted_views: Sequence[str]
     camera_error: float | None
     warnings: Sequence[str]
-
-
-def volume_and_centre(part: Part) -> tuple[float, np.ndarray]:
-    """Of a closed mesh of even density."""
-    middle = part.vertices.mean(0)
-    corners = part.vertices[part.faces] - middle
-    sixfold = np.linalg.det(corners)
-    return float(sixfold.sum() / 6), middle + sixfold @ corners.sum(1) / (4 * sixfold.sum())

@@ -8,6 +8,7 @@ from scipy import ndimage, optimize
 from scipy.spatial.transform import Rotation
 
 from data_pipelines.compiled import kernel
+from data_pipelines.geometry.mesh import Part
 from run_harness.errors import UserError, require
 from scene_objects.photos import Photos
 
@@ -38,6 +39,9 @@ class Stage:
 
     def of(self, photos: Photos) -> Photos:
         return photos.rebased(self.origin, self.rotation, self.scale)
+
+    def of_mesh(self, part: Part) -> Part:
+        return part.moved(-self.origin).mapped(self.scale * self.rotation)
 
     def to_capture(self, points: np.ndarray) -> np.ndarray:
         return points @ self.rotation / self.scale + self.origin

@@ -104,7 +104,7 @@ class PosedPhotos:
             lens = view.lens.shrunk(_LONGEST_SIDE).pinhole()
             pixels, camera = view.lens.redraw(view.pixels(), lens), lens.camera(view.pose)
             cover = view.mask() if mask is None else None if mask == "none" else masks.read(mask)
-            turns = 0 if view.upright else {3: 2, 6: 3, 8: 1}.get(view.orientation, 0)
+            turns = view.quarter_turns
             if cover is not None:
                 cover = cover > 0 if mask is None else cover
                 # A mask file is for the picture as it is shown, unless only the stored one fits.
@@ -121,15 +121,9 @@ class PosedPhotos:
                 own = view.lens.resized(*cover.shape)
                 cover = np.rot90(own.redraw(cover, lens, labels=True), turns)
             for _ in range(turns):
-                pixels, camera = np.rot90(pixels), _quarter_turned(camera)
+                pixels, camera = np.rot90(pixels), camera.quarter_turned()
             cutouts.append(
                 reconstruction.prepare(pixels, mask if cover is None else cover, view.path)[1]
             )
             cameras.append(camera[None])
         return cutouts, Cameras.joined(cameras)
-
-
-def _quarter_turned(camera: Cameras) -> Cameras:
-    """The camera of a picture after `np.rot90`."""
-    fx, fy, cx, cy = camera.intrinsics
-    return Cameras(camera.rolled(-90).pose, np.array([fy, fx, cy, 1 - cx]))
