@@ -15,6 +15,14 @@ def evened_on_support(photos: Photos) -> Photos:
     return _evened(photos, points, np.True_)
 
 
+def evened_on_depths(photos: Photos) -> Photos:
+    """By the points that were measured, on the support or above it."""
+    points = [
+        photos.points(view, depth, depth > 0)[::50] for view, depth in enumerate(photos.depths)
+    ]
+    return evened_on_objects(photos, photos.depths, np.concatenate(points), 0.03)
+
+
 def evened_on_objects(
     photos: Photos, depths: np.ndarray, points: np.ndarray, slack: float
 ) -> Photos:

@@ -19,6 +19,7 @@ from scene_objects import (
     poses,
     slots,
     solids,
+    stereo,
     support,
     surfaces,
 )
@@ -34,8 +35,9 @@ _FEWEST_TO_HOLD_OUT = 16
 # The share of the time that each stage usually takes.
 _SHARES = {
     "cameras": 12,
-    "support": 5,
-    "fit": 22,
+    "support": 3,
+    "stereo": 10,
+    "fit": 15,
     "objects": 25,
     "refit": 18,
     "solids": 13,
@@ -98,6 +100,8 @@ def _extract(
         "No place above the support is in most pictures. Check --box and the cameras.",
     )
 
+    begin("stereo")
+    photos = exposure.evened_on_depths(stereo.with_depths(photos, stage.of_points(checked.points)))
     volume = levels.first_fit(photos, lattice, allowed, begin("fit", sum(levels.FIRST_ROUNDS)))
     depths, interior = volume.depths(photos), levels.interior(lattice, allowed)
     evidence = surfaces.fuse(volume.lattice, photos, depths)
@@ -115,12 +119,13 @@ def _extract(
     lattice = levels.on_support(
         *interior.holding(allowed - 0.5).bounds(), levels.spacings(photos)[0]
     )
-    if (allowed := outlining.hulls(lattice, volume.lattice, found, photos)).any():
+    if (allowed := outlining.hulls(lattice, volume.lattice, found, photos, depths)).any():
         surface = volume.lattice.points(found.cells[found.owners > 0])
         evened = exposure.evened_on_objects(photos, depths, surface, 4 * volume.lattice.spacing)
-        volume = levels.second_fit(evened, lattice, allowed, outlining.hints(found), tick)
+        hints = outlining.hints(found)
+        volume = levels.second_fit(evened, lattice, allowed, hints, tick)
         depths = volume.depths(photos)
-        evidence = surfaces.fuse(volume.lattice, photos, depths)
+        evidence = surfaces.fuse(volume.lattice, photos, outlining.without_holes(depths, hints))
         found = slots.carried_over(found, evidence, photos, depths)
 
     begin("solids")
@@ -128,11 +133,13 @@ def _extract(
     bodies = solids.build(evidence, found, photos, depths, complete)
 
     begin("colours")
-    objects = appraisal.described(bodies, photos, found, stage, settings.triangles)
+    objects = appraisal.described(
+        solids.supported(bodies), photos, found, stage, settings.triangles
+    )
     comparison = appraisal.compared(objects, stage, photos, everything[[shown]], is_held_out)
     if dropped := len(bodies) - len(objects):
         warnings.append(
-            f"Dropped for not explaining the pictures: {dropped} of {len(bodies)} shapes."
+            f"{dropped} of {len(bodies)} shapes float, or explain no picture, and are dropped."
         )
     warnings += appraisal.doubts(objects, photos, agreement, found.left_out, settings.objects)
     return Extraction(capture, stage, objects, comparison, photos.names, checked.error, warnings)

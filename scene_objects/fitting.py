@@ -134,6 +134,7 @@ def _rays(
     height = (
         table[:, 2] + measured * table[:, 5]
     ) * volume.lattice.spacing + volume.lattice.corner[2]
+    measured *= (height > 0.025) | (belief <= 0)  # What shows an object does not see the support.
     is_object = (measured > 0) & (measured < table[:, 7]) & (height > 0.025)
     not_behind = _MASK_COST * np.maximum(belief, 0) + 0.5 * is_object
     not_object = _OBJECT_COST + _MASK_COST * np.maximum(-belief, 0)

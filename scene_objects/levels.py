@@ -38,7 +38,7 @@ def workspace(photos: Photos, is_inside: Inside | None) -> tuple[Field, np.ndarr
     points = lattice.points(np.indices(lattice.values.shape).reshape(3, -1).T)
     allowed = np.hypot(*points[:, :2].T) < 1 if is_inside is None else is_inside(points)
     places, is_seen = photos.project(points[allowed])
-    is_far = ((places[..., 2] > 0.3 * photos.cameras.distance[:, None]) | ~is_seen).all(0)
+    is_far = ((places[..., 2] > 0.22 * photos.cameras.distance[:, None]) | ~is_seen).all(0)
     allowed[allowed] = is_far & (is_seen.sum(0) >= max(_SEEN_BY * len(photos), 3))
     return lattice, allowed.reshape(lattice.values.shape)
 

@@ -9,12 +9,15 @@ from scene_objects.slots import Slots
 
 _REACH = 0.3  # Of an object's size: how far beyond its first surface it may turn out to go.
 _BELIEF = 0.6
+_CLEARANCE = 0.04  # In the workspace's radii.
 
 
-def hulls(lattice: Field, fitted: Field, slots: Slots, photos: Photos) -> np.ndarray:
+def hulls(
+    lattice: Field, fitted: Field, slots: Slots, photos: Photos, depths: np.ndarray
+) -> np.ndarray:
     """The points of a lattice that are in some object's masks, wherever no other is in the way.
 
-    `fitted` is the lattice of the slots' cells.
+    `fitted` is the lattice of the slots' cells, and `depths` are the first fit's.
     """
     found = np.zeros(lattice.values.shape, bool)
     width = 2 * round(lattice.spacing * photos.focal / np.median(photos.cameras.distance)) + 1
@@ -34,8 +37,24 @@ def hulls(lattice: Field, fitted: Field, slots: Slots, photos: Photos) -> np.nda
         is_kept = (inside >= np.maximum(fewest, 0.25 * is_outlined.sum())) & (
             outside <= 0.15 * inside
         )
+        is_kept[is_kept] = ~_well_before(points[is_kept], number, slots, photos, depths)
         found[tuple(cells[is_kept].T)] = True
     return found
+
+
+def _well_before(
+    points: np.ndarray, number: int, slots: Slots, photos: Photos, depths: np.ndarray
+) -> np.ndarray:
+    """From one side alone, all the space before an object is in its masks, yet clearly empty."""
+    places, is_within = photos.project(points)
+    is_before = places[..., 2] + _CLEARANCE < photos.look_up(depths, places)
+    shows = is_within & photos.look_up((slots.masks == number) & np.isfinite(depths), places)
+    return (shows & is_before).sum(0) > 0.8 * is_within.sum(0)
+
+
+def without_holes(depths: np.ndarray, hints: np.ndarray) -> np.ndarray:
+    """A ray that an object's mask claims, and that met nothing, is no evidence of empty space."""
+    return np.where(np.isinf(depths) & (hints > 0), np.float32(0), depths)
 
 
 def hints(slots: Slots) -> np.ndarray:

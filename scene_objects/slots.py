@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage, spatial
 
 from data_pipelines.geometry.fields import Field
-from scene_objects import grouping, necks, threads
+from scene_objects import grouping, necks, threads, walls
 from scene_objects.photos import UNKNOWN, Photos, farthest
 from scene_objects.prompting import Prompter
 from scene_objects.settings import MAX_OBJECTS
@@ -17,7 +17,10 @@ FLOOR_LAYERS = 2  # A surface this low is the support's.
 _ASKED_VIEWS = 12
 _SMALLEST = 0.035  # Of the workspace's radius: an object's width.
 _CONFIRMED = 0.3
-_CUT = 0.06  # With more of its surface at the workspace's edge, a thing goes on beyond it.
+_IN_VIEW = 0.6  # Of the views: those in which a thing is within the frame.
+# With more of its surface at the workspace's edge, a thing goes on beyond it. Until outlines have
+# trimmed it, stray cells may add to that share.
+_CUT, _CUT_UNTRIMMED = 0.06, 0.2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,9 +99,9 @@ def divide(
         groups = _absorbed(grouping.by_masks(cells, marks, inside, count), points, lattice.spacing)
     else:
         groups = necks.by_shape(_raised(evidence), cells, count)
-    owners, left_out = _chosen(
-        groups, points, lattice.spacing, workspace, count, bool(is_given.any())
-    )
+    at_edge = (workspace.at(points) < 0.5) & ~is_given.any()
+    smallest = _SMALLEST**2 / lattice.spacing**2 * (0.2 if is_given.any() else 1)
+    owners, left_out = _chosen(groups, at_edge, smallest * (1 if is_given.any() else 2), count)
 
     def outlines(view: int) -> tuple[np.ndarray, np.ndarray]:
         mask, is_outlined = (
@@ -126,9 +129,13 @@ def divide(
     if prompters and not count:  # What the segmenter seldom sees as a thing is none.
         shown = np.array([np.bincount(mask.ravel(), minlength=total + 1) >= 30 for mask in masks])
         owners *= (outlined.sum(0) >= np.maximum(_CONFIRMED * shown.sum(0), 3))[owners]
-    owners *= (
-        np.bincount(owners) * lattice.spacing**2 > (0.2 if is_given.any() else 1) * _SMALLEST**2
-    )[owners]
+    sizes = np.bincount(owners)
+    is_cut = np.bincount(owners, at_edge) > _CUT * sizes
+    is_cut |= np.bincount(owners, photos.project(points)[1].mean(0)) < _IN_VIEW * sizes
+    is_cut |= walls.pieces(photos, masks, len(sizes) - 1)
+    is_cut &= not (count or is_given.any())
+    owners *= ((sizes > smallest) & ~is_cut)[owners]
+    left_out += int(is_cut[1:].sum())
     return Slots(cells, owners, masks * np.isin(masks, owners), outlined, left_out)
 
 
@@ -205,19 +212,13 @@ def _absorbed(groups: np.ndarray, points: np.ndarray, spacing: float) -> np.ndar
 
 
 def _chosen(
-    groups: np.ndarray,
-    points: np.ndarray,
-    spacing: float,
-    workspace: Field,
-    count: int,
-    is_given: bool,
+    groups: np.ndarray, at_edge: np.ndarray, fewest: float, count: int
 ) -> tuple[np.ndarray, int]:
     """Numbers the groups that are objects from 1, largest first; and counts those that are cut."""
     sizes = np.bincount(groups + 1)
-    cut = np.bincount(groups + 1, workspace.at(points) < 0.5) / np.maximum(sizes, 1)
-    is_sizeable = sizes * spacing**2 > (0.2 if is_given else 2) * _SMALLEST**2
+    is_sizeable = sizes > fewest
     is_sizeable[0] = False
-    is_whole = (cut < _CUT) | is_given
+    is_whole = np.bincount(groups + 1, at_edge) <= _CUT_UNTRIMMED * sizes
     order = np.lexsort((-sizes, ~is_whole))
     order = order[(is_sizeable & (is_whole | bool(count)))[order]][: count or MAX_OBJECTS]
     numbers = np.zeros(len(sizes), int)

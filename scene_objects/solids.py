@@ -16,13 +16,14 @@ from scene_objects.surfaces import BAND, Evidence
 
 _WORN = 0.8  # Cells by which the fit is thin: a rim pixel is mixed, and goes to the background.
 _PIT = 5  # A hollow that is narrower than this many cells is taken for gloss or noise.
+_AFLOAT = 0.06  # Of the workspace's radius: the gap round what nothing holds up.
 _MARGIN = 0.25  # Of an object's size: how far it may go on beyond what was seen of it.
 
 # Takes an object's number, its field, and where that is seen. Returns logits on the same lattice.
 Completer = Callable[[int, Field, np.ndarray], np.ndarray | None]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Solid:
     """One object in the stage's frame, and the share of its surface that a camera saw."""
 
@@ -40,7 +41,10 @@ def build(
     for number in slots.numbers:
         field, is_seen = _observed(evidence, slots, number, photos, depths)
         prior = None if complete is None else complete(number, field, is_seen)
-        hull = _hull(field, lattice.points(slots.cells[slots.owners == number]))
+        surface = lattice.points(slots.cells[slots.owners == number])
+        hull = _hull(
+            field, np.r_[surface, _glimpsed(field, surface, number, slots, photos, depths)]
+        )
         guess = hull if prior is None else np.clip(prior, -4, 4) + np.clip(hull, -3, 2)
         fields[number] = _finished(
             field.holding(np.where(is_seen, field.values, np.minimum(field.values, guess)))
@@ -57,6 +61,21 @@ def build(
         return Solid(number, part, float(np.isfinite(gaps).mean()))
 
     return [each for each in threads.each(solid, fields) if each]
+
+
+def supported(bodies: list[Solid]) -> list[Solid]:
+    """Those that stand on the support, or on one that does."""
+    kept, rest = [], list(bodies)
+    reached = np.zeros((0, 3))
+    while standing := [each for each in rest if _gap(each.part.vertices, reached) < _AFLOAT]:
+        kept, rest = kept + standing, [each for each in rest if each not in standing]
+        reached = np.concatenate([each.part.vertices[::5] for each in kept])
+    return [each for each in bodies if each in kept]
+
+
+def _gap(points: np.ndarray, others: np.ndarray) -> float:
+    """From some points to the support, or to other points."""
+    return min(points[:, 2].min(), spatial.KDTree(others).query(points[::5])[0].min())
 
 
 def _points(field: Field, where: np.ndarray) -> np.ndarray:
@@ -114,6 +133,21 @@ def _within_masks(
     is_outside = (depths > backs[:, None, None] + 2 * spacing) & (slots.masks == 0)
     against = photos.count(is_outside & ~ndimage.maximum_filter(masks, (1, 3, 3)), points)
     return BAND * (1.5 - np.minimum(against, 2.5))
+
+
+def _glimpsed(
+    field: Field, surface: np.ndarray, number: int, slots: Slots, photos: Photos, depths: np.ndarray
+) -> np.ndarray:
+    """Points for what a single view's mask shows: where each such ray passes the middle."""
+    middle, found = (surface.min(0) + surface.max(0)) / 2, []
+    places = photos.project(middle[None])[0]
+    for view in np.flatnonzero(slots.outlined[:, number]):
+        is_hole = ndimage.binary_erosion(
+            (slots.masks[view] == number) & np.isinf(depths[view]), iterations=3
+        )
+        points = photos.points(view, np.full(photos.size, places[view, 0, 2]), is_hole)[::7]
+        found.append(points[field.at(points) > 0])
+    return np.concatenate([np.zeros((0, 3)), *found])
 
 
 def _hull(field: Field, surface: np.ndarray) -> np.ndarray:

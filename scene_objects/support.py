@@ -40,8 +40,11 @@ class Stage:
     def of(self, photos: Photos) -> Photos:
         return photos.rebased(self.origin, self.rotation, self.scale)
 
+    def of_points(self, points: np.ndarray) -> np.ndarray:
+        return self.scale * (points - self.origin) @ self.rotation.T
+
     def of_mesh(self, part: Part) -> Part:
-        return part.moved(-self.origin).mapped(self.scale * self.rotation)
+        return dataclasses.replace(part, vertices=self.of_points(part.vertices))
 
     def to_capture(self, points: np.ndarray) -> np.ndarray:
         return points @ self.rotation / self.scale + self.origin
@@ -60,12 +63,13 @@ def find(photos: Photos, points: np.ndarray, box: np.ndarray | None = None) -> t
             upright = np.mean(photos.cameras.pose[..., 1] @ polished[:3])
             score = (agreement + 0.1 * held * judge.openness(polished)) * (1 + 0.8 * upright)
             if score > best:
-                best, found = score, (Stage.on_plane(polished, centre, radius), agreement)
+                best, found = score, (polished, agreement)
     if found is None or best <= 0:
         raise UserError(
             "No surface for the objects to stand on was found. Photograph them from above."
         )
-    return found
+    plane, agreement = found
+    return Stage.on_plane(judge.lowest(plane), centre, radius), agreement
 
 
 def _measured(photos: Photos) -> np.ndarray:
@@ -167,6 +171,18 @@ class _Judge:
         """A plain table has no points, but the floor and the objects' tops are parallel to it."""
         lowered = np.arange(-0.15, 1.2, 0.008) * self._radius - plane[:3] @ self._centre
         return max((np.r_[plane[:3], offset] for offset in lowered), key=self.agreement)
+
+    def lowest(self, plane: np.ndarray) -> np.ndarray:
+        """Goes down from the top of something flat and printed, to what that lies on.
+
+        A support is opaque, so the views cannot agree on much that is well under it. What they
+        agree on as far above it tells how much is only blur.
+        """
+        drops = np.arange(0.03, 0.15, 0.004) * self._radius
+        lower, higher = (plane + np.outer(way * drops, [0, 0, 0, 1]) for way in (1, -1))
+        under, over = (np.array([self.agreement(p) for p in each]) for each in (lower, higher))
+        is_agreed = under > np.maximum(1.5 * over, max(0.3 * self.agreement(plane), 0.02))
+        return lower[is_agreed][-1] if is_agreed.any() else plane
 
     def polished(self, plane: np.ndarray) -> tuple[np.ndarray, float]:
         stage = Stage.on_plane(plane, self._centre, self._radius)

@@ -41,8 +41,21 @@ def _mixed(maps: tf.Tensor, matrix: tf.Tensor) -> tf.Tensor:
     return tf.reshape(flat, [-1, *maps.shape[1:-1], matrix.shape[-1]])
 
 
+class ResidualBlock(keras.layers.Layer):
+    """Starts as the identity, so that a trained model can be given more of these."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        hidden = min(channels, 128)
+        self.unit = NormalizedUnit(keras.layers.Conv2D(hidden, 3, padding="same", use_bias=False))
+        self.last = keras.layers.Dense(channels, kernel_initializer="zeros")
+
+    def call(self, maps: tf.Tensor, training: bool = False) -> tf.Tensor:
+        return maps + self.last(self.unit(maps, training=training))
+
+
 class OutlinedLevel(keras.layers.Layer):
-    def __init__(self, side: int, channels: int) -> None:
+    def __init__(self, side: int, channels: int, blocks: int = 0) -> None:
         super().__init__()
         self.side = side
         self.from_coarser = keras.layers.Dense(channels, use_bias=False) if side > 4 else None
@@ -53,6 +66,7 @@ class OutlinedLevel(keras.layers.Layer):
             self.residual = NormalizedUnit(
                 keras.layers.Conv2D(channels, 3, padding="same", use_bias=False)
             )
+        self.blocks = [ResidualBlock(channels) for _ in range(blocks if side <= 16 else 0)]
 
     def call(self, seen: tf.Tensor, coarser: tf.Tensor | None, training: bool = False) -> tf.Tensor:
         maps = self.from_picture(seen)
@@ -62,7 +76,10 @@ class OutlinedLevel(keras.layers.Layer):
             return tf.nn.relu(maps)
         places = tf.reshape(self.places, maps.shape[1:])
         maps = tf.nn.relu(self.norm(maps, training=training) + places)
-        return maps + self.residual(maps, training=training)
+        maps += self.residual(maps, training=training)
+        for block in self.blocks:
+            maps = block(maps, training=training)
+        return maps
 
 
 class OutlinedFeatures(keras.layers.Layer):
@@ -76,7 +93,7 @@ class OutlinedFeatures(keras.layers.Layer):
         super().__init__()
         self.resolution = config.resolution
         self.levels = [
-            OutlinedLevel(4 * 2**level, config.channels(channels))
+            OutlinedLevel(4 * 2**level, config.channels(channels), config.feature_blocks)
             for level, channels in enumerate(_CHANNELS)
         ]
 

@@ -34,6 +34,7 @@ class ModelConfig:
     frozen_stages: int = setting(0, "Of the encoder's five, the first that keep their weights.")
     camera_weight: float = setting(0.0, "Above 0, a head learns the camera, with this weight.")
     entropy_weight: float = setting(0.1, "Of the cross entropy, where the loss is both.")
+    feature_blocks: int = setting(0, "With columns: residual blocks at each of the coarse levels.")
 
     def __post_init__(self) -> None:
         require_one_of(self, "encoder", ENCODERS)
@@ -48,6 +49,7 @@ class ModelConfig:
             "num_steps": MAX_STEPS,
             "width": MAX_WIDTH,
             "frozen_stages": 5,
+            "feature_blocks": 16,
             "camera_weight": 100,
             "entropy_weight": 100,
         }
@@ -182,6 +184,7 @@ _PHOTO = _preset(
     weight_decay=0.0,
     batch_norm_momentum=0.97,
     frozen_stages=3,
+    feature_blocks=2,
     camera_weight=0.5,
     batch_size=24,
     steps=20_000,

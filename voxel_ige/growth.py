@@ -32,9 +32,14 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
         changes.append("only one of them has an inner loop")
     if bool(parent.config.camera_weight) != bool(model.config.camera_weight):
         changes.append("only one of them estimates the camera")
+    if parent.config.feature_blocks > model.config.feature_blocks:
+        changes.append(f"it has --feature_blocks={parent.config.feature_blocks}")
     require(not changes, f"The run in --init_from has another architecture: {'; '.join(changes)}.")
     resolution = model.config.resolution
-    if resolution == parent.config.resolution or model.config.estimator == "columns":
+    if model.config.estimator == "columns":
+        _deepen(parent, model)
+        return
+    if resolution == parent.config.resolution:
         model.set_weights(parent.get_weights())
         return
     grows = resolution > parent.config.resolution
@@ -58,6 +63,19 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
 def _copy(sources: Sequence[keras.layers.Layer], targets: Sequence[keras.layers.Layer]) -> None:
     for source, target in zip(sources, targets, strict=False):
         target.set_weights(source.get_weights())
+
+
+def _deepen(parent: IGENet, child: IGENet) -> None:
+    """The lean networks' weights serve any resolution, and further blocks change nothing yet."""
+    added = {
+        id(weight)
+        for level in child.features.levels
+        for block in level.blocks[parent.config.feature_blocks :]
+        for weight in block.weights
+    }
+    inherited = [weight for weight in child.weights if id(weight) not in added]
+    for weight, value in zip(inherited, parent.get_weights(), strict=True):
+        weight.assign(value)
 
 
 def _grow_estimator(parent: Estimator, child: Estimator, maps: tf.Tensor) -> None:

@@ -75,7 +75,9 @@ def lit(
     light *= 1 - random.uniform(0, 0.5) * np.exp(heights / -random.uniform(0.02, 0.15))
     light *= np.exp(surface.points @ random.normal(0, 0.35, (3, 1)).astype(np.float32))
     light *= random.uniform(0.7, 1.2) / np.quantile(light[::7], 0.9)
-    shaded = colors * light ** np.float32(random.uniform(0.4, 0.8))
+    # A light tent or an overcast sky leaves next to no shading.
+    contrast = random.uniform(0.05, 0.4) if random.random() < 0.25 else random.uniform(0.4, 0.8)
+    shaded = colors * light ** np.float32(contrast)
     if random.random() < 0.5:
         halfway = (directions[0] + back) / (np.linalg.norm(directions[0] + back) + 1e-9)
         facing = np.clip(surface.normals @ halfway.astype(np.float32), 0.5, 1)

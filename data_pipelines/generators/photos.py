@@ -29,11 +29,11 @@ _LOG = logging.getLogger(__name__)
 _WEIGHTS = {
     **dict.fromkeys(CATEGORIES, 2.0),
     **dict.fromkeys(("mug", "cup", "bowl", "jug", "bottle", "shoe", "bag"), 2.0),
-    **{"chair": 5.0, "table": 4.0, "stool": 1.5, "machine": 1.5},
-    **{"can": 4.0, "carton": 7.0, "fruit": 4.0, "tool": 5.0, "toy": 5.0, ASSEMBLY: 7.0},
+    **{"chair": 5.0, "table": 4.0, "stool": 2.5, "machine": 2.0, "mug": 3.0},
+    **{"can": 4.0, "carton": 7.0, "fruit": 5.0, "tool": 5.0, "toy": 7.0, ASSEMBLY: 6.0},
 }
 _ARTISTS_SHARE = 0.22
-_PRINTED = {"carton": 0.75, "can": 0.8, "bottle": 0.6}
+_PRINTED = {"carton": 0.75, "can": 0.8, "bottle": 0.6, "fruit": 0.5}
 _DRAWN_SIDE = 176
 
 CAMERA_RANGES = {

@@ -67,10 +67,11 @@ def _dish(dice: Dice, height: float) -> np.ndarray:
 
 
 def mug(dice: Dice) -> list[Part]:
-    profile = _beaker(dice, dice(1.3, 2.8))
+    is_teacup = dice.chance(0.35)
+    profile = _dish(dice, dice(0.9, 1.6)) if is_teacup else _beaker(dice, dice(1.3, 2.8))
     parts = [*_vessel(dice, profile, dice.pick(0, 0, dice(0.5, 0.9))), _handle(dice, profile)]
-    if dice.chance(0.3):
-        saucer = _vessel(dice, _dish(dice, dice(0.1, 0.25)) * dice(1.6, 2.2))
+    if dice.chance(0.7 if is_teacup else 0.15):
+        saucer = _vessel(dice, _dish(dice, dice(0.1, 0.25)) * dice(1.4, 2.2))
         return [*shifted(parts, z=0.06), *saucer]
     return parts
 

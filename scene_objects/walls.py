@@ -1,0 +1,48 @@
+"""Tells a piece of a wall from an object. A wall is background, as the support is."""
+
+import numpy as np
+
+from scene_objects.photos import Photos
+
+_THICKNESS = 0.02  # In the workspace's radii.
+_TRIALS = 200
+_FLAT, _CONTINUED = 0.6, 0.5
+
+
+def pieces(photos: Photos, masks: np.ndarray, count: int) -> np.ndarray:
+    """For each number up to `count`: whether it is flat and upright, and goes on as background.
+
+    A book in front of a shelf's side parts that side in two, and the near part looks like a thing.
+
+    Args:
+        photos: In the stage's frame, with their measured depths.
+        masks: [view, row, column]: the object that each pixel shows, or 0.
+        count: The highest number.
+    """
+    is_measured = (photos.depths > 0) & (np.indices(photos.size).sum(0) % 5 == 0)
+    points = np.concatenate(
+        [photos.points(view, depth, is_measured[view]) for view, depth in enumerate(photos.depths)]
+    )
+    is_raised = (points[:, 2] > 2 * _THICKNESS) & (np.hypot(*points[:, :2].T) < 1.2)
+    plan, owners = points[is_raised, :2], masks[is_measured][is_raised]
+    return np.array(
+        [False, *(_is_wall(plan[owners == n], plan[owners == 0]) for n in range(1, count + 1))]
+    )
+
+
+def _is_wall(own: np.ndarray, background: np.ndarray) -> bool:
+    """Seen from above, a wall is a line. Of those along the thing, any may go on beyond it."""
+    if len(own) < 100:
+        return False
+    random = np.random.default_rng(0)
+    starts = own[random.integers(len(own), size=_TRIALS)]
+    angles = random.uniform(0, np.pi, _TRIALS)
+    normals = np.c_[np.cos(angles), np.sin(angles)]
+
+    def on_lines(points: np.ndarray) -> np.ndarray:
+        step = len(points) // 4000 + 1
+        gaps = points[::step] @ normals.T - (starts * normals).sum(1)
+        return step * (np.abs(gaps) < _THICKNESS).sum(0)
+
+    is_along = on_lines(own) > _FLAT * len(own)
+    return bool((is_along & (on_lines(background) > _CONTINUED * len(own))).any())
