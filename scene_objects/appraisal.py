@@ -139,7 +139,8 @@ def doubts(
         )
     if left_out:
         found.append(
-            f"{left_out} things go on beyond what most cameras see, and count as background. "
+            f"{left_out} things are walls, or go on beyond what most cameras see, and count "
+            "as background. "
             "--box sets where to look."
         )
     if not objects:

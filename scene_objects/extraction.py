@@ -1,10 +1,9 @@
 """From a capture to its objects: the stages in their order."""
 
+import contextlib
 import logging
-from collections.abc import Callable
 
 import numpy as np
-from tqdm import tqdm
 
 from data_pipelines.capture_sources import open_capture
 from data_pipelines.captures import Capture
@@ -24,6 +23,7 @@ from scene_objects import (
     surfaces,
 )
 from scene_objects.photos import Photos, spread
+from scene_objects.progress import Stages
 from scene_objects.result import Extraction
 from scene_objects.settings import Settings
 from scene_objects.support import Stage
@@ -32,17 +32,6 @@ from voxel_ige import segmenter
 _LOG = logging.getLogger(__name__)
 _FEWEST_VIEWS = 5
 _FEWEST_TO_HOLD_OUT = 16
-# The share of the time that each stage usually takes.
-_SHARES = {
-    "cameras": 12,
-    "support": 3,
-    "stereo": 10,
-    "fit": 15,
-    "objects": 25,
-    "refit": 18,
-    "solids": 13,
-    "colours": 5,
-}
 
 
 def extract(capture: Capture | PathLike, settings: Settings | None = None) -> Extraction:
@@ -62,32 +51,22 @@ def extract(capture: Capture | PathLike, settings: Settings | None = None) -> Ex
         f"{capture.name} has {len(capture)} pictures with cameras, which is too few. Take about "
         "24, a step apart all round the objects, at two heights, with the table in view.",
     )
-    shape = "{desc:<8} {percentage:3.0f}%|{bar:20}| {elapsed}"
-    with tqdm(total=sum(_SHARES.values()), bar_format=shape, mininterval=1) as bar:
-
-        def begin(stage: str, steps: int = 1) -> Callable[[], object]:
-            bar.set_description_str(stage, refresh=False)
-            bar.update(sum(list(_SHARES.values())[: list(_SHARES).index(stage)]) - bar.n)
-            return lambda: bar.update(_SHARES[stage] / (steps + 1))
-
-        result = _extract(capture, settings, begin)
-        bar.update(bar.total - bar.n)
+    with contextlib.closing(Stages()) as stages:
+        result = _extract(capture, settings, stages)
     for warning in result.warnings:
         _LOG.warning(warning)
     return result
 
 
-def _extract(
-    capture: Capture, settings: Settings, begin: Callable[..., Callable[[], object]]
-) -> Extraction:
-    begin("cameras")
+def _extract(capture: Capture, settings: Settings, stages: Stages) -> Extraction:
+    stages.begin("cameras")
     chosen = spread(capture.views, settings.max_views)
     given = Photos.read([capture[view] for view in chosen], settings).without_fixtures()
     checked = poses.check(given, matching.match(given))
     capture = poses.mended(capture, chosen, checked)
     warnings = list(checked.notes)
 
-    begin("support")
+    stages.begin("support")
     box = np.reshape(settings.box, (2, 3)) if settings.box else None
     stage, agreement = support.find(checked.photos, checked.points, box)
     everything = exposure.evened_on_support(stage.of(checked.photos))
@@ -100,13 +79,15 @@ def _extract(
         "No place above the support is in most pictures. Check --box and the cameras.",
     )
 
-    begin("stereo")
+    stages.begin("stereo")
     photos = exposure.evened_on_depths(stereo.with_depths(photos, stage.of_points(checked.points)))
-    volume = levels.first_fit(photos, lattice, allowed, begin("fit", sum(levels.FIRST_ROUNDS)))
+    volume = levels.first_fit(
+        photos, lattice, allowed, stages.begin("fit", sum(levels.FIRST_ROUNDS))
+    )
     depths, interior = volume.depths(photos), levels.interior(lattice, allowed)
     evidence = surfaces.fuse(volume.lattice, photos, depths)
 
-    tick = begin("objects", len(photos))
+    tick = stages.begin("objects", len(photos))
     try:
         found = slots.divide(
             evidence, photos, depths, interior, settings.objects, settings.segmenter, tick
@@ -115,7 +96,7 @@ def _extract(
         warnings.append(f"{error} Objects were parted by their shapes alone.")
         found = slots.divide(evidence, photos, depths, interior, settings.objects, ask=False)
 
-    tick = begin("refit", sum(levels.SECOND_ROUNDS))
+    tick = stages.begin("refit", sum(levels.SECOND_ROUNDS))
     lattice = levels.on_support(
         *interior.holding(allowed - 0.5).bounds(), levels.spacings(photos)[0]
     )
@@ -128,11 +109,11 @@ def _extract(
         evidence = surfaces.fuse(volume.lattice, photos, outlining.without_holes(depths, hints))
         found = slots.carried_over(found, evidence, photos, depths)
 
-    begin("solids")
+    stages.begin("solids")
     complete = _completer(found, photos, depths) if settings.completion and found.count else None
     bodies = solids.build(evidence, found, photos, depths, complete)
 
-    begin("colours")
+    stages.begin("colours")
     objects = appraisal.described(
         solids.supported(bodies), photos, found, stage, settings.triangles
     )
@@ -142,7 +123,10 @@ def _extract(
             f"{dropped} of {len(bodies)} shapes float, or explain no picture, and are dropped."
         )
     warnings += appraisal.doubts(objects, photos, agreement, found.left_out, settings.objects)
-    return Extraction(capture, stage, objects, comparison, photos.names, checked.error, warnings)
+    seconds = stages.finish()
+    return Extraction(
+        capture, stage, objects, comparison, photos.names, checked.error, warnings, seconds
+    )
 
 
 def _within(box: np.ndarray, stage: Stage) -> levels.Inside:

@@ -51,6 +51,7 @@ def extract_files(
             "fitted_views": list(result.fitted_views),
             "left_out": dict(result.capture.left_out),
             "poses": {view.name: view.pose.tolist() for view in result.capture},
+            "seconds": dict(result.seconds),
             "settings": dataclasses.asdict(settings),
         }
         files.write_json(folder / "objects.json", about)

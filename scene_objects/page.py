@@ -1,11 +1,9 @@
 """One page that needs no network: the scene in 3D, the scores, and the photos with their masks."""
 
 import base64
-import io
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import numpy as np
 from PIL import Image
 from scipy import ndimage
@@ -13,6 +11,7 @@ from scipy import ndimage
 from data_pipelines import images, sheets
 from data_pipelines.captures import View
 from data_pipelines.geometry import meshing
+from run_harness.report import fill_template
 from scene_objects import drawing, threads
 from scene_objects.photos import spread
 from scene_objects.result import Extraction, SceneObject
@@ -24,20 +23,16 @@ _PHOTO_SIDE = 400
 
 def write(path: Path, result: Extraction) -> None:
     """All text is escaped."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("scene_objects", "."), autoescape=True
-    )
-    environment.filters["data_url"] = _data_url
-    stage, views = (
-        result.stage,
-        [result.capture[v] for v in spread(result.capture.views, _MOST_PHOTOS)],
-    )
-    eye = stage.rotation @ (views[0].pose[:, 3] - stage.origin)
+    stage = result.stage
+    views = [result.capture[view] for view in spread(result.capture.views, _MOST_PHOTOS)]
+    eye = stage.of_points(views[0].pose[:, 3])
     rows = [
         {"object": each, "size": each.box(stage.up)[1], "color": _tint(number).tolist()}
         for number, each in enumerate(result.objects, 1)
     ]
-    text = environment.get_template("page.html").render(
+    fill_template(
+        path,
+        "scene_objects",
         result=result,
         rows=rows,
         photos=threads.each(lambda view: (view.name, _with_masks(view, result)), views),
@@ -46,7 +41,6 @@ def write(path: Path, result: Extraction) -> None:
             "meshes": [_packed(each, n, stage) for n, each in enumerate(result.objects, 1)],
         },
     )
-    path.write_text(text, "utf-8", "replace")
 
 
 def _tint(number: int) -> np.ndarray:
@@ -76,9 +70,3 @@ def _packed(one: SceneObject, number: int, stage: Stage) -> dict[str, Any]:
     }
     packed = {name: base64.b64encode(array.tobytes()).decode() for name, array in arrays.items()}
     return {**packed, "tint": (_tint(number) / 255).tolist()}
-
-
-def _data_url(pixels: np.ndarray) -> str:
-    buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, "JPEG", quality=85)
-    return "data:image/jpeg;base64," + base64.b64encode(buffer.getvalue()).decode()

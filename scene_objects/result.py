@@ -1,7 +1,7 @@
 """What an extraction gives, all in the capture's own frame and unit."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -77,6 +77,7 @@ class Extraction:
         fitted_views: The names of those that were fitted to.
         camera_error: The median miss between matched rays, in the fit's pixels, if any matched.
         warnings: About the whole capture.
+        seconds: What each stage took.
     """
 
     capture: Capture
@@ -86,3 +87,4 @@ class Extraction:
     fitted_views: Sequence[str]
     camera_error: float | None
     warnings: Sequence[str]
+    seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 from scipy import ndimage, spatial
+from skimage import measure
 
 from data_pipelines.geometry.fields import Field
 from scene_objects import grouping, necks, threads, walls
@@ -32,7 +33,7 @@ class Slots:
         owners: The object of each.
         masks: [view, row, column]: the object that each pixel shows.
         outlined: [view, object]: whether that mask is from the picture, and not from the fit.
-        left_out: How many things were found that go on beyond the workspace.
+        left_out: How many things were found that are walls, or go on beyond the workspace.
     """
 
     cells: np.ndarray
@@ -150,8 +151,21 @@ def carried_over(slots: Slots, evidence: Evidence, photos: Photos, depths: np.nd
     is_known = votes.any(0)
     if is_known.any():
         owners = owners[is_known][spatial.KDTree(points[is_known]).query(points)[1]]
+        owners = _without_splashes(owners, cells)
     owners *= (np.bincount(owners) * lattice.spacing**2 > 0.2 * _SMALLEST**2)[owners]
     return dataclasses.replace(slots, cells=cells, owners=owners)
+
+
+def _without_splashes(owners: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The rim of a mask can fall on another object. Such a patch goes to what it lies on."""
+    volume = np.zeros(cells.max(0) + 1, np.uint8)
+    volume[tuple(cells.T)] = owners
+    pieces = measure.label(volume, connectivity=3)[tuple(cells.T)]
+    is_main = (owners > 0) & (np.bincount(pieces)[pieces] > 0.1 * np.bincount(owners)[owners])
+    if not is_main.any():
+        return owners
+    gaps, nearest = spatial.KDTree(cells[is_main]).query(cells)
+    return np.where((owners > 0) & (gaps < 8), owners[is_main][nearest], owners)
 
 
 def _surface_cells(evidence: Evidence) -> np.ndarray:

@@ -45,7 +45,8 @@ def build(
         hull = _hull(
             field, np.r_[surface, _glimpsed(field, surface, number, slots, photos, depths)]
         )
-        guess = hull if prior is None else np.clip(prior, -4, 4) + np.clip(hull, -3, 2)
+        # The prior decides near the hull, and cannot hollow out what lies deep inside it.
+        guess = hull if prior is None else np.clip(prior, -3, 4) + np.clip(hull, -2, 4)
         fields[number] = _finished(
             field.holding(np.where(is_seen, field.values, np.minimum(field.values, guess)))
         )
@@ -69,13 +70,16 @@ def supported(bodies: list[Solid]) -> list[Solid]:
     reached = np.zeros((0, 3))
     while standing := [each for each in rest if _gap(each.part.vertices, reached) < _AFLOAT]:
         kept, rest = kept + standing, [each for each in rest if each not in standing]
-        reached = np.concatenate([each.part.vertices[::5] for each in kept])
+        reached = np.concatenate([each.part.vertices for each in kept])
     return [each for each in bodies if each in kept]
 
 
 def _gap(points: np.ndarray, others: np.ndarray) -> float:
     """From some points to the support, or to other points."""
-    return min(points[:, 2].min(), spatial.KDTree(others).query(points[::5])[0].min())
+    return min(
+        points[:, 2].min(),
+        spatial.KDTree(others).query(points, distance_upper_bound=_AFLOAT)[0].min(),
+    )
 
 
 def _points(field: Field, where: np.ndarray) -> np.ndarray:

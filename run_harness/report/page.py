@@ -36,17 +36,18 @@ class Section:
 
 def write_page(path: Path, title: str, origin: object, sections: Sequence[Section]) -> None:
     """Writes one file that needs no other. All text is escaped."""
-    environment = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
+    fill_template(path, "run_harness.report", title=title, origin=origin, sections=sections)
+
+
+def fill_template(path: Path, package: str, **values: object) -> None:
+    """Writes a package's `page.html`, in which the filter `data_url` embeds a picture."""
+    environment = jinja2.Environment(loader=jinja2.PackageLoader(package, "."), autoescape=True)
     environment.filters["data_url"] = _data_url
-    page = environment.get_template("page.html").render(
-        title=title, origin=origin, sections=sections
-    )
-    path.write_text(page, "utf-8", "replace")
+    path.write_text(environment.get_template("page.html").render(values), "utf-8", "replace")
 
 
-def _data_url(pixels: np.ndarray, photographic: bool) -> str:
+def _data_url(pixels: np.ndarray, photographic: bool = True) -> str:
     buffer, kind = io.BytesIO(), "webp" if photographic else "png"
-    Image.fromarray(pixels).save(
-        buffer, kind, **({"quality": 70, "method": 0} if photographic else {})
-    )
+    options = {"quality": 75, "method": 0} if photographic else {}
+    Image.fromarray(pixels).save(buffer, kind, **options)
     return f"data:image/{kind};base64," + base64.b64encode(buffer.getvalue()).decode()

@@ -7,15 +7,28 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from data_pipelines import Cameras, Lens
 from data_pipelines.geometry import solids
 from run_harness import UserError
-from scene_objects import Settings, drawing, evaluation, grouping, marching, necks, physics, poses
+from scene_objects import (
+    Settings,
+    drawing,
+    evaluation,
+    grouping,
+    marching,
+    necks,
+    physics,
+    poses,
+    stereo,
+    walls,
+)
 from scene_objects.matching import Matches
 from scene_objects.photos import Photos
 from scene_objects.result import SceneObject
+from scene_objects.solids import Solid, supported
 from scene_objects.support import Stage
 
 RING = Cameras.orbit(np.arange(8) * 30, [20, 40] * 4, 3, 40).rebased(
@@ -178,3 +191,66 @@ def test_a_box_needs_six_ordered_numbers():
     for box in ((1, 2, 3), (0, 0, 0, 1, -1, 1)):
         with pytest.raises(UserError, match="--box"):
             Settings(box=box)
+
+
+def ball_on_a_table(gains):
+    """Pictures of a speckled ball and table, and their true depths, by a closed form."""
+    cameras = Cameras.orbit(np.arange(8) * 15, [35, 45] * 4, 3, 30)
+    blank, centre = photos(cameras), np.array([0, 0, 0.3])
+    noise = ndimage.gaussian_filter(
+        np.random.default_rng(0).normal(size=(64,) * 3), 0.8, mode="wrap"
+    )
+    colors, depths = [], []
+    for view, eye in enumerate(cameras.position):
+        rays = blank.points(view, blank.depths[view] + 1, blank.valid[view]) - eye
+        squares, along = (rays**2).sum(1), rays @ (centre - eye)
+        chord = along**2 - squares * (((centre - eye) ** 2).sum() - 0.3**2)
+        depth = np.where(chord > 0, (along - np.abs(chord) ** 0.5) / squares, -eye[2] / rays[:, 2])
+        places = 45 * (eye + depth[:, None] * rays).T
+        grey = gains[view] * (
+            0.4 + 0.4 * ndimage.map_coordinates(noise, places, order=1, mode="grid-wrap")
+        )
+        colors.append(grey.reshape(200, 200, 1).repeat(3, -1))
+        depths.append(depth.reshape(200, 200))
+    return dataclasses.replace(blank, colors=np.float32(colors)), np.float32(depths)
+
+
+def test_stereo_finds_a_ball_whatever_the_exposure():
+    pictures, true = ball_on_a_table([0.6, 1.3] * 4)
+    found = stereo.with_depths(pictures, np.zeros((0, 3))).depths
+    heights = pictures.points(3, true[3], pictures.valid[3])[:, 2].reshape(200, 200)
+    assert (found[3] > 0)[heights > 0.1].mean() > 0.7
+    assert np.quantile(np.abs(found - true)[found > 0], 0.95) < 0.02
+
+
+def test_a_sensors_depths_are_kept_unless_no_other_view_has_them():
+    pictures, true = ball_on_a_table([0] * 8)
+    sensed = true.copy()
+    sensed[3, 80:100, 90:110] -= 0.5
+    found = stereo.with_depths(
+        dataclasses.replace(pictures, depths=sensed), np.zeros((0, 3))
+    ).depths
+    assert not found[3, 80:100, 90:110].any()
+    assert (found == true)[:, 50:150, 50:150].mean() > 0.9
+
+
+@pytest.mark.parametrize(("width", "is_wall"), [(0.9, True), (0.2, False)])
+def test_a_flat_thing_is_a_wall_if_it_goes_on_as_background(width, is_wall):
+    blank = photos(Cameras.orbit(np.arange(8) * 5, 20, 3, 40))
+    depths, masks = np.zeros_like(blank.depths), np.zeros(blank.depths.shape, np.uint8)
+    for view, eye in enumerate(blank.cameras.position):
+        rays = blank.points(view, blank.depths[view] + 1, blank.valid[view]) - eye
+        depth = -eye[0] / rays[:, 0]  # Of the plane x = 0.
+        _, y, z = (eye + depth[:, None] * rays).T
+        depths[view].flat, masks[view].flat = (
+            depth * (np.abs(y) < width),
+            (np.abs(y) < 0.2) & (z > 0),
+        )
+    found = walls.pieces(dataclasses.replace(blank, depths=depths), masks, 1)
+    assert found.tolist() == [False, is_wall]
+
+
+def test_what_floats_is_dropped_and_what_lies_on_another_is_kept():
+    boxes = [([0, 0, 0], [0.2] * 3), ([0, 0, 0.21], [0.2, 0.2, 0.3]), ([0.5] * 3, [0.6] * 3)]
+    bodies = [Solid(n, solids.box(*corners), 1.0) for n, corners in enumerate(boxes)]
+    assert [each.slot for each in supported(bodies[::-1])] == [1, 0]
