@@ -14,6 +14,7 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=[f"{name}*" for name in PACKAGES]),
     package_data={
+        "": ["py.typed", "*.pyi"],
         "run_harness.report": ["page.html"],
         "scene_objects": ["page.html", "viewer.js"],
         "mulmon_tf": ["pretrained/*.json", "pretrained/checkpoints/*.h5", "samples/*/*"],
@@ -32,14 +33,15 @@ setup(
         "jinja2>=3.1",
         "joblib>=1.6",
         "json-with-comments>=1.3",
-        "keras>=3.16,<4",
+        "keras>=3.16,<3.17",  # See run_harness/internals.py.
+        "lazy-loader>=0.4",
         "manifold3d>=4",
         "mapbox_earcut>=2.1",
         "matplotlib>=3.11",
         "meshopt>=0.1",
         "mitsuba>=3.9,<3.10",
         "networkx>=3.6",  # trimesh's smooth shading.
-        "numba>=0.68",
+        "numba>=0.68,<0.69",  # data_pipelines/compiled.py replaces its cache.
         "numpy>=2.4",
         "pillow>=13",
         "pycolmap>=4.2",

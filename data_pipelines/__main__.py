@@ -4,10 +4,7 @@ import sys
 
 from run_harness import cli
 
-COMMANDS = {
-    name: f"data_pipelines.scripts.{name}"
-    for name in ("scenes", "shapes", "voxelize", "convert", "inspect")
-}
+COMMANDS = cli.commands("data_pipelines", "scenes shapes voxelize convert inspect")
 
 
 def main() -> int:

@@ -141,6 +141,12 @@ class Cameras:
         pose = np.concatenate([self.pose[..., :3], position[..., None]], -1)
         return type(self)(rotation @ pose, self.intrinsics)
 
+    def level_axis(self, damping: float = 1e-3) -> np.ndarray:
+        """The up axis that leaves a list of cameras most level; 0 if they cancel out."""
+        right, up = self.pose[..., 0], self.pose[..., 1]
+        axis = np.linalg.solve(right.T @ right / len(self) + damping * np.eye(3), up.mean(0))
+        return axis / (np.linalg.norm(axis) + 1e-30)
+
     def normalized(self) -> Self:
         """Moves a list of cameras from a capture's own frame into one like CLE-MV's.
 
@@ -149,13 +155,12 @@ class Cameras:
         """
         from scipy.spatial.transform import Rotation
 
-        right, up, back = np.moveaxis(self.pose[..., :3], -1, 0)
+        back = self.pose[..., 2]
         across = np.eye(3) - back[:, :, None] * back[:, None]
         if np.linalg.eigvalsh(across.mean(0))[0] < 1e-3:
             raise ValueError("its cameras all look the same way, so no centre can be found")
         origin = np.linalg.solve(across.sum(0), np.einsum("nij,nj->i", across, self.position))
-        z = np.linalg.solve(right.T @ right / len(self) + 1e-4 * np.eye(3), up.mean(0))
-        rotation = Rotation.align_vectors([[0, 0, 1]], [z])[0].as_matrix()
+        rotation = Rotation.align_vectors([[0, 0, 1]], [self.level_axis(1e-4)])[0].as_matrix()
         scale = RING_DISTANCE / np.median(np.linalg.norm(self.position - origin, axis=-1))
         return self.rebased(origin, rotation, scale)
 

@@ -13,7 +13,6 @@ from run_harness.errors import UserError, require
 
 _LOG = logging.getLogger(__name__)
 _REMEMBERED = 256  # Captures whose camera files are not read again.
-_QUARTER_TURNS = {8: 1, 3: 2, 6: 3}  # Anticlockwise, for an EXIF orientation.
 
 
 class CaptureScenes(SceneSource):
@@ -84,7 +83,7 @@ def _checked(capture: Capture) -> Capture:
 
 
 def _stood_upright(view: View, picture: np.ndarray, camera: Cameras) -> tuple[np.ndarray, Cameras]:
-    for _ in range(_QUARTER_TURNS.get(view.orientation, 0)):
+    for _ in range(view.quarter_turns):
         camera = camera.quarter_turned()
         picture = np.rot90(picture)
     return picture, camera

@@ -13,16 +13,9 @@ from matplotlib.figure import Figure
 from data_pipelines import images, sheets
 from data_pipelines.cameras import Cameras
 from data_pipelines.capture_scenes import CaptureScenes
-from data_pipelines.formats import (
-    bop,
-    colmap,
-    meshes,
-    photos,
-    scene_folders,
-    shape_folders,
-    transforms_json,
-)
+from data_pipelines.formats import shape_folders
 from data_pipelines.generators.settings import ShapeSettings
+from data_pipelines.recognition import kind_of as kind_of
 from data_pipelines.records import manifest
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.scene import Scene, SceneSource
@@ -45,22 +38,6 @@ class Inspection:
 
     summary: dict[str, Any]
     sheet: np.ndarray
-
-
-def kind_of(path: Path) -> str:
-    """Tells whether a path holds "shapes" or "scenes". Posed pictures with a mesh are shapes."""
-    require(path.exists(), f"{path} does not exist. Check the path.")
-    if manifest.is_dataset(path):
-        return manifest.read(path)["kind"]
-    if path.is_file():
-        return "shapes" if path.suffix.lower() in meshes.SUFFIXES else "scenes"
-    found = shape_folders.find(path)
-    # COLMAP leaves its meshes beside the pictures, and BOP comes with its objects' models.
-    if not found or (colmap.find(path) and not transforms_json.find(path)) or bop.is_dataset(path):
-        return "scenes"
-    only_points = all(shape_folders.is_point_cloud(each.path) for each in found)
-    has_views = scene_folders.find(path) or manifest.split_folders(path) or photos.recognise(path)
-    return "scenes" if only_points and has_views else "shapes"
 
 
 def inspect_scenes(path: PathLike, normalize: bool = False) -> Inspection:

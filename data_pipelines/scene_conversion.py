@@ -5,8 +5,7 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-from data_pipelines.records import builder
-from data_pipelines.records import scenes as scene_records
+from data_pipelines.records import builder, scenes as scene_records
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.scene import SceneSource, require_size
 from data_pipelines.scene_sources import find_scenes

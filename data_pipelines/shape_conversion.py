@@ -15,8 +15,7 @@ from data_pipelines.formats import meshes, r2n2, scene_folders, shape_folders
 from data_pipelines.formats.shape_folders import ShapeFile
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.geometry import mesh, surfaces
-from data_pipelines.records import builder
-from data_pipelines.records import shapes as shape_records
+from data_pipelines.records import builder, shapes as shape_records
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.shape import IMAGE_SIZE, Shape
 from data_pipelines.shape_making import dataset_plan, rendered, voxel_grids

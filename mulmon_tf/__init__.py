@@ -1,28 +1,19 @@
 """MulMON: posed views of a scene in; one latent for each object, and any other view, out."""
 
-from data_pipelines.namespace import lazy
+import lazy_loader
 
-_MODULES = {
-    "GQN": "baselines.gqn",
-    "IODINE": "baselines.iodine",
-    "PRESETS": "configs",
-    "ModelConfig": "configs",
-    "MulMON": "model",
-    "Observer": "online",
-    "Prediction": "online",
-    "add_object": "editing",
-    "evaluate": "evaluation",
-    "export": "serving",
-    "import_checkpoint": "torch_import",
-    "infer": "reports",
-    "load": "runs",
-    "move_object": "editing",
-    "object_positions": "editing",
-    "pack": "runs",
-    "remove_object": "editing",
-    "sample": "reports",
-    "study": "studies.runner",
-    "train": "training",
+from data_pipelines.namespace import moved
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+_MOVED = {
+    **{
+        f"parts.{name}": f"parts.published.{name}" for name in ("broadcast_decoder", "lstm_refiner")
+    },
+    **{
+        f"parts.{name}": f"parts.quick.{name}"
+        for name in ("glimpse_refiner", "placed_slots", "seeding", "sprite_decoder")
+    },
+    "parts.census": "parts.quick.running_gaussian",
+    "reports": "scene_files scene_page sampling",
 }
-__all__ = list(_MODULES)
-__getattr__ = lazy(__name__, _MODULES)
+moved(__name__, _MOVED, Census="RunningGaussian")

@@ -4,19 +4,8 @@ import sys
 
 from run_harness import cli
 
-COMMANDS = {
-    name.removesuffix("_checkpoint"): f"mulmon_tf.scripts.{name}"
-    for name in (
-        "train",
-        "evaluate",
-        "infer",
-        "sample",
-        "study",
-        "import_checkpoint",
-        "export",
-        "demo",
-    )
-}
+_SCRIPTS = "train evaluate infer sample study import_checkpoint export demo"
+COMMANDS = cli.commands("mulmon_tf", _SCRIPTS)
 
 
 def main() -> int:

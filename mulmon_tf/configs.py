@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from data_pipelines import viewpoints
 from data_pipelines.scene import require_size
+from mulmon_tf import variants
 from run_harness.cli import setting
 from run_harness.config import (
     TrainingConfig,
@@ -14,9 +15,9 @@ from run_harness.config import (
     require_positive,
     with_settings,
 )
-from run_harness.errors import require
+from run_harness.errors import choose, require
 
-VARIANTS = ("paper", "released", "quick", "iodine", "gqn")
+VARIANTS = tuple(variants.VARIANTS)
 MAX_SLOTS = 64
 _LIMITS = {
     "num_steps": 1000,
@@ -29,7 +30,10 @@ _LIMITS = {
 
 @dataclasses.dataclass(frozen=True)
 class ModelConfig:
-    """The network and its loss. `train` fills in the fields that are left to the data."""
+    """The settings of all variants. A `Variant` lists those that it reads.
+
+    `train` fills in the fields that are left to the data.
+    """
 
     LEFT_TO_DATA: ClassVar = ("image_size", "viewpoint_encoding", "viewpoint_size", "scene_radius")
 
@@ -53,9 +57,25 @@ class ModelConfig:
     gqn_first_stddev: float = setting(2.0, "gqn: σ at step 0, from which it falls.")
     gqn_anneal_steps: int = setting(200_000, "gqn: the step at which σ reaches --pixel_stddev.")
     recompute: bool = setting(False, "Compute each view twice, to save memory.", compare=False)
+    sizes: tuple[str, ...] = setting((), "Changes to the variant's own, such as decoder=16.")
+
+    @property
+    def record(self) -> variants.Variant:
+        return variants.VARIANTS.choose(self.variant)
+
+    @property
+    def size(self) -> dict[str, int]:
+        """The variant's sizes, as `sizes` changes them."""
+        found = dict(self.record.sizes)
+        for name, _, number in (each.partition("=") for each in self.sizes):
+            choose(f"size of {self.variant}", name, found)
+            is_sound = number.isdecimal() and 4 <= int(number) <= 4096 and int(number) % 4 == 0
+            require(is_sound, f"--sizes={name}={number} must be a multiple of 4, up to 4,096.")
+            found[name] = int(number)
+        return found
 
     def __post_init__(self) -> None:
-        require_one_of(self, "variant", VARIANTS)
+        self.size  # noqa: B018  Refuses an unknown variant or size.
         encodings = ("auto", *viewpoints.FROM_CAMERAS, *viewpoints.STORED)
         require_one_of(self, "viewpoint_encoding", encodings)
         require_positive(self, "num_steps", "pixel_stddev", "min_observed")
@@ -64,7 +84,7 @@ class ModelConfig:
         require(0 <= self.scene_radius < math.inf, "--scene_radius must be 0 or more.")
         require(math.isfinite(self.viewpoint_noise), "--viewpoint_noise must be a finite number.")
         require(2 <= self.num_slots <= MAX_SLOTS, f"--num_slots must be in 2..{MAX_SLOTS}.")
-        least = 12 if self.variant == "quick" else 2
+        least = self.record.least_latent_size
         require(self.latent_size >= least, f"--latent_size must be at least {least}.")
         require(0 <= self.information_gain < 1e9, "--information_gain must be 0 or more.")
         require(self.min_observed <= self.max_observed, "--min_observed exceeds --max_observed.")

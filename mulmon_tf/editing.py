@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mulmon_tf.online import Observer
-from mulmon_tf.parts import placed_slots as placed
+from mulmon_tf.parts.quick import placed_slots as placed
 from run_harness.errors import require
 
 
@@ -46,7 +46,7 @@ def _with_belief(observer: Observer, belief: np.ndarray) -> Observer:
 
 
 def _require_object(observer: Observer, slot: int) -> None:
-    first = int(observer.config.variant == "quick")  # Its slot 0 is the background.
+    first = int(observer.config.record.places_objects)  # Its slot 0 is the background.
     last = len(observer.belief) - 1
     require(first <= slot <= last, f"Slot {slot} is not an object's. Those are {first} to {last}.")
 
@@ -54,7 +54,7 @@ def _require_object(observer: Observer, slot: int) -> None:
 def _unit(observer: Observer) -> float:
     config = observer.config
     require(
-        (config.variant, config.viewpoint_encoding) == ("quick", "camera"),
+        config.record.places_objects and config.viewpoint_encoding == "camera",
         "Only the quick variant, trained with cameras, knows where an object is.",
     )
     return placed.UNIT * config.scene_radius

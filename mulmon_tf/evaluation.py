@@ -147,6 +147,10 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores every scene of a source.
 
+    >>> scenes = data_pipelines.open_scenes("data/cle-mv", "test", max_scenes=2)
+    >>> mulmon_tf.evaluate(mulmon_tf.Observer(mulmon_tf.load()), scenes, 3)["novel"]["miou"] > 0.5
+    True
+
     Args:
         observer: The model, with its test-time settings and seed, before any view.
         source: The scenes.

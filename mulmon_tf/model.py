@@ -11,9 +11,7 @@ import tensorflow as tf
 from mulmon_tf import inference
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts import beliefs
-from mulmon_tf.parts.sprite_decoder import SpriteDecoder
 from mulmon_tf.scene_model import SceneModel, variance
-from mulmon_tf.variants import VARIANTS
 from run_harness.trainable import Tensors
 
 
@@ -24,12 +22,10 @@ class MulMON(SceneModel):
     `SceneModel` describes its tensors and methods.
     """
 
-    title = "MulMON"
-
     def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)
         with self.precision_scope():
-            self.parts = parts = VARIANTS[config.variant](config)
+            self.parts = parts = config.record(config)
         self.prior: Any = parts.prior
         self.decoder: Any = parts.decoder
         self.refiner: Any = parts.refiner
@@ -38,10 +34,8 @@ class MulMON(SceneModel):
     def _create_weights(self) -> None:
         config = self.config
         image = tf.zeros([1, 3, config.image_size, config.image_size])
-        viewpoint, noise = (
-            tf.ones([1, config.viewpoint_size]),
-            tf.zeros([1, 2, 2, config.latent_size]),
-        )
+        viewpoint = tf.ones([1, config.viewpoint_size])
+        noise = tf.zeros([1, 2, 2, config.latent_size])
         with warnings.catch_warnings(action="ignore"):
             inference.observe(self.parts, self.initial_belief(1, 2), image, viewpoint, noise, 1.0)
         self.built = True
@@ -89,7 +83,7 @@ class MulMON(SceneModel):
         return self.prior.imagine(noise)
 
     def prepare_for(self, color: np.ndarray, viewpoint: np.ndarray) -> None:
-        if isinstance(self.decoder, SpriteDecoder):
+        if self.config.record.places_objects:
             background = self.initial_belief(1)[:, :1, : self.config.latent_size]
             self.decoder.tint_background(background, tf.constant(viewpoint[None]), color)
 

@@ -47,6 +47,11 @@ class Prediction:
 class Observer:
     """A belief about one scene, which starts at the prior. Its memory does not grow with views.
 
+    >>> scene = data_pipelines.open_scenes("data/cle-mv", "test").read(0)
+    >>> observer = mulmon_tf.Observer(mulmon_tf.load()).observe(scene.images[0], scene.cameras[0])
+    >>> observer.predict(scene.cameras[1]).segmentation.shape
+    (64, 64)
+
     Args:
         model: A trained model.
         num_slots: K. Like the next two, it defaults to the model's.

@@ -4,46 +4,40 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mulmon_tf.configs import PRESETS, Config, ModelConfig
-from run_harness import run_folder
-from run_harness.config import with_settings
+from run_harness.config import warn_ignored, with_settings
 from run_harness.files import PathLike
-from run_harness.run_folder import RunFolder
+from run_harness.registry import resolved
+from run_harness.runs import Runs, ShippedModel
 
 if TYPE_CHECKING:
     from mulmon_tf.scene_model import SceneModel
 
 KIND = "mulmon"
+MODELS = {
+    "clevr": ShippedModel(
+        Path(__file__).with_name("pretrained"),
+        use="Up to six plain objects on a grey ground.",
+        network="The quick variant: 64², seven slots.",
+        trained_on="Generated scenes, from about 10.5 away and 17° to 22° above.",
+        limits="Outlines are soft, and it knows no other ground or cameras.",
+    )
+}
 
 
 def create(config: ModelConfig, precision: str = "float32") -> "SceneModel":
     """Makes the model of a config's variant, with random weights."""
-    from mulmon_tf.baselines.gqn import GQN
-    from mulmon_tf.baselines.iodine import IODINE
-    from mulmon_tf.model import MulMON
-
-    baselines: dict[str, type[SceneModel]] = {"iodine": IODINE, "gqn": GQN}
-    return baselines.get(config.variant, MulMON)(config, precision)
+    return resolved(config.record.model)(config, precision)
 
 
-def folder(run: PathLike | None) -> RunFolder:
-    """A run's folder. None and "pretrained" are the model that ships in the package."""
-    return RunFolder.named(run, KIND, shipped=Path(__file__).with_name("pretrained"))
+RUNS = Runs(KIND, Config, PRESETS, create, MODELS)
+folder, load, pack = RUNS.folder, RUNS.load, RUNS.pack
 
 
 def resolve(
     run: PathLike, preset: str | None, init_from: PathLike | None, **settings: Any
 ) -> Config:
     """The config of a training job, given the arguments of `train`, before it sees the data."""
-    parent = folder(init_from) if init_from else None
-    config = run_folder.resolve(PRESETS, Config, preset, RunFolder(Path(run), KIND), parent)
-    return with_settings(config, **settings)
-
-
-def load(run: PathLike | None = None) -> "SceneModel":
-    """Returns the model of a run's newest checkpoint, or by default the shipped one."""
-    return folder(run).load(create, Config)
-
-
-def pack(run: PathLike, out: PathLike) -> None:
-    """Copies a run to hand on: without its optimizer and history, and with 16-bit kernels."""
-    folder(run).pack(out, create, Config)
+    config = with_settings(RUNS.starting_config(run, preset, init_from), **settings)
+    record = config.model.record
+    warn_ignored(settings, vars(config.model).keys() - record.settings, f"--variant={record.name}")
+    return config

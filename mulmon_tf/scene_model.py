@@ -1,7 +1,7 @@
 """What MulMON and its baselines all offer, and so all that the commands may use."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -27,11 +27,7 @@ class SceneModel(TrainableModel):
     config_class = ModelConfig
     config: ModelConfig
 
-    title: ClassVar[str]
-    #: Whether the slots divide a scene into objects.
-    finds_objects: ClassVar[bool] = True
-    #: Whether views add up, so that novel ones can be predicted.
-    relates_views: ClassVar[bool] = True
+    title, finds_objects, relates_views = "MulMON", True, True  # As its `Variant` has them.
 
     def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)
@@ -39,6 +35,9 @@ class SceneModel(TrainableModel):
             config.image_size and config.viewpoint_size,
             "A model's config needs its image_size and viewpoint_size.",
         )
+        record = config.record
+        self.title = record.title
+        self.finds_objects, self.relates_views = record.finds_objects, record.relates_views
         self.origin = Origin(self.title, config.variant)
 
     def initial_belief(

@@ -1,6 +1,5 @@
 """MulMON as a SavedModel. The posterior goes in and out, so the server keeps no state."""
 
-import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import tensorflow as tf
 from mulmon_tf.online import Observer
 from mulmon_tf.scene_model import SceneModel
 from run_harness import export as saved_models
+from run_harness.errors import require
 from run_harness.files import PathLike
 
 _Outputs = dict[str, tf.Tensor]
@@ -17,13 +17,11 @@ _Outputs = dict[str, tf.Tensor]
 
 def export(observer: Observer, out: PathLike) -> Path:
     """Exports an observer's model, K, L, α_IG and seed, and returns the version's folder."""
+    require(observer.config.record.exports, f"--variant={observer.config.variant} has no export.")
     model = type(observer.model)(observer.config)
     model.set_weights(observer.model.get_weights())
-    about = {
-        **observer.model.origin.as_dict(),
-        "seed": observer.seed,
-        **dataclasses.asdict(model.config),
-    }
+    model.origin = observer.model.origin
+    about = saved_models.described(model, seed=observer.seed)
     return saved_models.save(out, model, _signatures(model, observer.seed), about)
 
 

@@ -38,6 +38,9 @@ def train(
 ) -> SceneModel:
     """Trains a model in the folder `run`, or resumes the one that is there, and returns it.
 
+    >>> mulmon_tf.train("data/cle-mv", "runs/first", "tiny", steps=2).origin.step
+    2
+
     Args:
         data: Any source of scenes that `data_pipelines.open_scenes` knows.
         run: The run folder.
@@ -95,7 +98,7 @@ def _start_from(model: SceneModel, parent: run_folder.RunFolder) -> None:
 def _examples(source: SceneSource, config: Config, num_views: int) -> SceneExamples:
     """The training examples, from scenes that have `num_views` views."""
     model = config.model
-    num_views = 1 if model.variant == "iodine" else num_views
+    num_views = num_views if model.record.relates_views else 1
     require(
         model.min_observed <= num_views,
         f"--min_observed={model.min_observed}, but some scenes have only {num_views} views.",
@@ -127,16 +130,13 @@ def _fit_to_data(config: ModelConfig, survey: list[Scene], stored: str) -> Model
     """Fills in the fields that were left to the data."""
     cameras, encoding = _cameras(survey), config.viewpoint_encoding
     if encoding == "auto":
-        if config.variant == "iodine":
+        if not config.record.relates_views:
             encoding = "none"
         elif cameras is None:
             encoding = stored
-        elif config.variant == "quick":
-            encoding = "camera"
-        elif viewpoints.on_one_ring(cameras):
-            encoding = "authors" if config.variant == "released" else "appendix"
         else:
-            encoding = "pose"
+            on_a_ring, anywhere = config.record.encodings
+            encoding = on_a_ring if viewpoints.on_one_ring(cameras) else anywhere
     size = survey[0].encoded_viewpoints(encoding).shape[-1]
     require(
         config.viewpoint_size in (0, size),

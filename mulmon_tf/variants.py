@@ -1,94 +1,144 @@
-"""The three variants and IODINE, as choices of parts."""
+"""Each variant as one record. Nothing here needs TensorFlow, and nothing else tests a name."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
 
-import tensorflow as tf
+from run_harness.registry import Reference, Registry, resolved
 
-from mulmon_tf.configs import ModelConfig
-from mulmon_tf.inference import Parts
-from mulmon_tf.parts import beliefs, likelihoods, placed_slots
-from mulmon_tf.parts.broadcast_decoder import BroadcastDecoder, ViewTransformer
-from mulmon_tf.parts.glimpse_refiner import GlimpseRefiner
-from mulmon_tf.parts.lstm_refiner import LstmRefiner
-from mulmon_tf.parts.sprite_decoder import SpriteDecoder
-from run_harness.errors import require
+if TYPE_CHECKING:
+    from mulmon_tf.configs import ModelConfig
+    from mulmon_tf.inference import Parts
+
+_OF_ALL = (
+    "variant",
+    "sizes",
+    "latent_size",
+    "num_steps",
+    "pixel_stddev",
+    "image_size",
+    "recompute",
+)
+_OF_SLOTS = ("num_slots", "information_gain")
+_OF_VIEWS = ("viewpoint_encoding", "viewpoint_size", "min_observed", "max_observed", "max_queries")
+_OF_MULMON = (*_OF_ALL, *_OF_SLOTS, *_OF_VIEWS, "viewpoint_noise")
 
 
-def _equal(view: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    return 1 / count
+@dataclasses.dataclass(frozen=True)
+class Loss:
+    """The terms of Algorithm 2, as `inference.Parts` has them. No divergence is the prior's own."""
 
-
-def _rising(view: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-    return 2 * (view + 1) / (count * (count + 1))
-
-
-def paper(config: ModelConfig) -> Parts:
-    """The appendix to the letter: Algorithm 2, and Tables 3 and 4."""
-    transformer = ViewTransformer(config.latent_size, viewpoint_code_size=None)
-    return Parts(
-        prior=beliefs.SharedPrior(config.latent_size, learned=False),
-        decoder=BroadcastDecoder(transformer, config.latent_size, config.image_size, last_kernel=3),
-        likelihood=likelihoods.PixelMixture(config.pixel_stddev),
-        divergence=beliefs.exact_divergence,
-        refiner=LstmRefiner(config.latent_size, config.image_size, config.refiner_stride or 1),
-        refines_last=True,
-        view_weight=_equal,
+    likelihood: Reference = "mulmon_tf.parts.likelihoods:PixelMixture"
+    divergence: Reference | None = "mulmon_tf.parts.beliefs:exact_divergence"
+    refines_last: bool = True
+    view_weight: Callable[[Any, Any], Any] = dataclasses.field(
+        default=lambda view, count: 1 / count
     )
+    averages_gradients: bool = False
 
 
-def released(config: ModelConfig) -> Parts:
-    """The authors' code, which produced the published figures."""
-    transformer = ViewTransformer(
-        config.latent_size, config.viewpoint_code_size or config.viewpoint_size
-    )
-    return Parts(
-        prior=beliefs.SharedPrior(config.latent_size, learned=True),
-        decoder=BroadcastDecoder(transformer, config.latent_size, config.image_size, last_kernel=1),
-        likelihood=likelihoods.ChannelMixture(config.pixel_stddev),
-        divergence=beliefs.sampled_divergence,
-        refiner=LstmRefiner(config.latent_size, config.image_size, config.refiner_stride or 2),
+@dataclasses.dataclass(frozen=True)
+class Variant:
+    """All that sets one scene model apart from the others.
+
+    Attributes:
+        name: For --variant.
+        networks: Takes a `ModelConfig`, and returns a prior, a decoder and a refiner.
+        loss: What those are trained by.
+        model: A `SceneModel`. One that is no `MulMON` has its own networks and loss.
+        title: What outputs call it.
+        settings: The fields of `ModelConfig` that it reads.
+        sizes: Its own numbers, which --sizes changes and `ModelConfig.size` gives.
+        encodings: Its viewpoint encoding for cameras on one ring, and for any others.
+        least_latent_size: The fewest numbers that a slot needs.
+        finds_objects: Whether its slots divide a scene into objects.
+        relates_views: Whether views add up, so that novel ones can be predicted.
+        places_objects: Whether its latents are those of `placed_slots`, so that objects can be
+            moved. Slot 0 is then the background, whose colour the decoder takes from the data.
+        exports: Whether it can be written as a SavedModel.
+        convolves_singly: Whether a convolution may get one picture, on which oneDNN is slow.
+    """
+
+    name: str
+    networks: Reference | None = None
+    loss: Loss = Loss()
+    model: Reference = "mulmon_tf.model:MulMON"
+    title: str = "MulMON"
+    settings: tuple[str, ...] = _OF_MULMON
+    sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    encodings: tuple[str, str] = ("appendix", "pose")
+    least_latent_size: int = 2
+    finds_objects: bool = True
+    relates_views: bool = True
+    places_objects: bool = False
+    exports: bool = True
+    convolves_singly: bool = False
+
+    def __call__(self, config: "ModelConfig") -> "Parts":
+        """Makes its parts, with random weights."""
+        from mulmon_tf.inference import Parts
+
+        assert self.networks, f"{self.title} is not made of parts."
+        prior, decoder, refiner = resolved(self.networks)(config)
+        loss = self.loss
+        likelihood = resolved(loss.likelihood)(config.pixel_stddev)
+        divergence = resolved(loss.divergence) if loss.divergence else prior.divergence
+        rules = loss.refines_last, loss.view_weight, loss.averages_gradients
+        return Parts(prior, decoder, likelihood, divergence, refiner, *rules)
+
+
+#: The appendix to the letter: Algorithm 2, and Tables 3 and 4.
+paper = Variant(
+    "paper",
+    "mulmon_tf.parts.published:paper",
+    settings=(*_OF_MULMON, "refiner_stride"),
+    sizes={"transformer": 512, "decoder": 32, "refiner": 32, "memory": 128},
+)
+#: The authors' code, which produced the published figures.
+released = Variant(
+    "released",
+    "mulmon_tf.parts.published:released",
+    Loss(
+        "mulmon_tf.parts.likelihoods:ChannelMixture",
+        "mulmon_tf.parts.beliefs:sampled_divergence",
         refines_last=False,
-        view_weight=_rising,
+        view_weight=lambda view, count: 2 * (view + 1) / (count * (count + 1)),
         averages_gradients=True,
-    )
+    ),
+    settings=(*paper.settings, "viewpoint_code_size"),
+    sizes=paper.sizes,
+    encodings=("authors", "pose"),
+)
+#: Our own design, in which a slot has a place in space. It learns in CPU minutes.
+quick = Variant(
+    "quick",
+    "mulmon_tf.parts.quick:networks",
+    Loss(divergence=None),
+    settings=(*_OF_MULMON, "scene_radius"),
+    sizes={"sprite": 24, "backdrop": 24, "decoder": 192, "glimpse": 16, "refiner": 192},
+    encodings=("camera", "camera"),
+    least_latent_size=12,
+    places_objects=True,
+)
+#: `paper` without its view transformer. No query would score a last refinement.
+iodine = Variant(
+    "iodine",
+    "mulmon_tf.parts.published:iodine",
+    Loss(refines_last=False),
+    "mulmon_tf.baselines.iodine:IODINE",
+    "IODINE",
+    settings=(*_OF_ALL, *_OF_SLOTS, "refiner_stride"),
+    sizes={name: size for name, size in paper.sizes.items() if name != "transformer"},
+    relates_views=False,
+)
+gqn = Variant(
+    "gqn",
+    model="mulmon_tf.baselines.gqn:GQN",
+    title="GQN",
+    settings=(*_OF_ALL, *_OF_VIEWS, "gqn_channels", "gqn_first_stddev", "gqn_anneal_steps"),
+    finds_objects=False,
+    convolves_singly=True,
+)
 
-
-def quick(config: ModelConfig) -> Parts:
-    """Our own design, in which a slot has a place in space. It learns in CPU minutes."""
-    prior = placed_slots.PlacedPrior(config.latent_size)
-    if config.viewpoint_encoding == "camera":
-        require(
-            config.scene_radius > 0,
-            "The quick variant needs a scene_radius above 0, which training measures from the "
-            "cameras' distance to the origin. Give --scene_radius: half the width in view there.",
-        )
-        lens: placed_slots.Lens = placed_slots.KnownLens(config.scene_radius)
-    else:
-        lens = placed_slots.LearnedLens()
-    return Parts(
-        prior=prior,
-        decoder=SpriteDecoder(lens, config.image_size),
-        likelihood=likelihoods.PixelMixture(config.pixel_stddev),
-        divergence=prior.divergence,
-        refiner=GlimpseRefiner(prior, lens, config.latent_size),
-        refines_last=True,
-        view_weight=_equal,
-    )
-
-
-def iodine(config: ModelConfig) -> Parts:
-    """The `paper` variant without its view transformer. No query scores a last refinement."""
-    return dataclasses.replace(
-        paper(dataclasses.replace(config, refiner_stride=config.refiner_stride or 2)),
-        decoder=BroadcastDecoder(None, config.latent_size, config.image_size, last_kernel=3),
-        refines_last=False,
-    )
-
-
-VARIANTS: dict[str, Callable[[ModelConfig], Parts]] = {
-    "paper": paper,
-    "released": released,
-    "quick": quick,
-    "iodine": iodine,
-}
+VARIANTS = Registry("--variant", "mulmon_tf.variants", paper, released, quick, iodine, gqn)
+register_variant = VARIANTS.register

@@ -24,28 +24,14 @@ from absl import flags as absl_flags
 from run_harness import signals
 from run_harness.errors import UserError, choose, is_out_of_memory, unknown, writing
 from run_harness.flags import (
-    Flags,
-    define,
-    define_settings,
+    Flags as Flags,
+    define as define,
+    define_settings as define_settings,
     expand_flag_files,
-    given_settings,
-    list_of,
-    setting,
+    given_settings as given_settings,
+    list_of as list_of,
+    setting as setting,
 )
-
-__all__ = [
-    "Flags",
-    "announce",
-    "define",
-    "define_settings",
-    "given_settings",
-    "import_tensorflow",
-    "list_of",
-    "main",
-    "print_json",
-    "script",
-    "setting",
-]
 
 _LOGGERS = ("run_harness", "data_pipelines", "mulmon_tf", "voxel_ige", "scene_objects")
 # What to suggest when memory runs out, by the flag that a command must have for it.
@@ -57,6 +43,11 @@ _SAVES_MEMORY = {
     "resolution": "a lower --resolution",
     "size": "a lower --size",
 }
+
+
+def commands(package: str, scripts: str) -> dict[str, str]:
+    """The modules of a package's commands. A command is the first word of its script's name."""
+    return {name.partition("_")[0]: f"{package}.scripts.{name}" for name in scripts.split()}
 
 
 def main(program: str, commands: Mapping[str, str], argv: Sequence[str] | None = None) -> int:

@@ -1,9 +1,10 @@
 """Configs are frozen dataclasses in sections, and each field's name is also its flag."""
 
 import dataclasses
+import logging
 import math
 import typing
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from run_harness.cli import setting
@@ -77,10 +78,16 @@ def require_at_most(config: object, **limits: int) -> None:
         require(value <= limit, f"--{name}={value} is past the limit of {limit:,}.")
 
 
-def require_one_of(config: object, name: str, options: typing.Collection[str]) -> None:
+def require_one_of(config: object, name: str, options: Collection[str]) -> None:
     """Refuses a field that is not one of some names."""
     if getattr(config, name) not in options:
         raise unknown(f"--{name}", getattr(config, name), options)
+
+
+def warn_ignored(settings: Iterable[str], ignored: Collection[str], model: str) -> None:
+    """Says which of the settings that a user gave have no effect on a model."""
+    if names := [f"--{name}" for name in settings if name in ignored]:
+        logging.getLogger(__name__).warning("%s ignores %s.", model, ", ".join(names))
 
 
 def from_dict(kind: type[Config], stored: Mapping[str, Any]) -> Config:

@@ -1,15 +1,13 @@
 """Which devices a job trains on, and in what precision."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 import tensorflow as tf
-from tensorflow.python.eager import context
 
 from run_harness.errors import reading, require
+from run_harness.internals import without_memory_optimizer as without_memory_optimizer
 
 
 def strategy(gpus: int = 1) -> tf.distribute.Strategy:
@@ -41,25 +39,6 @@ def _across_machines() -> tf.distribute.Strategy:
 def is_chief(devices: tf.distribute.Strategy) -> bool:
     """Tells whether this process is the one that writes, and decides when to stop."""
     return bool(devices.extended.should_checkpoint)
-
-
-@contextlib.contextmanager
-def without_memory_optimizer() -> Iterator[None]:
-    """Keeps Grappler's memory pass away from the functions that are called inside.
-
-    In a large graph it turns sums into temporary variables. Inside a `tf.while_loop` one of those
-    can outlive its step, and the next fails with `AlreadyExistsError`. No public option stops it.
-    """
-    eager = context.context()
-    usual = eager.function_call_options
-    config = tf.compat.v1.ConfigProto.FromString(usual.config_proto_serialized)
-    rewrites = config.graph_options.rewrite_options
-    rewrites.memory_optimization = rewrites.NO_MEM_OPT
-    eager.function_call_options = context.FunctionCallOptions(usual.executor_type, config)
-    try:
-        yield
-    finally:
-        eager.function_call_options = usual
 
 
 def precision(name: str) -> str:

@@ -1,5 +1,6 @@
 """Writes a SavedModel in TensorFlow Serving's layout."""
 
+import dataclasses
 import inspect
 import shutil
 import tempfile
@@ -12,6 +13,7 @@ import tensorflow as tf
 
 from run_harness import files
 from run_harness.errors import require, writing
+from run_harness.trainable import TrainableModel
 
 FORMAT_VERSION = 1
 
@@ -27,11 +29,13 @@ def signature(specs: Mapping[str, tf.TensorSpec]) -> Callable[[Callable[..., Any
     return decorate
 
 
+def described(model: TrainableModel, **more: Any) -> dict[str, Any]:
+    """A model's origin and config, and more, as `save` takes them."""
+    return {**model.origin.as_dict(), **dataclasses.asdict(model.config), **more}
+
+
 def save(
-    out: files.PathLike,
-    model: keras.Model,
-    signatures: Mapping[str, Any],
-    about: Mapping[str, Any],
+    out: files.PathLike, model: keras.Model, signatures: Mapping[str, Any], about: Mapping[str, Any]
 ) -> Path:
     """Adds the next numbered version to `out`, and returns its folder.
 

@@ -68,7 +68,7 @@ def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progr
             updater = Updater(model, task.examples, config, strategy, progress.step)
         clock = _Clock(strategy, progress, started, stack.enter_context(_stop_signals()))
         stop = clock.agree(progress)
-        scribe = _Scribe(run, task, model, progress, stack) if chief else None
+        writer = _RunWriter(run, task, model, progress, stack) if chief else None
         good = dataclasses.replace(progress)  # As of the last update.
         try:
             while not stop and config.progress(progress.step, progress.seconds) < 1:
@@ -78,19 +78,19 @@ def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progr
                 stop = clock.agree(progress)
                 if applied:
                     good = dataclasses.replace(progress)
-                    if scribe:
-                        scribe.after_step(progress, scalars)
+                    if writer:
+                        writer.after_step(progress, scalars)
                 elif progress.step - good.step >= _MOST_SKIPPED_IN_A_ROW:
-                    _undo_if_ruinous(updater, good, scribe)
+                    _undo_if_ruinous(updater, good, writer)
                     raise _not_finite(run, progress, good)
         except Exception:
-            if scribe and updater.is_whole:
-                scribe.keep(good)
+            if writer and updater.is_whole:
+                writer.keep(good)
             raise
         if progress.step > good.step:
-            _undo_if_ruinous(updater, good, scribe)
-        if scribe:
-            scribe.finish(progress, validate=not stop)
+            _undo_if_ruinous(updater, good, writer)
+        if writer:
+            writer.finish(progress, validate=not stop)
     _LOG.info(
         "%s is at step %d after %.1f minutes (%d steps skipped as not finite).",
         run.path,
@@ -129,12 +129,12 @@ def _step(updater: Updater, rate: float) -> tuple[dict[str, float], bool]:
     return {**scalars, "learning_rate": rate, **timing}, applied
 
 
-def _undo_if_ruinous(updater: Updater, good: Progress, scribe: "_Scribe | None") -> None:
+def _undo_if_ruinous(updater: Updater, good: Progress, writer: "_RunWriter | None") -> None:
     """After steps that were not finite, finds out whether the update before them was the cause."""
     if updater.undo_if_ruinous():
         _LOG.warning("Step %d ruined the weights, and was taken back.", good.step)
-        if scribe:
-            scribe.save(good)
+        if writer:
+            writer.save(good)
 
 
 def _not_finite(run: RunFolder, progress: Progress, good: Progress) -> UserError:
@@ -204,7 +204,7 @@ class _Clock:
         return self._strategy.gather(self._strategy.run(lambda: tf.identity(row)), axis=0)
 
 
-class _Scribe:
+class _RunWriter:
     """All the writing of a run, which only the chief does."""
 
     def __init__(

@@ -7,6 +7,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from run_harness.internals import adam_moments
+
 _NARROWEST = 8
 _MOMENTUM = 0.9
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
@@ -34,7 +36,7 @@ class Muon(keras.optimizers.Adam):
         if min(rows, columns) < _NARROWEST:
             super().update_step(gradient, variable, learning_rate)
             return
-        momentum = self._momentums[self._get_variable_index(variable)]
+        momentum = adam_moments(self, variable)[0]
         self.assign_add(momentum, (1 - _MOMENTUM) * (gradient - momentum))
         ahead = tf.reshape(_MOMENTUM * momentum + (1 - _MOMENTUM) * gradient, [rows, columns])
         ahead = tf.math.l2_normalize(ahead, epsilon=1e-30)

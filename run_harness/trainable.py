@@ -9,8 +9,7 @@ from typing import Any, ClassVar, Self
 import keras
 import tensorflow as tf
 
-from run_harness import config as configs
-from run_harness import devices
+from run_harness import config as configs, devices
 from run_harness.origin import Origin
 
 Tensors = Mapping[str, tf.Tensor]

@@ -1,16 +1,5 @@
 """A real capture in; one closed, coloured mesh for each object out."""
 
-from data_pipelines.namespace import lazy
+import lazy_loader
 
-_MODULES = {
-    "Extraction": "result",
-    "SceneObject": "result",
-    "Settings": "settings",
-    "TableSettings": "settings",
-    "evaluate": "evaluation",
-    "extract": "extraction",
-    "extract_files": "outputs",
-    "generate_table": "tables",
-}
-__all__ = list(_MODULES)
-__getattr__ = lazy(__name__, _MODULES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -4,9 +4,7 @@ import sys
 
 from run_harness import cli
 
-COMMANDS = {
-    name: f"scene_objects.scripts.{name}" for name in ("extract", "evaluate", "table", "demo")
-}
+COMMANDS = cli.commands("scene_objects", "extract evaluate table demo")
 
 
 def main() -> int:

@@ -46,10 +46,8 @@ def described(
     """
     parts = threads.each(lambda each: meshing.simplified(each.part, triangles or 10**9), bodies)
     drawings = threads.each(lambda view: _draw(parts, photos, view), range(len(photos)))
-    depths, ids = (
-        np.array([each.depths for each in drawings]),
-        np.array([each.ids for each in drawings]),
-    )
+    depths = np.array([each.depths for each in drawings])
+    ids = np.array([each.ids for each in drawings])
     colors = threads.each(
         lambda n: _colors(parts[n], photos, depths, ids == n + 1), range(len(parts))
     )
@@ -108,10 +106,8 @@ def compared(
     behind = images.to_bytes(
         background.picture(photos, ndimage.minimum_filter(clear, (1, 5, 5)), shown)
     )
-    drawn, photo = (
-        _draw(parts, shown, 0, [each.colors for each in objects]),
-        images.to_bytes(shown.colors[0]),
-    )
+    drawn = _draw(parts, shown, 0, [each.colors for each in objects])
+    photo = images.to_bytes(shown.colors[0])
     rendering = np.where(drawn.ids[..., None] > 0, drawn.colors, behind) if parts else behind
     errors = (rendering - photo.astype(float))[(drawn.ids > 0) & shown.valid[0]]
     psnr = float(10 * np.log10(255**2 / max(np.mean(errors**2), 1e-6))) if errors.size else None

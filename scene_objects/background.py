@@ -10,7 +10,7 @@ from scipy import ndimage
 from data_pipelines.compiled import kernel
 from scene_objects import threads
 from scene_objects.marching import UNEXPLAINED, mismatch
-from scene_objects.photos import Photos
+from scene_objects.photos import Photos, projected
 
 _DOME = 5.0  # In the workspace's radii.
 _MOST_WITNESSES = 16
@@ -111,10 +111,8 @@ def _seen(
     z: float,
 ) -> tuple[float, float, float]:
     """A view's colour at a point, or below 0 if it does not see it."""
-    m = matrices[view]
-    depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
-    u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / depth - 0.5
-    v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / depth - 0.5
+    u, v, depth = projected(matrices[view], x, y, z)
+    u, v = u - 0.5, v - 0.5
     if depth <= 0 or not (0 <= u < colors.shape[2] - 1 and 0 <= v < colors.shape[1] - 1):
         return -1.0, -1.0, -1.0
     if not clear[view, int(v + 0.5), int(u + 0.5)]:

@@ -47,10 +47,8 @@ def draw(
 
 def with_support(depths: np.ndarray, lens: Lens, pose: np.ndarray, stage: Stage) -> np.ndarray:
     """Adds the support within the workspace to a drawing's depths. What is left becomes 0."""
-    eye, turn = (
-        stage.scale * stage.rotation @ (pose[:, 3] - stage.origin),
-        stage.rotation @ pose[:, :3],
-    )
+    eye = stage.scale * stage.rotation @ (pose[:, 3] - stage.origin)
+    turn = stage.rotation @ pose[:, :3]
     # Rays change smoothly, so those of every eighth pixel are enough to undo a distortion.
     rows, columns = (np.linspace(0.5, side - 0.5, side // 8 + 2) for side in depths.shape)
     rays = lens.rays(np.stack(np.meshgrid(columns, rows), -1))

@@ -39,10 +39,8 @@ def _evened(photos: Photos, points: np.ndarray, is_clear: np.ndarray | np.bool_)
     is_seen = is_within & is_clear
     is_seen &= is_seen.sum(0) >= 3
     logs = np.log(small.look_up(small.colors, places) + 0.02)
-    logs, gains = (
-        np.ma.masked_where(~is_seen[..., None].repeat(3, -1), logs),
-        np.zeros((len(photos), 1, 3)),
-    )
+    logs = np.ma.masked_where(~is_seen[..., None].repeat(3, -1), logs)
+    gains = np.zeros((len(photos), 1, 3))
     for tolerance in (0.6, 0.3, 0.15):  # What differs by more has something in the way.
         misses = np.ma.median(logs + gains, 0) - logs - gains
         misses[(np.abs(misses).max(-1) > tolerance).filled(True)] = np.ma.masked

@@ -37,6 +37,10 @@ _FEWEST_TO_HOLD_OUT = 16
 def extract(capture: Capture | PathLike, settings: Settings | None = None) -> Extraction:
     """Finds each object that stands on a surface, and makes a closed, coloured mesh of it.
 
+    >>> quickly = scene_objects.Settings(segmenter=False, completion=False)
+    >>> [each.name for each in scene_objects.extract("data/table/capture", quickly).objects]
+    ['object_01', 'object_02']
+
     Args:
         capture: Anything that `data_pipelines.open_capture` opens, or what it returns.
         settings: What is known beforehand.

@@ -139,10 +139,8 @@ def _rays(
     not_behind = _MASK_COST * np.maximum(belief, 0) + 0.5 * is_object
     not_object = _OBJECT_COST + _MASK_COST * np.maximum(-belief, 0)
     terms = np.c_[behind + not_behind, not_object, measured, not_behind].astype(np.float32)
-    colors, quarter = (
-        photos.colors[wanted],
-        (rows + views) % 2 * 2 + (rows + columns + views // 2) % 2,
-    )
+    colors = photos.colors[wanted]
+    quarter = (rows + views) % 2 * 2 + (rows + columns + views // 2) % 2
     return [Rays(table[quarter == n], colors[quarter == n], terms[quarter == n]) for n in range(4)]
 
 

@@ -71,10 +71,8 @@ def by_masks(
     while len(far := all_pairs(3 * _PATCH**2)) and join(far, _TOGETHER + 0.15, only_best=True):
         pass
     while len(touching := np.unique(np.sort(owners[pairs], 1), axis=0)):
-        order, counts = (
-            np.argsort(owners[groups]),
-            np.bincount(owners[groups], minlength=len(owners)),
-        )
+        order = np.argsort(owners[groups])
+        counts = np.bincount(owners[groups], minlength=len(owners))
         members = np.split(cells[order], np.cumsum(counts)[:-1])
         convex = [
             (a, b) for a, b in touching if a != b and _is_convex(inside, members[a], members[b])

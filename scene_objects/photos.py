@@ -168,15 +168,20 @@ class Photos:
         return dataclasses.replace(self, valid=self.valid & ~ndimage.zoom(is_fixed, zoom, order=0))
 
 
+@kernel(inline="always", error_model="numpy")
+def projected(m: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
+    """Returns the column, the row and the depth, given one of `Photos.projections`."""
+    depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
+    u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / depth
+    return u, (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / depth, depth
+
+
 @kernel(nogil=True, error_model="numpy", fastmath=True)
 def _count(layer: np.ndarray, matrices: np.ndarray, points: np.ndarray) -> np.ndarray:
     counts = np.zeros(len(points), np.int32)
     for view, m in enumerate(matrices):
         for point in range(len(points)):
-            x, y, z = points[point, 0], points[point, 1], points[point, 2]
-            depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
-            u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / depth
-            v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / depth
+            u, v, depth = projected(m, points[point, 0], points[point, 1], points[point, 2])
             if depth > 0 and 0 <= u < layer.shape[2] and 0 <= v < layer.shape[1]:
                 counts[point] += layer[view, int(v), int(u)]
     return counts

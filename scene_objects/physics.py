@@ -87,10 +87,8 @@ def _between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     directions = np.random.default_rng(0).normal(size=(600, 3))
     directions = np.r_[directions, directions * [1, 1, 0], [[0, 0, 1], [0, 0, -1]]]
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    ends, starts = (
-        np.quantile(one @ directions.T, 0.98, axis=0),
-        np.quantile(other @ directions.T, 0.02, axis=0),
-    )
+    ends = np.quantile(one @ directions.T, 0.98, axis=0)
+    starts = np.quantile(other @ directions.T, 0.02, axis=0)
     best = (starts - ends).argmax()
     return np.r_[directions[best], -(starts[best] + ends[best]) / 2]
 

@@ -150,9 +150,7 @@ def _refined(photos: Photos, matches: Matches) -> Cameras:
         step = -np.linalg.solve(reduced, pull)
         points -= unit * (inverse @ (b.T @ errors + mixed.T @ step)).reshape(-1, 3)
         step = step.reshape(-1, 6)
-        turns, centres = (
-            turns @ Rotation.from_rotvec(step[:, :3]).as_matrix(),
-            centres + unit * step[:, 3:],
-        )
+        turns = turns @ Rotation.from_rotvec(step[:, :3]).as_matrix()
+        centres = centres + unit * step[:, 3:]
         moved += step
     return Cameras(np.dstack([turns * [1, -1, -1], centres]), photos.cameras.intrinsics)

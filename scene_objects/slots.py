@@ -105,10 +105,8 @@ def divide(
     owners, left_out = _chosen(groups, at_edge, smallest * (1 if is_given.any() else 2), count)
 
     def outlines(view: int) -> tuple[np.ndarray, np.ndarray]:
-        mask, is_outlined = (
-            np.r_[owners, 0].astype(np.uint8)[nearest[view]],
-            np.zeros(total + 1, bool),
-        )
+        mask = np.r_[owners, 0].astype(np.uint8)[nearest[view]]
+        is_outlined = np.zeros(total + 1, bool)
         if is_given[view]:
             return _matched(photos.masks[view], mask), ~is_outlined
         if prompters:

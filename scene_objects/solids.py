@@ -66,8 +66,8 @@ def build(
 
 def supported(bodies: list[Solid]) -> list[Solid]:
     """Those that stand on the support, or on one that does."""
-    kept, rest = [], list(bodies)
-    reached = np.zeros((0, 3))
+    kept: list[Solid] = []
+    rest, reached = list(bodies), np.zeros((0, 3))
     while standing := [each for each in rest if _gap(each.part.vertices, reached) < _AFLOAT]:
         kept, rest = kept + standing, [each for each in rest if each not in standing]
         reached = np.concatenate([each.part.vertices for each in kept])
@@ -92,15 +92,11 @@ def _observed(
     """All that might be one object, on a lattice round it; and which of that is seen."""
     lattice, own = evidence.distances, slots.cells[slots.owners == number]
     margin = int(_MARGIN * np.ptp(own, axis=0).max()) + 3
-    low, high = (
-        np.maximum(own.min(0) - margin, 0) * [1, 1, 0],
-        np.add(own.max(0), [margin, margin, 4]),
-    )
+    low = np.maximum(own.min(0) - margin, 0) * [1, 1, 0]
+    high = np.add(own.max(0), [margin, margin, 4])
     box = tuple(map(slice, low, high))
-    field, is_seen = (
-        Field(lattice.values[box].copy(), lattice.points(low), lattice.spacing),
-        ~evidence.is_unseen[box],
-    )
+    field = Field(lattice.values[box].copy(), lattice.points(low), lattice.spacing)
+    is_seen = ~evidence.is_unseen[box]
     values = field.values
 
     # A cell near the surface of something else is that thing's.
@@ -145,7 +141,7 @@ def _glimpsed(
     """Points for what a single view's mask shows: where each such ray passes the middle."""
     middle, found = (surface.min(0) + surface.max(0)) / 2, []
     places = photos.project(middle[None])[0]
-    for view in np.flatnonzero(slots.outlined[:, number]):
+    for view in np.flatnonzero(slots.outlined[:, number]).tolist():
         is_hole = ndimage.binary_erosion(
             (slots.masks[view] == number) & np.isinf(depths[view]), iterations=3
         )

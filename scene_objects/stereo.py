@@ -247,14 +247,10 @@ def _cost(
         v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] + m[1, 3] * nearness) / w
         # The plane's homography, to first order: where one step across and one down lead.
         w_x, w_y, step = m[2, 0] + m[2, 3] * a, m[2, 1] + m[2, 3] * b, _STEP / w
-        u_x, u_y = (
-            (m[0, 0] + m[0, 3] * a - u * w_x) * step,
-            (m[0, 1] + m[0, 3] * b - u * w_y) * step,
-        )
-        v_x, v_y = (
-            (m[1, 0] + m[1, 3] * a - v * w_x) * step,
-            (m[1, 1] + m[1, 3] * b - v * w_y) * step,
-        )
+        u_x = (m[0, 0] + m[0, 3] * a - u * w_x) * step
+        u_y = (m[0, 1] + m[0, 3] * b - u * w_y) * step
+        v_x = (m[1, 0] + m[1, 3] * a - v * w_x) * step
+        v_y = (m[1, 1] + m[1, 3] * b - v * w_y) * step
         wide, tall = half * (abs(u_x) + abs(u_y)) + 1, half * (abs(v_x) + abs(v_y)) + 1
         is_within = wide < u < others.shape[2] - wide and tall < v < others.shape[1] - tall
         if w <= 0 or not is_within or u_x * v_y - u_y * v_x < 0.12 * _STEP**2:
@@ -267,7 +263,7 @@ def _cost(
                 sample = down * _SIDE + across
                 mean, square = mean + patch[0, sample] * value, square + patch[0, sample] * value**2
                 product += patch[1, sample] * value
-        cost = 1 - product / np.sqrt(max(square - mean**2, _FAINT**2 / 4))
+        cost = 1 - product / np.sqrt(np.maximum(square - mean**2, _FAINT**2 / 4))
         least, second = min(least, cost), min(second, max(least, cost))
         count += 1
         if count == _SOURCES:

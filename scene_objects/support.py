@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 from data_pipelines.compiled import kernel
 from data_pipelines.geometry.mesh import Part
 from run_harness.errors import UserError, require
-from scene_objects.photos import Photos
+from scene_objects.photos import Photos, projected
 
 _TRIALS = 1500
 _CANDIDATES = 4
@@ -134,9 +134,7 @@ def _candidates(
         found.append((plane, float(free[is_held].sum())))
         free = free * ~is_held
     # With no points at all, the way that people hold a camera still tells which way is up.
-    right, up = photos.cameras.pose[..., 0], photos.cameras.pose[..., 1]
-    level = np.linalg.solve(right.T @ right / len(up) + 1e-3 * np.eye(3), up.mean(0))
-    level /= np.linalg.norm(level) + 1e-30
+    level = photos.cameras.level_axis()
     return [*found, (np.r_[level, -level @ centre], 0.0)] if level.any() else found
 
 
@@ -208,10 +206,8 @@ def _correlation(detail: np.ndarray, matrices: np.ndarray, points: np.ndarray) -
     sums, squares, counts = np.zeros((3, len(points)))
     for view, m in enumerate(matrices):
         for point in range(len(points)):
-            x, y, z = points[point, 0], points[point, 1], points[point, 2]
-            depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
-            u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / depth - 0.5
-            v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / depth - 0.5
+            u, v, depth = projected(m, points[point, 0], points[point, 1], points[point, 2])
+            u, v = u - 0.5, v - 0.5
             if depth > 0 and 0 <= u < detail.shape[2] - 1 and 0 <= v < detail.shape[1] - 1:
                 i, j = int(v), int(u)
                 upper = detail[view, i, j] + (u - j) * (detail[view, i, j + 1] - detail[view, i, j])

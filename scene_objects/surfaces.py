@@ -8,7 +8,7 @@ from scipy import ndimage
 from data_pipelines.compiled import kernel
 from data_pipelines.geometry.fields import Field
 from scene_objects import threads
-from scene_objects.photos import Photos
+from scene_objects.photos import Photos, projected
 
 BAND = 3.0  # In cells: how far behind a surface a view still counts.
 
@@ -53,10 +53,7 @@ def _fuse(
         x, y, z = points[point, 0], points[point, 1], points[point, 2]
         total, count, hidden = 0.0, 0, 0
         for view in range(len(matrices)):
-            m = matrices[view]
-            depth = m[2, 0] * x + m[2, 1] * y + m[2, 2] * z + m[2, 3]
-            u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] * z + m[0, 3]) / depth
-            v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] * z + m[1, 3]) / depth
+            u, v, depth = projected(matrices[view], x, y, z)
             if depth > 0 and 0 <= u < depths.shape[2] and 0 <= v < depths.shape[1]:
                 behind = (depth - depths[view, int(v), int(u)]) / spacing
                 if behind < BAND:

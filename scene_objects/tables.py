@@ -155,10 +155,8 @@ class _Photographer:
             mode="grid-wrap",
         )[..., None]
         table = np.full(3, 0.85) if self._settings.plain else self._wood * (1 + 0.08 * pattern)
-        colors, ids = (
-            np.where(is_table[..., None], table, 0.45 + 0.07 * pattern),
-            np.zeros((side, side), np.uint8),
-        )
+        colors = np.where(is_table[..., None], table, 0.45 + 0.07 * pattern)
+        ids = np.zeros((side, side), np.uint8)
         normals[..., 2] = 1
         for number, each in enumerate(self._studios, 1):
             seen = each.surface(camera, side)
@@ -169,11 +167,9 @@ class _Photographer:
                 own = (camera.position - seen.points) @ camera.pose[:, 2]
                 is_nearer = own < depths[seen.mask]
                 place = tuple(np.argwhere(seen.mask)[is_nearer].T)
-                ids[place], depths[place], colors[place] = (
-                    number,
-                    own[is_nearer],
-                    painted[is_nearer],
-                )
+                ids[place] = number
+                depths[place] = own[is_nearer]
+                colors[place] = painted[is_nearer]
                 points[place], normals[place] = seen.points[is_nearer], seen.normals[is_nearer]
         flat = (each.reshape(-1, 3).astype(np.float32) for each in (points, normals))
         light = (

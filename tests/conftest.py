@@ -70,6 +70,18 @@ def shapes(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def table(tmp_path_factory):
+    """A generated capture of two objects, with its truth."""
+    import scene_objects
+
+    folder = tmp_path_factory.mktemp("tables") / "one"
+    scene_objects.generate_table(
+        folder, scene_objects.TableSettings(objects=2, views=12, width=160, gap=0.04, seed=1)
+    )
+    return folder
+
+
 @pytest.fixture
 def command(capsys):
     """Runs a console script in this process, and returns its standard output.

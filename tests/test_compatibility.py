@@ -78,19 +78,23 @@ def test_exports_answer_as_they_did_and_take_a_new_version(name, tmp_path):
 
 def accepts(now, then):
     """Whether every call that fitted the old arguments fits the new ones."""
-    if then is None or now is None or "**kwargs" in now and "*args" in now:
+    if then is None or now is None or ("**kwargs" in now and "*args" in now):
         return True
     by_place = [each.rstrip("=") for each in then if not each.startswith("*")]
     return (
         [each.rstrip("=") for each in now[: len(by_place)]] == by_place
         and all(each in now or f"{each}=" in now or each[2:] in now for each in then)
-        and all(each in then or each.endswith("=") or each[0] == "*" != each[1] != " " for each in now)
+        and all(
+            each in then or each.endswith("=") or each[0] == "*" != each[1] != " " for each in now
+        )
     )
 
 
 def test_the_check_of_arguments_itself():
     assert accepts(["a", "b=", "c="], ["a", "b"])
-    assert not any(accepts(now, ["a", "b="]) for now in (["a"], ["a", "b"], ["b=", "a"], ["a", "b=", "* c"]))
+    assert not any(
+        accepts(now, ["a", "b="]) for now in (["a"], ["a", "b"], ["b=", "a"], ["a", "b=", "* c"])
+    )
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)

@@ -1,8 +1,10 @@
+import doctest
 import importlib
 import re
 import shlex
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from run_harness import cli
@@ -17,18 +19,43 @@ PACKAGES = {
 }
 
 
+@pytest.fixture
+def workplace(scenes, shapes, table, tmp_path, monkeypatch):
+    """A working folder with the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    Path("data").mkdir()
+    for name, target in {"cle-mv": scenes, "shapes": shapes, "table": table}.items():
+        Path("data", name).symlink_to(target)
+    Path("chair.png").symlink_to(ROOT / "voxel_ige/samples/chair.png")
+
+
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_the_python_examples_run(page, scenes, shapes, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    Path("data").mkdir()
-    Path("data/cle-mv").symlink_to(scenes)
-    Path("data/shapes").symlink_to(shapes)
+def test_the_python_examples_run(page, workplace, capsys):
     exec("\n".join(blocks(page, "python")), {})
     assert capsys.readouterr().out
+
+
+MAIN_FUNCTIONS = {
+    "data_pipelines": ["voxelize"],
+    "mulmon_tf": ["train", "Observer", "evaluate"],
+    "voxel_ige": ["train", "reconstruct"],
+    "scene_objects": ["extract"],
+}
+
+
+@pytest.mark.parametrize(
+    ("package", "name"), [(p, n) for p in MAIN_FUNCTIONS for n in MAIN_FUNCTIONS[p]]
+)
+def test_the_docstrings_examples_run(package, name, workplace):
+    names = {each: importlib.import_module(each) for each in MAIN_FUNCTIONS}
+    text = getattr(names[package], name).__doc__
+    example = doctest.DocTestParser().get_doctest(text, {**names, "np": np}, name, None, None)
+    failed, attempted = doctest.DocTestRunner().run(example)
+    assert attempted and not failed
 
 
 def test_the_commands_shown_have_those_flags():

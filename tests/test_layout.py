@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import mulmon_tf.configs
+import voxel_ige.configs
+
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
     "run_harness": (),
@@ -40,6 +43,17 @@ def test_imports_go_one_way(package):
 def test_every_public_name_is_there_and_documented(package):
     module = importlib.import_module(package)
     assert all(getattr(module, name).__doc__ for name in module.__all__)
+    assert set(module.__all__) <= set(dir(module))
+    assert (ROOT / package / "py.typed").exists()
+
+
+def test_only_the_records_know_the_names_of_variants_and_encoders():
+    names = {*mulmon_tf.configs.VARIANTS, *voxel_ige.configs.ENCODERS}
+    for path in [*ROOT.glob("mulmon_tf/**/*.py"), *ROOT.glob("voxel_ige/**/*.py")]:
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Compare) and "encoding" not in ast.unparse(node):
+                texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
+                assert not texts & names, (path, node.lineno)
 
 
 def test_help_answers_without_the_heavy_libraries():
@@ -50,6 +64,8 @@ for package in ("data_pipelines", "mulmon_tf", "scene_objects", "voxel_ige"):
     commands = importlib.import_module(package + ".__main__").COMMANDS
     for words in [[], *([name] for name in commands)]:
         assert cli.main(package, commands, [*words, "--help"]) == 0
+from mulmon_tf import Variant
+from voxel_ige import Encoder
 assert not {"tensorflow", "keras", "torch", "mitsuba", "numba"} & set(sys.modules)
 """
     shown = subprocess.run(

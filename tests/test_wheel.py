@@ -39,6 +39,7 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
     assert trimesh.load(tmp_path / "voxel-ige/chair.obj").is_watertight
     for weights in site.glob("*/pretrained/**/*.h5"):
         assert weights.stat().st_size <= 10_000_000
-    assert (site / "scene_objects/viewer.js").exists()
+    for name in ("viewer.js", "py.typed", "__init__.pyi"):
+        assert (site / "scene_objects" / name).exists()
     assert len(list(site.glob("voxel_ige/pretrained/*/checkpoints/*.h5"))) == 2
     assert next(tmp_path.glob("*.whl")).stat().st_size < 60_000_000

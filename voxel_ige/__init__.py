@@ -1,23 +1,8 @@
 """IGE-Net: one picture in; a voxel shape out, found by descending a learned energy."""
 
-from data_pipelines.namespace import lazy
+import lazy_loader
 
-_MODULES = {
-    "IGENet": "model",
-    "MODELS": "shipped",
-    "MeshSettings": "configs",
-    "ModelConfig": "configs",
-    "PRESETS": "configs",
-    "Reconstruction": "result",
-    "ViewSettings": "configs",
-    "evaluate": "evaluation",
-    "evaluate_photos": "photo_evaluation",
-    "export": "serving",
-    "load": "runs",
-    "pack": "runs",
-    "reconstruct": "reconstruction",
-    "reconstruct_files": "batch",
-    "train": "training",
-}
-__all__ = list(_MODULES)
-__getattr__ = lazy(__name__, _MODULES)
+from data_pipelines.namespace import moved
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+moved(__name__, {"figures": "world_grids step_sheets"})

@@ -4,10 +4,8 @@ import sys
 
 from run_harness import cli
 
-COMMANDS = {
-    name: f"voxel_ige.scripts.{name}"
-    for name in ("train", "evaluate", "reconstruct", "export", "models", "demo")
-}
+_SCRIPTS = "train evaluate reconstruct export models demo"
+COMMANDS = cli.commands("voxel_ige", _SCRIPTS)
 
 
 def main() -> int:

@@ -11,6 +11,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from data_pipelines.geometry.frustum import interpolation
 from voxel_ige.configs import ModelConfig
 from voxel_ige.energy import softabs
 from voxel_ige.features import NormalizedUnit
@@ -21,12 +22,6 @@ _KNOTS = 32  # A column is piecewise linear between this many depths.
 _ENERGY_UNIT = 32.0
 _FIRST_LOGIT = -4.0
 _LOGIT_UNIT = 6.0  # Logits span some tens, and the layers work in ones.
-
-
-def _interpolation(knots: int, cells: int) -> np.ndarray:
-    """The [knots, cells] matrix that interpolates linearly between evenly spaced values."""
-    places = np.clip((np.arange(cells) + 0.5) * knots / cells - 0.5, 0, knots - 1)
-    return np.maximum(1 - np.abs(np.arange(knots)[:, None] - places), 0).astype(np.float32)
 
 
 def _resized(maps: tf.Tensor, side: int) -> tf.Tensor:
@@ -132,7 +127,7 @@ class ColumnEstimator(keras.layers.Layer):
     def call(self, features: Sequence[tf.Tensor], training: bool = False) -> tf.Tensor:
         knots = _FIRST_LOGIT + _LOGIT_UNIT * self.head(self.hidden(features[_ESTIMATE_LEVEL]))
         columns = _mixed(
-            tf.cast(knots, self.variable_dtype), _interpolation(_KNOTS, self.resolution)
+            tf.cast(knots, self.variable_dtype), interpolation(_KNOTS, self.resolution)
         )
         return _resized(columns, self.resolution)
 
@@ -152,7 +147,7 @@ class ColumnEnergy(keras.layers.Layer):
         self.bias = self.add_weight((output,), "zeros")
         # With these two factors, a cell's gradient is the same at any resolution.
         cells = config.resolution / _KNOTS
-        self._to_knots = _interpolation(_KNOTS, config.resolution).T / cells / _LOGIT_UNIT
+        self._to_knots = interpolation(_KNOTS, config.resolution).T / cells / _LOGIT_UNIT
         self._scale = _ENERGY_UNIT * cells
         self.built = True
 

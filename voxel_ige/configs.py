@@ -7,8 +7,9 @@ from data_pipelines.shape import MAX_RESOLUTION
 from run_harness.cli import setting
 from run_harness.config import TrainingConfig, require_one_of, require_positive, with_settings
 from run_harness.errors import require
+from voxel_ige import encoders
 
-ENCODERS = ("mobilenet-v2", "inception-v4", "resnet-18", "small")
+ENCODERS = tuple(encoders.ENCODERS)
 RESOLUTIONS = (8, 16, 32, 64, 128, 256)
 MAX_STEPS, MAX_WIDTH = 64, 8
 ENDLESS = "endless"  # In place of a dataset.
@@ -37,7 +38,7 @@ class ModelConfig:
     feature_blocks: int = setting(0, "With columns: residual blocks at each of the coarse levels.")
 
     def __post_init__(self) -> None:
-        require_one_of(self, "encoder", ENCODERS)
+        encoders.ENCODERS.choose(self.encoder)
         require_one_of(self, "estimator", ("features", "baseline", "columns"))
         require_one_of(self, "loss", ("iou", "cross-entropy", "both"))
         require_positive(self, "width", "energy_init_scale", "step_decay")
@@ -57,6 +58,24 @@ class ModelConfig:
             require(0 <= getattr(self, name) <= most, f"--{name} must be in 0..{most}.")
         for name in ("balance", "batch_norm_momentum", "weight_decay"):
             require(0 <= getattr(self, name) < 1, f"--{name} must be at least 0 and below 1.")
+
+    @property
+    def is_lean(self) -> bool:
+        """Whether the networks are ours, of `columns`, and not the published ones."""
+        return self.estimator == "columns"
+
+    @property
+    def ignored(self) -> list[str]:
+        """The fields that the others leave without effect."""
+        is_read = {
+            "feature_blocks": self.is_lean,
+            "pool_depth": self.num_steps and not self.is_lean,
+            "energy_init_scale": self.num_steps,
+            "step_decay": self.num_steps,
+            "balance": self.loss == "cross-entropy",
+            "entropy_weight": self.loss == "both",
+        }
+        return [name for name in is_read if not is_read[name]]
 
     @property
     def num_levels(self) -> int:

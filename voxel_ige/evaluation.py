@@ -18,7 +18,7 @@ from data_pipelines.geometry.fields import Frustum
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.shape import CATEGORIES, Shape
 from run_harness import files
-from voxel_ige import figures, metrics
+from voxel_ige import metrics, world_grids
 from voxel_ige.model import IGENet
 
 WORLD_RESOLUTION = 32
@@ -63,10 +63,8 @@ def predictions(
 @tf.function(autograph=False)
 def _frustum_ious(estimates: list[tf.Tensor], grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
     size = grid.shape[0]
-    truth, weights = (
-        frustum.from_world(grid, camera)[None],
-        frustum.volume_weights(camera, size)[None],
-    )
+    truth = frustum.from_world(grid, camera)[None]
+    weights = frustum.volume_weights(camera, size)[None]
     guesses = [frustum.resize(frustum.coarsened(each, size)[None], size) for each in estimates]
     return tf.concat([metrics.iou(truth, guess, weights) for guess in guesses], 0)
 
@@ -92,7 +90,7 @@ def score(
 
 def surface_score(shape: Shape, view: int, logits: tf.Tensor, resolution: int) -> SurfaceScore:
     """Compares the surfaces of the predicted and the true world grid."""
-    found = figures.world_grid(logits, Frustum.round_origin(shape.cameras[view]), resolution)
+    found = world_grids.world_grid(logits, Frustum.round_origin(shape.cameras[view]), resolution)
     return distances.compare_shapes(
         surfaces.extract(found), surfaces.extract(shape.grids[resolution])
     )

@@ -36,7 +36,7 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
         changes.append(f"it has --feature_blocks={parent.config.feature_blocks}")
     require(not changes, f"The run in --init_from has another architecture: {'; '.join(changes)}.")
     resolution = model.config.resolution
-    if model.config.estimator == "columns":
+    if model.config.is_lean:
         _deepen(parent, model)
         return
     if resolution == parent.config.resolution:

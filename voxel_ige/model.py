@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipelines.shape import IMAGE_SIZE
+from run_harness.internals import layers_within
 from run_harness.origin import Origin
 from run_harness.trainable import Tensors, TrainableModel
 from voxel_ige import camera_head, columns, encoders, metrics
@@ -44,13 +45,13 @@ class IGENet(TrainableModel):
         super().__init__(config, precision, **kwargs)
         with self.precision_scope():
             self.encoder = encoders.build(config)
-            if config.estimator == "columns":
+            if config.is_lean:
                 self._make_lean_networks()
             else:
                 self._make_published_networks()
             if config.camera_weight:
                 self.camera_head = camera_head.CameraHead(config)
-        for layer in self._flatten_layers():
+        for layer in layers_within(self):
             if isinstance(layer, keras.layers.BatchNormalization):
                 layer.momentum = config.batch_norm_momentum
         self.origin = Origin("IGE-Net", _variant(config))
@@ -84,8 +85,7 @@ class IGENet(TrainableModel):
         self.built = True
 
     def _decode(self, taps: list[tf.Tensor], images: tf.Tensor, training: bool) -> Seen:
-        is_lean = self.config.estimator == "columns"
-        features = []
+        is_lean, features = self.config.is_lean, []
         if is_lean or self.config.num_steps:
             features = self.features([*taps, images], training=training)
         logits = self.estimator(features if is_lean else taps[0], training=training)
@@ -133,7 +133,7 @@ class IGENet(TrainableModel):
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         """The lean networks train on a random quarter of the columns."""
         half = self.config.resolution // 2
-        return {"columns": [half, half, 2]} if self.config.estimator == "columns" else {}
+        return {"columns": [half, half, 2]} if self.config.is_lean else {}
 
     def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
         """The loss of every estimate, later ones weighing more, and the L2 penalty."""
@@ -182,5 +182,5 @@ def _variant(config: ModelConfig) -> str:
     kind = (
         "baseline" if config.estimator == "baseline" else "ige" if config.num_steps else "no-loop"
     )
-    kind += "-columns" if config.estimator == "columns" else ""
+    kind += "-columns" if config.is_lean else ""
     return f"{kind}/{config.encoder}/{config.resolution}"

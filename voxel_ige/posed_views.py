@@ -32,9 +32,7 @@ def up_of(cameras: Cameras) -> np.ndarray:
     right, up, _ = np.moveaxis(cameras.pose[..., :3], -1, 0)
     if np.abs(right[:, 2]).max() < 0.1 and up[:, 2].min() > 0:
         return np.array([0, 0, 1.0])
-    mean = up.mean(0) if np.linalg.norm(up.mean(0)) > 1e-3 else up[0]
-    found = np.linalg.solve(right.T @ right / len(cameras) + 1e-3 * np.eye(3), mean)
-    return found / np.linalg.norm(found)
+    return cameras.level_axis() if np.linalg.norm(up.mean(0)) > 1e-3 else up[0]
 
 
 def meeting_point(objects: Sequence[Cutout], cameras: Cameras) -> np.ndarray:

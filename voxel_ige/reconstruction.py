@@ -39,6 +39,11 @@ def reconstruct(
 ) -> Reconstruction:
     """Reconstructs the object in a photo, or in several whose cameras are known.
 
+    >>> seat = voxel_ige.MeshSettings(height=0.9, origin="floor")
+    >>> chair = voxel_ige.reconstruct(voxel_ige.load(), "chair.png", mesh=seat)
+    >>> print(chair.mesh.vertices[:, 1].max().round(3))
+    0.9
+
     Args:
         model: A trained model.
         picture: A file, or an RGB or RGBA array of any size; with `cameras`, a list of them.

@@ -1,49 +1,55 @@
-"""IGE-Net's runs. TensorFlow is imported only once a model is needed."""
+"""IGE-Net's runs and shipped models. TensorFlow is imported only once a model is needed."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from run_harness import run_folder
-from run_harness.config import with_settings
+from run_harness.config import warn_ignored, with_settings
 from run_harness.files import PathLike
-from run_harness.run_folder import RunFolder
-from voxel_ige import shipped
-from voxel_ige.configs import PRESETS, Config, at_resolution
+from run_harness.runs import Runs, ShippedModel
+from voxel_ige.configs import PRESETS, Config, ModelConfig, at_resolution
 
 if TYPE_CHECKING:
     from voxel_ige.model import IGENet
 
 KIND = "voxel-ige"
+_FOLDER = Path(__file__).with_name("pretrained")
+_PHOTO = ShippedModel(
+    _FOLDER / "photo",
+    use="Photos of everyday objects. It estimates the camera.",
+    network="IGE-MN from ImageNet, with the lean networks: 64³, two inner steps.",
+    trained_on="Generated shapes and artists' meshes, drawn like photos, from -8° to 70° above.",
+    limits="Detail below a fiftieth of the object is lost, and the hidden side is a guess.",
+    credits="timm's MobileNetV2 (Apache-2.0). Meshes by Quaternius (CC0), and from Sweet Home 3D's "
+    "libraries: Blend Swap contributors (CC0 and CC BY 3.0), Andrew Kator and Jennifer Legaz, "
+    "Reallusion, and Emmanuel Puybaret of eTeks with Scopia Visual Interfaces Systems (CC BY 3.0).",
+)
+_QUICK = ShippedModel(
+    _FOLDER / "quick",
+    use="Clean renderings of furniture and vehicles, in the style of ShapeNet's.",
+    network="The small encoder from nothing, with the published networks: 64³, two inner steps.",
+    trained_on="Generated shapes in 13 categories, flat-shaded, from 22° to 33° above.",
+    limits="It takes the camera to be 27.5° above, and knows neither photos nor hollow things.",
+)
+MODELS = {"photo": _PHOTO, "quick": _QUICK}
 
 
-def folder(run: PathLike | None) -> RunFolder:
-    """A run's folder, or a shipped model's by its name. None and "pretrained" are the default."""
-    if isinstance(run, str) and run in shipped.MODELS and not Path(run).exists():
-        return RunFolder(shipped.folder(run), KIND)
-    return RunFolder.named(run, KIND, shipped=shipped.folder())
+def _create(config: ModelConfig) -> "IGENet":
+    from voxel_ige.model import IGENet
+
+    return IGENet(config)
+
+
+RUNS = Runs(KIND, Config, PRESETS, _create, MODELS)
+folder, load, pack = RUNS.folder, RUNS.load, RUNS.pack
 
 
 def resolve(
     run: PathLike, preset: str | None, init_from: PathLike | None, **settings: Any
 ) -> Config:
     """The config of a training job, given the arguments of `train`."""
-    own = RunFolder(Path(run), KIND)
-    parent = folder(init_from) if init_from else None
-    config = run_folder.resolve(PRESETS, Config, preset, own, parent)
-    if preset or not own.has_checkpoint():
+    config = RUNS.starting_config(run, preset, init_from)
+    if preset or not folder(Path(run)).has_checkpoint():
         config = at_resolution(config, settings.get("resolution", config.model.resolution))
-    return with_settings(config, **settings)
-
-
-def load(run: PathLike | None = None) -> "IGENet":
-    """Returns the model of a run's newest checkpoint, or a shipped one: "photo" by default."""
-    from voxel_ige.model import IGENet
-
-    return folder(run).load(IGENet, Config)
-
-
-def pack(run: PathLike, out: PathLike) -> None:
-    """Copies a run to hand on: without its optimizer and history, and with 16-bit kernels."""
-    from voxel_ige.model import IGENet
-
-    folder(run).pack(out, IGENet, Config)
+    config = with_settings(config, **settings)
+    warn_ignored(settings, config.model.ignored, "With its other settings, this IGE-Net")
+    return config

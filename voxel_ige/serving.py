@@ -1,6 +1,5 @@
 """IGE-Net as a SavedModel, with the inner loop inside."""
 
-import dataclasses
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +24,7 @@ _BITS = 2 ** np.arange(7, -1, -1, dtype=np.uint8)
 
 def export(model: IGENet, out: PathLike) -> Path:
     """Exports a model, and returns the version's folder."""
-    about = {
-        **model.origin.as_dict(),
-        **dataclasses.asdict(model.config),
-        "default_camera": default_camera(model).vectors().tolist(),
-    }
+    about = saved_models.described(model, default_camera=default_camera(model).vectors().tolist())
     return saved_models.save(out, model, _signatures(model), about)
 
 

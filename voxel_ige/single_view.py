@@ -10,7 +10,7 @@ from data_pipelines import images, shape
 from data_pipelines.cameras import Cameras
 from data_pipelines.geometry import surfaces
 from data_pipelines.geometry.fields import Field, Frustum
-from voxel_ige import figures, finishing, framing, outlines, symmetry
+from voxel_ige import finishing, framing, outlines, symmetry, world_grids
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.framing import Framed
 from voxel_ige.masks import Cutout
@@ -57,7 +57,7 @@ def single(
         frustum = frustum.rebased(middle, np.eye(3), scale)
 
     turn = surfaces.to_z_up(view.up).T
-    upright = figures.world_grid(estimates[-1], frustum, view.resolution or size)
+    upright = world_grids.world_grid(estimates[-1], frustum, view.resolution or size)
     placed = finishing.placed(solid.part.mapped(turn), turn @ _Z, mesh)
     steps = [frustum.onto(_ROUND_THE_CUBE, each.numpy()) for each in estimates]
     return Reconstruction(

@@ -25,10 +25,8 @@ def mirror_plane(field: Field) -> np.ndarray | None:
     points = field.points(np.argwhere(field.values > 0))
     if len(points) < 20:
         return None
-    middle, points = (
-        points.mean(0),
-        points[np.random.default_rng(0).permutation(len(points))[:_POINTS]],
-    )
+    middle = points.mean(0)
+    points = points[np.random.default_rng(0).permutation(len(points))[:_POINTS]]
 
     def plane(place: np.ndarray) -> np.ndarray:
         normal = np.array([np.cos(place[0]), np.sin(place[0]), 0])

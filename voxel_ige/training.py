@@ -27,9 +27,9 @@ from run_harness.errors import require
 from run_harness.files import PathLike
 from run_harness.monitor import Summary
 from run_harness.update import Examples
-from voxel_ige import evaluation, figures, growth, metrics, runs
+from voxel_ige import evaluation, growth, metrics, runs, step_sheets
 from voxel_ige.configs import ENDLESS, Config
-from voxel_ige.encoders import weights
+from voxel_ige.encoders import ENCODERS, weights
 from voxel_ige.model import IGENet
 
 _LOG = logging.getLogger(__name__)
@@ -45,6 +45,9 @@ def train(
     **settings: Any,
 ) -> IGENet:
     """Trains a model in the folder `run`, or resumes the one that is there, and returns it.
+
+    >>> voxel_ige.train("data/shapes", "runs/first", "tiny", steps=2, resolution=8).origin.step
+    2
 
     Args:
         data: A dataset of shapes, or "endless" for photos that are made while it trains.
@@ -75,7 +78,7 @@ def train(
                 growth.start_from(model, runs.load(init_from), images.to_floats(lessons.pictures))
             else:
                 weights.load(model.encoder, config.model.encoder, encoder_weights)
-                is_random = encoder_weights == "none" or config.model.encoder == "small"
+                is_random = encoder_weights == "none" or not ENCODERS[config.model.encoder].imagenet
                 if is_random and config.model.frozen_stages:
                     _LOG.warning("The frozen stages keep random weights. Set --frozen_stages=0.")
 
@@ -147,7 +150,9 @@ def _validate_on_photos(photos: Sequence[Photo], model: IGENet) -> Summary:
             errors += np.abs(seen.angles[:, 0] - [p.camera.elevation for p in some]).tolist()
         for row, photo in enumerate(some[:3] if not start else ()):
             steps = [logits[row] for logits in estimates]
-            sheet = figures.steps_sheet(shown[row], steps, photo.camera, photo.category, side=112)
+            sheet = step_sheets.steps_sheet(
+                shown[row], steps, photo.camera, photo.category, side=112
+            )
             pictures[f"shape_{row}"] = sheet
     by_step = np.mean(ious, 0).tolist()
     scalars = {
@@ -184,7 +189,7 @@ def _validate(source: ShapeRecords, count: int, model: IGENet) -> Summary:
     for shape, view, estimates in evaluation.predictions(model, shapes):
         tally.add(evaluation.score(shape, view, estimates, resolution))
         if len(pictures) < 3:
-            pictures[f"shape_{len(pictures)}"] = figures.steps_sheet(
+            pictures[f"shape_{len(pictures)}"] = step_sheets.steps_sheet(
                 shape.images[0],
                 estimates,
                 shape.cameras[0],

@@ -69,8 +69,6 @@ def section(result: Reconstruction, workings: Workings, heading: str, text: str)
         "from above": _drawn(solid.part, solid.colors, [above], 224),
     }
     doubts = dict.fromkeys(doubt for each in result.cutouts for doubt in each.doubts)
-    steps, warnings = (
-        [f"turned {angle:.0f}°" for angle in angles],
-        [f"The photo {d}." for d in doubts],
-    )
+    steps = [f"turned {angle:.0f}°" for angle in angles]
+    warnings = [f"The photo {d}." for d in doubts]
     return Section(heading, text, panels, steps, 0.25, photographic=True, warnings=warnings)

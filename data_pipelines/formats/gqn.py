@@ -1,6 +1,7 @@
 """DeepMind's GQN TFRecords, as they are downloaded: `NAME/{train,test}/001-of-900.tfrecord`."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from data_pipelines import images, viewpoints
 from data_pipelines.records.tfrecords import RecordFiles
 from data_pipelines.scene import Scene, SceneSource, ViewPicker
+from data_pipelines.scene_collections import SceneCollection, by_split_folder, with_suffix
 from run_harness.errors import reading, require
 
 SUFFIXES = (".tfrecord",)
@@ -40,3 +42,8 @@ class GqnRecords(SceneSource):
             pictures = np.stack([images.flatten(images.read(frames[v], name)) for v in views])
         vectors = viewpoints.from_gqn_poses(poses[views])
         return Scene(f"gqn-{index:07}", pictures, viewpoints=vectors).resized(size)
+
+
+def find_scenes(root: Path) -> SceneCollection | None:
+    """Recognises a shard, or folders of them."""
+    return by_split_folder(root, "gqn", partial(with_suffix, suffixes=SUFFIXES), GqnRecords)

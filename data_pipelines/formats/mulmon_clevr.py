@@ -8,6 +8,7 @@ import numpy as np
 from data_pipelines import images
 from data_pipelines.cameras import RING_FOV, Cameras
 from data_pipelines.scene import MAX_SIZE, Scene, SceneSource, ViewPicker
+from data_pipelines.scene_collections import SceneCollection, by_file_name, split_in_name
 from run_harness import files
 from run_harness.errors import reading, require
 
@@ -82,3 +83,17 @@ def _factors(entry: dict[str, Any]) -> dict[str, Any]:
     size = entry["size"] if isinstance(entry["size"], float | int) else z  # It may be "large".
     named = {key: entry[key] for key in ("shape", "color", "material", "rotation")}
     return {**named, "size": size, "x": x, "y": y}
+
+
+def find_scenes(root: Path) -> SceneCollection | None:
+    """Recognises a JSON file, or a folder with one for each split."""
+    if root.is_file():
+        found = [root] if root.suffix.lower() == ".json" else []
+    else:
+        near = [
+            path
+            for folder in (root, *files.subfolders(root))
+            for path in files.children(folder, [".json"])
+        ]
+        found = [path for path in near if split_in_name(path)]
+    return by_file_name(root, "mulmon clevr", found, lambda path, _: ClevrScenes(path))

@@ -7,6 +7,7 @@ import numpy as np
 
 from data_pipelines import images
 from data_pipelines.scene import MAX_SIZE, MAX_VIEWS, Scene, SceneSource, ViewPicker
+from data_pipelines.scene_collections import SceneCollection, by_file_name, with_suffix
 from run_harness.errors import reading, require
 
 SUFFIXES = (".h5", ".hdf5")
@@ -74,3 +75,9 @@ class Hdf5Scenes(SceneSource):
             viewpoints=vectors,
         )
         return scene.resized(size or min(*pictures.shape[1:3], MAX_SIZE))
+
+
+def find_scenes(root: Path) -> SceneCollection | None:
+    """Recognises a file, or a folder with one for each split."""
+    found = with_suffix(root, SUFFIXES)
+    return by_file_name(root, "mulmon hdf5", found, lambda path, _: Hdf5Scenes(path))

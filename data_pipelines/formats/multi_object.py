@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from data_pipelines.formats.zlib_records import ZlibRecords
 from data_pipelines.records import manifest
 from data_pipelines.records.tfrecords import Features, RecordFiles
 from data_pipelines.scene import Scene, SceneSource, ViewPicker
+from data_pipelines.scene_collections import Opener, SceneCollection
 from run_harness import files
 from run_harness.errors import reading, require
 
@@ -104,3 +106,13 @@ def _masks(features: Features, views: int, shape: tuple[int, ...]) -> np.ndarray
     labels = layers.reshape(views, -1, height, width).argmax(1)
     is_room = shape == (64, 64, 3) and not features.keys() & {"camera_matrix", "visibility"}
     return (np.maximum(labels - _ROOM_MASKS + 1, 0) if is_room else labels).astype(np.uint8)
+
+
+def find_scenes(root: Path) -> SceneCollection | None:
+    """Recognises the files by their names."""
+    found = find(root)
+    openers: dict[str, Opener] = {
+        split or "train": partial(MultiObjectRecords, paths) for split, paths in found.items()
+    }
+    divided = None not in found
+    return SceneCollection(root, "multi_object_datasets", openers, divided) if found else None

@@ -9,14 +9,17 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 from PIL import ExifTags, Image
 
 from data_pipelines import captures, images
+from data_pipelines.capture_scenes import CaptureScenes
 from data_pipelines.captures import Capture
 from data_pipelines.formats import colmap, colmap_worker, picture_files, videos
 from data_pipelines.formats.posed_picture import PosedPicture
+from data_pipelines.scene_collections import SceneCollection
 from run_harness import files
 from run_harness.errors import UserError, require
 
@@ -145,3 +148,11 @@ def _reconstruct(work: Path, name: Path) -> list[PosedPicture]:
             f"COLMAP failed on {name} ({cause}). Give the cameras in a transforms.json."
         )
     return [entry for path in colmap.find(work) for entry in colmap.read(path)]
+
+
+def find_scenes(root: Path) -> SceneCollection | None:
+    """Recognises photos or a video, as one scene."""
+    if not (kind := recognise(root)):
+        return None
+    source = CaptureScenes([partial(read, root)])  # One, so that they are placed once.
+    return SceneCollection(root, kind, {"train": lambda _: source}, False)

@@ -14,6 +14,8 @@ from data_pipelines.formats import bop, colmap, picture_files, transforms_json, 
 from data_pipelines.formats.locator import Located, Locator
 from data_pipelines.formats.posed_picture import PosedPicture, require_few
 from data_pipelines.records import manifest
+from data_pipelines.scene import SceneSource
+from data_pipelines.scene_collections import Opener, SceneCollection, by_split_folder
 from run_harness import files
 from run_harness.errors import UserError, choose, require
 
@@ -157,3 +159,47 @@ def _unlisted(folder: Path, entries: list[PosedPicture]) -> list[str]:
     inner = sorted({path.parent for path in listed})
     beside = (path for each in inner for path in picture_files.pictures_in(each))
     return [path.relative_to(folder).as_posix() for path in beside if path not in listed]
+
+
+def find_scenes(root: Path) -> SceneCollection | None:
+    """Recognises a scene folder, folders of them, or a camera file."""
+    name = "scene folders"
+    if root.is_file():
+        found = [root] if recognise(root) else []
+    elif camera_files(root) or not manifest.split_folders(root):
+        found = find(root)
+    else:
+        found = []
+    if splits := _splits_of_views(found):
+        openers: dict[str, Opener] = {
+            s: functools.partial(_scene_folders, splits[s], s) for s in splits
+        }
+        return SceneCollection(root, name, openers)
+    if found:
+        return SceneCollection(
+            root, name, {"train": functools.partial(_scene_folders, found, None)}, False
+        )
+    return by_split_folder(
+        root, name, find, lambda paths, limit: _scene_folders(paths, None, limit)
+    )
+
+
+def _scene_folders(paths: Sequence[Path], split: str | None, limit: int | None) -> SceneSource:
+    return SceneFolders(paths, split)
+
+
+def _splits_of_views(paths: list[Path]) -> dict[str, list[Path]]:
+    """The folders that have views in each split, if every one of them divides its views."""
+    folders: dict[str, list[Path]] = {split: [] for split in manifest.SPLITS}
+    for path in paths:
+        scene = recognise(path)
+        if not (splits := scene and scene.splits()):
+            return {}
+        for split in splits:
+            folders[split].append(path)
+    return {split: found for split, found in folders.items() if found}
+
+
+def comes_with_meshes(folder: Path) -> bool:
+    """COLMAP leaves its meshes beside the pictures, and that does not make them a shape's."""
+    return folder.is_dir() and bool(colmap.find(folder)) and not transforms_json.find(folder)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from data_pipelines.formats import meshes, scene_folders
+from data_pipelines.formats import meshes, photos, scene_folders
 from data_pipelines.records import manifest
 from run_harness import files
 from run_harness.errors import reading
@@ -61,6 +61,17 @@ def find(root: Path) -> list[ShapeFile]:
     if (root / "ShapeNetRendering").is_dir():
         return list(_r2n2(root))
     return list(_walk(root, root, None, None))
+
+
+def recognises(path: Path) -> bool:
+    """Tells whether a path is a mesh, or holds shapes. Point clouds beside views are none."""
+    if path.is_file():
+        return path.suffix.lower() in meshes.SUFFIXES
+    found = find(path)
+    if not all(is_point_cloud(each.path) for each in found):
+        return True
+    has_views = scene_folders.find(path) or manifest.split_folders(path) or photos.recognise(path)
+    return bool(found) and not has_views
 
 
 def is_point_cloud(path: Path) -> bool:

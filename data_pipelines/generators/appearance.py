@@ -11,7 +11,7 @@ from scipy import ndimage
 
 from data_pipelines import cutouts, images
 from data_pipelines.cameras import Cameras
-from data_pipelines.generators.categories.dice import Dice
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.rendering import studio
 from data_pipelines.rendering.studio import Surface
 from data_pipelines.shape import IMAGE_SIZE
@@ -93,7 +93,7 @@ def developed(picture: np.ndarray, random: np.random.Generator, hidden: float = 
 
     With the chance `hidden`, something in front hides a part of the object.
     """
-    dice, image = Dice(random), Image.fromarray(picture)
+    dice, image = Choices(random), Image.fromarray(picture)
     side = image.width
     if dice.chance(0.2):  # The mask takes in some of the background.
         wobble = _grain(dice.count(0, 63))[: side // 8, : side // 8, 0]
@@ -145,7 +145,7 @@ def _grain(number: int) -> np.ndarray:
 @functools.cache
 def _print(number: int) -> np.ndarray:
     """Packaging: panels, spots, stripes and lettering, on a plain ground."""
-    dice = Dice(np.random.default_rng([2, number]))
+    dice = Choices(np.random.default_rng([2, number]))
     palette = [dice.main, dice.second, dice.trim, dice.dark, np.full(3, 0.95), dice.color()]
     inks = [tuple(images.to_bytes(color).tolist()) for color in palette]
     image = Image.new("RGB", (2 * _PRINT_SIDE,) * 2, inks[0])

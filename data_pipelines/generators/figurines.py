@@ -8,7 +8,7 @@ import numpy as np
 import trimesh
 
 from data_pipelines.formats import meshes
-from data_pipelines.generators.categories.dice import pair
+from data_pipelines.generators.categories.blocks import pair
 from data_pipelines.geometry import mesh, surfaces
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.solids import ball, blob, lathe, tube

@@ -36,11 +36,7 @@ _ARTISTS_SHARE = 0.22
 _PRINTED = {"carton": 0.75, "can": 0.8, "bottle": 0.6, "fruit": 0.5}
 _DRAWN_SIDE = 176
 
-CAMERA_RANGES = {
-    "distance": [0.92, 3.37],
-    "elevation": [-8.0, 70.0],
-    "fov": [18.0, 60.0],
-}
+CAMERA_RANGES = {"distance": [0.92, 3.37], "elevation": [-8.0, 70.0], "fov": [18.0, 60.0]}
 
 
 @dataclasses.dataclass(frozen=True)

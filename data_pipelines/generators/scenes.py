@@ -8,8 +8,7 @@ import numpy as np
 
 from data_pipelines.generators.layouts import LAYOUTS, pool
 from data_pipelines.generators.settings import SceneSettings
-from data_pipelines.records import builder, manifest
-from data_pipelines.records import scenes as scene_records
+from data_pipelines.records import builder, manifest, scenes as scene_records
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.scene import Scene
 from run_harness.errors import UserError

@@ -7,8 +7,7 @@ import numpy as np
 
 from data_pipelines.generators.categories import ASSEMBLY, MAKERS, draw_shape
 from data_pipelines.generators.settings import GENERATED_SHAPES, ShapeSettings
-from data_pipelines.records import builder, manifest
-from data_pipelines.records import shapes as shape_records
+from data_pipelines.records import builder, manifest, shapes as shape_records
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.shape import CATEGORIES, Shape
 from data_pipelines.shape_conversion import convert_shapes, find_shapes, read_shape

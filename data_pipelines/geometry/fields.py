@@ -42,10 +42,8 @@ class Field:
 
     def resampled(self, lattice: "Field") -> "Field":
         """Interpolates at the points of another lattice."""
-        scale, offset = (
-            lattice.spacing / self.spacing,
-            (lattice.corner - self.corner) / self.spacing,
-        )
+        scale = lattice.spacing / self.spacing
+        offset = (lattice.corner - self.corner) / self.spacing
         shape = lattice.values.shape
         return lattice.holding(
             ndimage.affine_transform(self.values, [scale] * 3, offset, shape, order=1, cval=EMPTY)

@@ -108,13 +108,17 @@ def coarsened(logits: tf.Tensor, resolution: int) -> tf.Tensor:
     return tf.reduce_max(tf.reshape(logits, [size // block, block] * 3), [1, 3, 5])
 
 
+def interpolation(old: int, new: int) -> np.ndarray:
+    """The [old, new] matrix that interpolates linearly between evenly spaced cells."""
+    places = np.clip(_centres(new) * old - 0.5, 0, old - 1)
+    return np.maximum(1 - np.abs(np.arange(old)[:, None] - places), 0).astype(np.float32)
+
+
 def resize(values: tf.Tensor, resolution: int) -> tf.Tensor:
     """Resamples [batch, n, n, n] trilinearly, one axis at a time, which is far quicker."""
     size = values.shape[-1]
     if size == resolution:
         return values
-    places = np.clip(_centres(resolution) * size - 0.5, 0, size - 1)
-    weights = np.maximum(1 - np.abs(np.arange(size)[:, None] - places), 0).astype(np.float32)
     for _ in range(3):
-        values = tf.tensordot(values, weights, [[1], [0]])
+        values = tf.tensordot(values, interpolation(size, resolution), [[1], [0]])
     return values

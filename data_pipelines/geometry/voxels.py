@@ -25,6 +25,10 @@ def voxelize(
 ) -> np.ndarray:
     """Returns the boolean [x, y, z] grid of a mesh that is already in the cube.
 
+    >>> corners = np.array([[-0.4, -0.4, 0.1], [0.4, -0.4, 0.1], [-0.4, 0.4, 0.1]])
+    >>> print(data_pipelines.voxelize(corners, np.array([[0, 1, 2]]), 4).sum((0, 1)) > 0)
+    [False False  True False]
+
     The surface is every voxel that a face touches at all, so a face on a boundary marks the voxels
     on both sides. A face with no area marks what its segment or point touches. The faces'
     orientation, order and repetition do not matter, and what lies outside the cube is ignored.

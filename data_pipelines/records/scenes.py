@@ -1,6 +1,7 @@
 """Scenes as records of our datasets."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from data_pipelines import cameras, images
 from data_pipelines.records import manifest
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.scene import Scene, SceneSource, ViewPicker
+from data_pipelines.scene_collections import SceneCollection
 from run_harness.errors import reading
 
 
@@ -67,3 +69,12 @@ class SceneRecords(SceneSource):
                 viewpoints=features["viewpoints"].reshape(count, -1)[views],
                 **known,
             ).resized(size)
+
+
+def find_scenes(root: Path) -> SceneCollection | None:
+    """Recognises one of our own datasets."""
+    if not manifest.is_dataset(root):
+        return None
+    counts = manifest.read(root, "scenes")["counts"]
+    splits = [split for split in counts if counts[split]]
+    return SceneCollection(root, "dataset", {s: partial(SceneRecords, root, s) for s in splits})

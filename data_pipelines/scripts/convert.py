@@ -10,6 +10,7 @@ Shapes: ShapeNetCore, ModelNet, 3D-R2N2, folders of meshes, or posed pictures wi
 import logging
 from pathlib import Path
 
+import data_pipelines
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.records.builder import Job
 from run_harness import cli
@@ -29,17 +30,17 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags, source: str) -> None:
-    from data_pipelines.inspection import kind_of
-    from data_pipelines.scene_conversion import convert_scenes
-    from data_pipelines.shape_conversion import convert_shapes
+    from data_pipelines.recognition import kind_of
 
     job, given = Job(**cli.given_settings(flags, Job)), cli.given_settings(flags, ShapeSettings)
     if choose("--kind", flags.kind or kind_of(Path(source)), {"shapes": True, "scenes": False}):
         require(flags.size in (None, 128), "Pictures of shapes are always 128². Leave out --size.")
         if flags.normalize:
             logging.getLogger(__name__).warning("--normalize has no effect on shapes.")
-        convert_shapes(source, flags.out, ShapeSettings(**given), job, flags.split_file)
+        data_pipelines.convert_shapes(
+            source, flags.out, ShapeSettings(**given), job, flags.split_file
+        )
     else:
         unused = ", ".join(f"--{name}" for name in [*given, "split_file"] if flags[name].present)
         require(not unused, f"{source} holds scenes. Leave out what is for shapes: {unused}.")
-        convert_scenes(source, flags.out, flags.size, flags.normalize, job)
+        data_pipelines.convert_scenes(source, flags.out, flags.size, flags.normalize, job)

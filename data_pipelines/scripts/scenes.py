@@ -7,6 +7,7 @@ Flags change the preset's settings. If the build is stopped, the same command re
 
 import dataclasses
 
+import data_pipelines
 from data_pipelines.generators.settings import SCENE_PRESETS, SceneSettings
 from data_pipelines.records.builder import Job
 from run_harness import cli
@@ -21,8 +22,6 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from data_pipelines.generators.scenes import generate_scenes
-
     preset = choose("preset", flags.preset, SCENE_PRESETS)
     settings = dataclasses.replace(preset, **cli.given_settings(flags, SceneSettings))
-    generate_scenes(flags.out, settings, Job(**cli.given_settings(flags, Job)))
+    data_pipelines.generate_scenes(flags.out, settings, Job(**cli.given_settings(flags, Job)))

@@ -6,6 +6,7 @@ Without --meshes it generates shapes in 13 categories. If the build is stopped, 
 resumes it. Each split has up to 10,000,000 shapes.
 """
 
+import data_pipelines
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.records.builder import Job
 from run_harness import cli
@@ -21,13 +22,10 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from data_pipelines.generators.shapes import generate_shapes
-    from data_pipelines.shape_conversion import convert_shapes
-
     settings = ShapeSettings(**cli.given_settings(flags, ShapeSettings))
     job = Job(**cli.given_settings(flags, Job))
     if flags.meshes:
-        convert_shapes(flags.meshes, flags.out, settings, job, flags.split_file)
+        data_pipelines.convert_shapes(flags.meshes, flags.out, settings, job, flags.split_file)
     else:
         require(not (flags.split_file or flags.up), "--split_file and --up need --meshes.")
-        generate_shapes(flags.out, settings, job)
+        data_pipelines.generate_shapes(flags.out, settings, job)

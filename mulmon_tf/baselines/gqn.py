@@ -11,6 +11,7 @@ from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, Wrap, j
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts.beliefs import tfd
 from mulmon_tf.scene_model import SceneModel, variance
+from mulmon_tf.variants import gqn
 from run_harness.errors import require
 from run_harness.trainable import Tensors
 
@@ -25,8 +26,7 @@ class GQN(SceneModel):
     and `uncertainty` samples them.
     """
 
-    title = "GQN"
-    finds_objects = False
+    title, finds_objects = gqn.title, gqn.finds_objects
 
     def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)

@@ -3,6 +3,7 @@
 import logging
 from typing import TYPE_CHECKING
 
+from mulmon_tf.runs import RUNS
 from run_harness import cli
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ _LOG = logging.getLogger(__name__)
 
 
 def define_observer(flags: cli.Flags) -> None:
-    cli.define(flags, "run", str, "The run folder. Defaults to the model in the package.")
+    RUNS.define_choice(flags)
     cli.define(flags, "seed", int, "With the same seed, the result repeats exactly.", 0)
     cli.define(flags, "num_slots", int, "K, if not as trained; up to 64.")
     cli.define(flags, "num_steps", int, "L, if not as trained; up to 1,000.")
@@ -22,11 +23,9 @@ def define_observer(flags: cli.Flags) -> None:
 
 def observer(flags: cli.Flags) -> "Observer":
     from mulmon_tf.online import Observer
-    from mulmon_tf.runs import load
 
-    return Observer(
-        load(flags.run), flags.num_slots, flags.num_steps, flags.information_gain, flags.seed
-    )
+    model = RUNS.load_choice(flags)
+    return Observer(model, flags.num_slots, flags.num_steps, flags.information_gain, flags.seed)
 
 
 def scored_split(flags: cli.Flags, data: str, max_views: int = 0) -> tuple[str, "SceneSource"]:

@@ -5,6 +5,8 @@ mulmon demo --out=DIR
 
 from pathlib import Path
 
+import data_pipelines
+import mulmon_tf
 from mulmon_tf.scripts import common
 from run_harness import cli
 
@@ -15,12 +17,10 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from data_pipelines.scene_sources import open_scenes
     from mulmon_tf import originals
-    from mulmon_tf.reports import infer
 
-    source = open_scenes(Path(__file__).parents[1] / "samples" / "tabletop")
+    source = data_pipelines.open_scenes(Path(__file__).parents[1] / "samples" / "tabletop")
     scene = source.read(0)
     pictures = originals.of_source(source, 0, scene)
-    infer(common.observer(flags), scene, flags.out, views=range(5), pictures=pictures)
+    mulmon_tf.infer(common.observer(flags), scene, flags.out, views=range(5), pictures=pictures)
     cli.announce(flags.out, "index.html")

@@ -7,6 +7,7 @@ Under "baselines" are the scores of guesses that need no model.
 
 import contextlib
 
+import mulmon_tf
 from mulmon_tf.scripts import common
 from run_harness import cli, files
 from run_harness.errors import require
@@ -25,8 +26,6 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from mulmon_tf.evaluation import evaluate
-
     require(
         not (flags.views and flags["observed"].present), "Give --observed or --views, not both."
     )
@@ -35,5 +34,7 @@ def run(flags: cli.Flags) -> None:
     if not (observer.model.relates_views or flags.views or flags["observed"].present):
         observed = min(observed, len(source.read(0)))
     with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
-        summary = evaluate(observer, source, observed, out, flags.normalize, {"split": split})
+        summary = mulmon_tf.evaluate(
+            observer, source, observed, out, flags.normalize, {"split": split}
+        )
     cli.print_json(summary)

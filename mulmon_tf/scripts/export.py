@@ -3,6 +3,7 @@
 mulmon export --out=DIR [--run=DIR]
 """
 
+import mulmon_tf
 from mulmon_tf.scripts import common
 from run_harness import cli
 
@@ -13,6 +14,4 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from mulmon_tf.serving import export
-
-    cli.announce(export(common.observer(flags), flags.out))
+    cli.announce(mulmon_tf.export(common.observer(flags), flags.out))

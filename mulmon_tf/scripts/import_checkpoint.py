@@ -3,6 +3,7 @@
 mulmon import CHECKPOINT.pth --run=DIR
 """
 
+import mulmon_tf
 from run_harness import cli
 
 
@@ -12,7 +13,5 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags, checkpoint: str) -> None:
-    from mulmon_tf.torch_import import import_checkpoint
-
-    import_checkpoint(checkpoint, flags.run, flags.num_slots)
+    mulmon_tf.import_checkpoint(checkpoint, flags.run, flags.num_slots)
     cli.announce(flags.run)

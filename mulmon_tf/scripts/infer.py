@@ -6,6 +6,7 @@ SCENE is a capture (pictures with cameras of any format, photos alone, or a vide
 scenes, of which --split and --index choose one.
 """
 
+import mulmon_tf
 from mulmon_tf.scripts import common
 from run_harness import cli, files
 from run_harness.errors import require
@@ -23,7 +24,6 @@ def define(flags: cli.Flags) -> None:
 def run(flags: cli.Flags, scene: str) -> None:
     from data_pipelines.scene_sources import find_scenes
     from mulmon_tf import originals
-    from mulmon_tf.reports import infer
 
     files.require_vacant(flags.out)
     collection = find_scenes(scene)
@@ -34,5 +34,5 @@ def run(flags: cli.Flags, scene: str) -> None:
     observer = common.observer(flags)
     chosen = source.read(flags.index, size=observer.config.image_size)
     pictures = originals.of_source(source, flags.index, chosen)
-    infer(observer, chosen, flags.out, flags.views, flags.normalize, pictures)
+    mulmon_tf.infer(observer, chosen, flags.out, flags.views, flags.normalize, pictures)
     cli.announce(flags.out, "index.html")

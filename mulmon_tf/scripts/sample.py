@@ -3,6 +3,7 @@
 mulmon sample --out=DIR [--run=DIR] [--count=8]
 """
 
+import mulmon_tf
 from mulmon_tf.scripts import common
 from run_harness import cli
 from run_harness.errors import require
@@ -15,8 +16,6 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from mulmon_tf.reports import sample
-
     require(1 <= flags.count <= 400, "--count must be in 1..400.")
-    sample(common.observer(flags), flags.out, flags.count)
+    mulmon_tf.sample(common.observer(flags), flags.out, flags.count)
     cli.announce(flags.out, "samples.png")

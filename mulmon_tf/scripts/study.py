@@ -9,6 +9,7 @@ next-view. Repeat --run or --data to compare several.
 from collections.abc import Sequence
 from pathlib import Path
 
+import mulmon_tf
 from mulmon_tf.scripts import common
 from run_harness import cli
 
@@ -24,14 +25,11 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags, name: str) -> None:
-    from mulmon_tf.runs import load
-    from mulmon_tf.studies.runner import study
-
     datasets = {
         label: common.scored_split(flags, path)[1] for label, path in _labelled(flags.data).items()
     }
-    models = {label: load(path) for label, path in _labelled(flags.run).items()}
-    study(name, models, datasets, flags.out, flags.seeds, flags.observed)
+    models = {label: mulmon_tf.load(path) for label, path in _labelled(flags.run).items()}
+    mulmon_tf.study(name, models, datasets, flags.out, flags.seeds, flags.observed)
     cli.announce(flags.out, f"{name}.png")
 
 

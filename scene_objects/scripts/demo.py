@@ -6,6 +6,7 @@ scene-objects demo --out=DIR
 import tempfile
 from pathlib import Path
 
+import scene_objects
 from run_harness import cli, files
 
 
@@ -14,11 +15,8 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from scene_objects.outputs import extract_files
-    from scene_objects.tables import generate_table
-
     files.require_vacant(flags.out)
     with tempfile.TemporaryDirectory() as folder:
-        generate_table(folder)
-        extract_files(Path(folder, "capture"), flags.out)
+        scene_objects.generate_table(folder)
+        scene_objects.extract_files(Path(folder, "capture"), flags.out)
     cli.announce(flags.out, "index.html")

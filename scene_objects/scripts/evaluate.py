@@ -3,6 +3,7 @@
 scene-objects evaluate RESULT --truth=DIR
 """
 
+import scene_objects
 from run_harness import cli
 
 USES_TENSORFLOW = False
@@ -14,6 +15,4 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags, result: str) -> None:
-    from scene_objects.evaluation import evaluate
-
-    cli.print_json(evaluate(result, flags.truth, flags.millimetres))
+    cli.print_json(scene_objects.evaluate(result, flags.truth, flags.millimetres))

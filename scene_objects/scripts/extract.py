@@ -6,6 +6,7 @@ CAPTURE is a folder of photos, a video, a nerfstudio or instant-ngp folder, a CO
 scene or a TUM sequence. Everything is written in its own frame and unit.
 """
 
+import scene_objects
 from run_harness import cli
 from scene_objects.settings import Settings
 
@@ -16,7 +17,5 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags, capture: str) -> None:
-    from scene_objects.outputs import extract_files
-
-    extract_files(capture, flags.out, Settings(**cli.given_settings(flags, Settings)))
+    scene_objects.extract_files(capture, flags.out, Settings(**cli.given_settings(flags, Settings)))
     cli.announce(flags.out, "index.html")

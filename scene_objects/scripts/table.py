@@ -3,6 +3,7 @@
 scene-objects table --out=DIR [--objects=N --views=V --arc=DEGREES --gap=METRES --plain --seed=S]
 """
 
+import scene_objects
 from run_harness import cli
 from scene_objects.settings import TableSettings
 
@@ -15,7 +16,7 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from scene_objects.tables import generate_table
-
-    generate_table(flags.out, TableSettings(**cli.given_settings(flags, TableSettings)))
+    scene_objects.generate_table(
+        flags.out, TableSettings(**cli.given_settings(flags, TableSettings))
+    )
     cli.announce(flags.out, "capture")

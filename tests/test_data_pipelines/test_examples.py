@@ -5,8 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from PIL import Image
 
 from data_pipelines import SceneExamples, ShapeExamples, ShapeRecords, open_scenes

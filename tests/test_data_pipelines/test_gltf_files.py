@@ -10,8 +10,7 @@ import meshopt
 import numpy as np
 import pytest
 import trimesh
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from mesh_files import (
     BLUE,
     GREEN,

@@ -8,8 +8,7 @@ import h5py
 import numpy as np
 import pytest
 import tensorflow as tf
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from PIL import Image
 
 from data_pipelines import Cameras, open_scenes, viewpoints

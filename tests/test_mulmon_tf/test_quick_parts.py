@@ -6,15 +6,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import tensorflow_probability as tfp
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from data_pipelines import Cameras
 from mulmon_tf import ModelConfig, MulMON, Observer
-from mulmon_tf.parts import placed_slots as placed
-from mulmon_tf.parts.census import Census
 from mulmon_tf.parts.interfaces import Decoded
 from mulmon_tf.parts.likelihoods import PixelMixture
+from mulmon_tf.parts.quick import placed_slots as placed
+from mulmon_tf.parts.quick.running_gaussian import RunningGaussian
 
 
 @pytest.fixture(scope="module")
@@ -82,14 +81,14 @@ def test_the_pixel_mixture_is_tfps():
     )
 
 
-def test_the_census_draws_the_gaussian_of_what_has_weight():
-    random, census = np.random.default_rng(0), Census(3)
+def test_the_gaussian_draws_the_gaussian_of_what_has_weight():
+    random, gaussian = np.random.default_rng(0), RunningGaussian(3)
     latents = np.float32(random.normal(size=(50, 4, 3)) @ random.normal(size=(3, 3)) + [1, -2, 0])
     counted = random.random((50, 4)) < 0.5
     for _ in range(20):
-        census.count(latents, np.float32(counted[..., None]))
-    mean = census.draw(np.zeros(3))
-    factor = census.draw(np.eye(3)) - mean
+        gaussian.count(latents, np.float32(counted[..., None]))
+    mean = gaussian.draw(np.zeros(3))
+    factor = gaussian.draw(np.eye(3)) - mean
     np.testing.assert_allclose(mean, latents[counted].mean(0), atol=0.01)
     np.testing.assert_allclose(factor.T @ factor, np.cov(latents[counted].T, bias=True), atol=0.01)
 

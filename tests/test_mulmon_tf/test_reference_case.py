@@ -8,7 +8,8 @@ import tensorflow as tf
 
 from mulmon_tf import inference, torch_import
 from mulmon_tf.model import MulMON
-from mulmon_tf.parts import beliefs, lstm_refiner
+from mulmon_tf.parts import beliefs
+from mulmon_tf.parts.published import lstm_refiner
 
 
 @pytest.fixture(scope="module")

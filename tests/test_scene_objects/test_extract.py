@@ -10,16 +10,7 @@ import trimesh
 
 import scene_objects
 from data_pipelines import images
-from scene_objects import Settings, TableSettings
-
-
-@pytest.fixture(scope="module")
-def table(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tables") / "one"
-    scene_objects.generate_table(
-        folder, TableSettings(objects=2, views=12, width=160, gap=0.04, seed=1)
-    )
-    return folder
+from scene_objects import Settings
 
 
 def test_extract_writes_each_object_in_the_captures_frame(command, table, tmp_path):

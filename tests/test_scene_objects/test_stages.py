@@ -5,8 +5,7 @@ import dataclasses
 import mujoco
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 

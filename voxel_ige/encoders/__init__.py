@@ -1,20 +1,66 @@
-"""Image encoders. Each takes [batch, 128, 128, 3] in 0..1, and gives maps of side 4 to 64."""
+"""Image encoders, each as one record that needs no TensorFlow."""
 
-import keras
+import dataclasses
+from typing import TYPE_CHECKING
 
-from voxel_ige.configs import ModelConfig
-from voxel_ige.encoders import inception, mobilenet, resnet
+from run_harness.registry import Reference, Registry, resolved
+
+if TYPE_CHECKING:
+    import keras
+
+    from voxel_ige.configs import ModelConfig
 
 
-def build(config: ModelConfig) -> keras.Model:
+@dataclasses.dataclass(frozen=True)
+class Encoder:
+    """A network that takes [batch, 128, 128, 3] in 0..1, and gives five maps of side 4 to 64.
+
+    Attributes:
+        name: For --encoder.
+        network: Makes it, as a functional `keras.Model`.
+        has_width: Whether that takes `ModelConfig.channels`, so that --width applies.
+        imagenet: The Hugging Face repository and revision of its weights, if it has any.
+        read_weights: Takes the network, and the path of those weights or of a user's.
+    """
+
+    name: str
+    network: Reference
+    has_width: bool = False
+    imagenet: tuple[str, str] | None = None
+    read_weights: Reference = "voxel_ige.encoders.weights:read_timm"
+
+
+ENCODERS = Registry(
+    "--encoder",
+    "voxel_ige.encoders",
+    Encoder(
+        "mobilenet-v2",
+        "voxel_ige.encoders.mobilenet:mobilenet_v2",
+        imagenet=("timm/mobilenetv2_100.ra_in1k", "5afa12513b048c79b9147a5d210e9bdc50035481"),
+        read_weights="voxel_ige.encoders.mobilenet:read_weights",
+    ),
+    Encoder(
+        "inception-v4",
+        "voxel_ige.encoders.inception:inception_v4",
+        imagenet=("timm/inception_v4.tf_in1k", "ad5d294cda312745a9afa433e45d9ccd956a1548"),
+    ),
+    Encoder(
+        "resnet-18",
+        "voxel_ige.encoders.resnet:resnet_18",
+        imagenet=("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf"),
+    ),
+    Encoder("small", "voxel_ige.encoders.resnet:small", has_width=True),
+)
+register_encoder = ENCODERS.register
+
+
+def build(config: "ModelConfig") -> "keras.Model":
     """Makes the config's encoder, with random weights."""
-    makers = {
-        "mobilenet-v2": mobilenet.mobilenet_v2,
-        "inception-v4": inception.inception_v4,
-        "resnet-18": resnet.resnet_18,
-        "small": lambda: resnet.small(config.channels),
-    }
-    encoder = makers[config.encoder]()
+    import keras
+
+    record = ENCODERS.choose(config.encoder)
+    make = resolved(record.network)
+    encoder = make(config.channels) if record.has_width else make()
     if config.frozen_stages:
         # MobileNetV2's layers are in a model of their own.
         trunk = encoder.layers[-1] if isinstance(encoder.layers[-1], keras.Model) else encoder

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import keras
 import numpy as np
+import safetensors.numpy
 
 from data_pipelines.shape import IMAGE_SIZE
 from voxel_ige.encoders.resnet import IMAGENET_DEVIATION, IMAGENET_MEAN
@@ -35,6 +36,15 @@ def tapped(network: keras.Model) -> keras.Model:
 def mobilenet_v2() -> keras.Model:
     pictures = keras.Input((IMAGE_SIZE, IMAGE_SIZE, 3))
     return keras.Model(pictures, tapped(application())(keras.layers.Rescaling(2, -1)(pictures)))
+
+
+def read_weights(encoder: keras.Model, source: str) -> None:
+    """From timm's `.safetensors`, or Keras's own "no_top" file."""
+    trunk = encoder.get_layer("trunk")
+    if source.lower().endswith(".safetensors"):
+        load_timm(trunk, safetensors.numpy.load_file(source))
+    else:
+        trunk.set_weights(tapped(application(source)).get_weights())
 
 
 def load_timm(network: keras.Model, arrays: Mapping[str, np.ndarray]) -> None:

@@ -5,6 +5,7 @@ voxel-ige demo --out=DIR
 
 from pathlib import Path
 
+import voxel_ige
 from run_harness import cli
 
 
@@ -13,8 +14,7 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from voxel_ige.batch import reconstruct_files
     from voxel_ige.runs import load
 
-    reconstruct_files(load(), [Path(__file__).parents[1] / "samples"], flags.out)
+    voxel_ige.reconstruct_files(load(), [Path(__file__).parents[1] / "samples"], flags.out)
     cli.announce(flags.out, "index.html")

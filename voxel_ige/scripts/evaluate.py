@@ -13,14 +13,15 @@ import sys
 from pathlib import Path
 from typing import Any
 
+import data_pipelines
 from run_harness import cli, files
-from voxel_ige.scripts import common
+from voxel_ige.runs import RUNS
 
 _LOG = logging.getLogger(__name__)
 
 
 def define(flags: cli.Flags) -> None:
-    common.define_model(flags)
+    RUNS.define_choice(flags)
     cli.define(flags, "data", str, "A dataset of shapes, or pictures and meshes.", required=True)
     cli.define(flags, "split", str, "train, validation or test.", "test")
     cli.define(flags, "resolution", int, "Score after resampling to this.")
@@ -36,7 +37,9 @@ def run(flags: cli.Flags) -> None:
     pairs = photo_evaluation.find_pairs(flags.data)[: flags.max_shapes or None]
     with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
         if pairs:
-            summary = photo_evaluation.evaluate_photos(common.model(flags), pairs, flags.up, out)
+            summary = photo_evaluation.evaluate_photos(
+                RUNS.load_choice(flags), pairs, flags.up, out
+            )
         else:
             summary = _on_dataset(flags, out)
     cli.print_json(summary)
@@ -44,7 +47,6 @@ def run(flags: cli.Flags) -> None:
 
 def _on_dataset(flags: cli.Flags, out: Path | None) -> dict[str, Any]:
     from data_pipelines.records import manifest
-    from data_pipelines.records.shapes import ShapeRecords
     from voxel_ige.evaluation import evaluate, table
 
     split = flags.split
@@ -53,8 +55,8 @@ def _on_dataset(flags: cli.Flags, out: Path | None) -> dict[str, Any]:
         split = next((name for name in ("test", "validation", "train") if counts[name]), split)
     if split != flags.split:
         _LOG.warning("%s has no test split, so its %s shapes are scored.", flags.data, split)
-    source = ShapeRecords(flags.data, split, flags.max_shapes or None)
-    summary = evaluate(common.model(flags), source, flags.resolution, flags.max_views, out)
+    source = data_pipelines.ShapeRecords(flags.data, split, flags.max_shapes or None)
+    summary = evaluate(RUNS.load_choice(flags), source, flags.resolution, flags.max_views, out)
     rows = table(summary)
     for name, *cells in [list(rows[0]), *(row.values() for row in rows)]:
         print(f"{name:<14}" + "".join(f"{cell:>8}" for cell in cells), file=sys.stderr)

@@ -3,16 +3,15 @@
 voxel-ige export --out=DIR [--model=NAME | --run=DIR]
 """
 
+import voxel_ige
 from run_harness import cli
-from voxel_ige.scripts import common
+from voxel_ige.runs import RUNS
 
 
 def define(flags: cli.Flags) -> None:
-    common.define_model(flags)
+    RUNS.define_choice(flags)
     cli.define(flags, "out", str, "A new folder, or one with earlier versions.", required=True)
 
 
 def run(flags: cli.Flags) -> None:
-    from voxel_ige.serving import export
-
-    cli.announce(export(common.model(flags), flags.out))
+    cli.announce(voxel_ige.export(RUNS.load_choice(flags), flags.out))

@@ -5,12 +5,9 @@
 Other commands take one with --model=NAME.
 """
 
-import dataclasses
-import textwrap
-
 from run_harness import cli
 from run_harness.errors import choose
-from voxel_ige import shipped
+from voxel_ige.runs import MODELS
 
 USES_TENSORFLOW = False
 
@@ -20,9 +17,6 @@ def define(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags, name: str = "") -> None:
-    for model in [choose("model", name, shipped.MODELS)] if name else shipped.MODELS.values():
-        print(model.name + " (the default)" * (model.name == shipped.DEFAULT))
-        for field, text in list(dataclasses.asdict(model).items())[1:]:
-            label = f"  {field.replace('_', ' ').capitalize():<12}"
-            for line in textwrap.wrap(text, 100, initial_indent=label, subsequent_indent=" " * 14):
-                print(line)
+    for each in [name] if name else MODELS:
+        card = choose("model", each, MODELS).card()
+        print(f"{each} (the default)" if each == next(iter(MODELS)) else each, card, sep="\n")

@@ -7,14 +7,15 @@ An IMAGE may be a folder of them. Each result fills the cube [-0.5, 0.5]³, upri
 the camera on the +x side. With --cameras, all pictures give one shape, in the cameras' own frame.
 """
 
+import voxel_ige
 from run_harness import cli
 from run_harness.errors import require
 from voxel_ige.configs import MeshSettings, ViewSettings
-from voxel_ige.scripts import common
+from voxel_ige.runs import RUNS
 
 
 def define(flags: cli.Flags) -> None:
-    common.define_model(flags)
+    RUNS.define_choice(flags)
     cli.define(flags, "out", str, "A new folder for the results.", required=True)
     cli.define(
         flags, "formats", cli.list_of(str), "obj, ply, stl, glb, off, npy, binvox, h5.", "obj,npy"
@@ -26,9 +27,8 @@ def define(flags: cli.Flags) -> None:
     cli.define_settings(flags, MeshSettings)
 
 
-def run(flags: cli.Flags, *images: str) -> None:
-    from voxel_ige.batch import reconstruct_files
-
+def run(flags: cli.Flags, image: str | None = None, *more: str) -> None:
+    images = [] if image is None else [image, *more]
     require(images or flags.cameras, "Name an image, a folder of them, or --cameras.")
     view = ViewSettings(**cli.given_settings(flags, ViewSettings))
     mesh = MeshSettings(**cli.given_settings(flags, MeshSettings))
@@ -36,8 +36,8 @@ def run(flags: cli.Flags, *images: str) -> None:
         require(
             not flags[name].present, f"--cameras says where each camera is. Leave out --{name}."
         )
-    reconstruct_files(
-        common.model(flags),
+    voxel_ige.reconstruct_files(
+        RUNS.load_choice(flags),
         images,
         flags.out,
         flags.formats,

@@ -16,12 +16,12 @@ from data_pipelines.generators.categories import (
     tableware,
     vehicles,
 )
-from data_pipelines.generators.categories.dice import Dice
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
 
 ASSEMBLY = "assembly"
-MAKERS: dict[str, Callable[[Dice], list[Part]]] = {
+MAKERS: dict[str, Callable[[Choices], list[Part]]] = {
     "plane": vehicles.plane,
     "bench": seating.bench,
     "cabinet": furniture.cabinet,
@@ -56,7 +56,7 @@ ROUND = ("mug", "cup", "bowl", "jug", "bottle", "can", "fruit")
 
 def draw_shape(category: str, random: np.random.Generator) -> list[Part]:
     """Returns a coloured shape, centred, with a bounding-box diagonal of 1."""
-    dice = Dice(random)
+    dice = Choices(random)
     parts = (assemblies.assembly if category == ASSEMBLY else MAKERS[category])(dice)
     stretch = np.exp(random.normal(0, 0.1, 3)) if category not in ROUND else 1.0
     return dice.textured(mesh.normalized([part.scaled(stretch) for part in parts]))

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from data_pipelines.generators.categories.dice import (
-    Dice,
+from data_pipelines.generators.categories.blocks import (
     pair,
     plate,
     prism,
@@ -14,11 +13,12 @@ from data_pipelines.generators.categories.dice import (
     support,
     tilted,
 )
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.geometry import solids
 from data_pipelines.geometry.mesh import Part
 
 
-def monitor(dice: Dice) -> list[Part]:
+def monitor(dice: Choices) -> list[Part]:
     half, thick, rim = 0.5 / dice(1.0, 2.2), dice.scale(0.015, 0.12), dice(0.015, 0.07)
     floor = dice.pick(0, dice(0.03, 0.12), dice(0.1, 0.35))
     top = floor + 2 * half
@@ -49,7 +49,7 @@ def monitor(dice: Dice) -> list[Part]:
     return [*parts, neck, foot]
 
 
-def speaker(dice: Dice) -> list[Part]:
+def speaker(dice: Choices) -> list[Part]:
     x, y, height = dice.scale(0.08, 0.35), dice.scale(0.1, 0.55), dice.scale(0.2, 1.5)
     style = dice.pick("box", "box", "box", "soft", "drum", "wedge", "vase")
     if style == "vase":
@@ -92,7 +92,7 @@ def speaker(dice: Dice) -> list[Part]:
     return pair(*shifted(parts, y=max(x, y) * dice(1.2, 2))) if dice.chance(0.12) else parts
 
 
-def _keys(dice: Dice, x: float, y: float, low: float, high: float) -> list[Part]:
+def _keys(dice: Choices, x: float, y: float, low: float, high: float) -> list[Part]:
     step = (high - low) / 4
     return [
         slab(
@@ -106,7 +106,7 @@ def _keys(dice: Dice, x: float, y: float, low: float, high: float) -> list[Part]
     ]
 
 
-def telephone(dice: Dice) -> list[Part]:
+def telephone(dice: Choices) -> list[Part]:
     style = dice.pick("slate", "slate", "keypad", "keypad", "flip", "cordless", "desk", "desk")
     x, y = dice.scale(0.025, 0.11), dice(0.15, 0.36)
     body = slab((-x, x), y, (0, 1), dice.main, dice.pick(0, dice(0.1, 0.45)))
@@ -153,7 +153,7 @@ def telephone(dice: Dice) -> list[Part]:
     return tilted(parts, dice.pick(0, 0, 90), 0, 0)
 
 
-def rifle(dice: Dice) -> list[Part]:
+def rifle(dice: Choices) -> list[Part]:
     y, z, front = dice(0.015, 0.04), dice(0.025, 0.055), dice(0.1, 0.25)
     muzzle, bore = front + dice.scale(0.08, 0.65), dice(0.008, 0.02)
     parts = [

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from data_pipelines.generators.categories.dice import Dice, pair, rod, spun, support
+from data_pipelines.generators.categories.blocks import pair, rod, spun, support
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.geometry import mesh, solids
 from data_pipelines.geometry.mesh import Part
 
 
-def assembly(dice: Dice) -> list[Part]:
+def assembly(dice: Choices) -> list[Part]:
     """A body of any proportions, and up to five smaller pieces that each touch an earlier one."""
     size = np.array([dice.scale(0.25, 1) for _ in range(3)])
     if dice.chance(0.3):
@@ -24,7 +25,7 @@ def assembly(dice: Dice) -> list[Part]:
     return parts
 
 
-def _attached(dice: Dice, low: np.ndarray, high: np.ndarray) -> list[Part]:
+def _attached(dice: Choices, low: np.ndarray, high: np.ndarray) -> list[Part]:
     """A piece on the top or a side of a box: centred, flush with an edge, or anywhere."""
     axis, span = dice.pick(0, 1, 2, 2), high - low
     size = np.array([dice.pick(each, each * dice(0.1, 1), dice.scale(0.05, 0.6)) for each in span])
@@ -38,7 +39,7 @@ def _attached(dice: Dice, low: np.ndarray, high: np.ndarray) -> list[Part]:
     return pair(*parts) if dice.chance(0.5) else parts
 
 
-def _piece(dice: Dice, size: np.ndarray, color: np.ndarray) -> list[Part]:
+def _piece(dice: Choices, size: np.ndarray, color: np.ndarray) -> list[Part]:
     """One primitive, centred on the origin, that fills a box of this size."""
     make = dice.pick(*[_block] * 5, _tapered, _tapered, _turned, _turned, _cushion, _walls, _sprays)
     parts = make(dice, color)
@@ -49,29 +50,29 @@ def _piece(dice: Dice, size: np.ndarray, color: np.ndarray) -> list[Part]:
     return [part.moved(-(low + high) / 2).scaled(size / (high - low)) for part in parts]
 
 
-def _block(dice: Dice, color: np.ndarray) -> list[Part]:
+def _block(dice: Choices, color: np.ndarray) -> list[Part]:
     section = dice.pick(solids.outline(4), solids.outline(4), solids.outline(16, dice(3, 8)))
     return [solids.extrude(section, [0, 1]).painted(color)]
 
 
-def _tapered(dice: Dice, color: np.ndarray) -> list[Part]:
+def _tapered(dice: Choices, color: np.ndarray) -> list[Part]:
     section = solids.outline(dice.pick(3, 4, 4, 4, 6, 8)) + np.array([dice.pick(0, 1), 0])
     narrow = [dice.pick(1, dice(0.05, 0.9)), dice.pick(1, dice(0.3, 0.9))]
     scales = [(1, 1), (1, 1), narrow][:: dice.pick(1, 1, -1)]
     return [solids.extrude(section, [0, dice(0.05, 0.95), 1], scales).painted(color)]
 
 
-def _turned(dice: Dice, color: np.ndarray) -> list[Part]:
+def _turned(dice: Choices, color: np.ndarray) -> list[Part]:
     count = dice.pick(2, 2, 3, 5)
     profile = [(dice.pick(1, dice(0.2, 1)), height) for height in np.linspace(0, 1, count)]
     return [spun(profile, color, dice.pick(6, 8, 12, 20))]
 
 
-def _cushion(dice: Dice, color: np.ndarray) -> list[Part]:
+def _cushion(dice: Choices, color: np.ndarray) -> list[Part]:
     return [solids.blob([0, 0, 0], [1, 1, 1], dice.scale(2, 6), dice.pick(8, 16)).painted(color)]
 
 
-def _walls(dice: Dice, color: np.ndarray) -> list[Part]:
+def _walls(dice: Choices, color: np.ndarray) -> list[Part]:
     """Some sides of a box: a tray, a frame, an arch or a corner."""
     thick = dice.scale(0.03, 0.25)
     sides = [(0, 0), (1, 0), (0, 1), (1, 1)][: dice.pick(2, 3, 4, 4, 4)]
@@ -83,7 +84,7 @@ def _walls(dice: Dice, color: np.ndarray) -> list[Part]:
     return parts
 
 
-def _sprays(dice: Dice, color: np.ndarray) -> list[Part]:
+def _sprays(dice: Choices, color: np.ndarray) -> list[Part]:
     """Rods that fan out from one point."""
     radius = dice.scale(0.03, 0.15)
     ends = [(dice(-1, 1), dice(-1, 1), dice(0.3, 1.5)) for _ in range(dice.count(2, 7))]

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 from data_pipelines.generators.categories import vehicles
-from data_pipelines.generators.categories.dice import Dice, pair, plate, rod, slab, spun
+from data_pipelines.generators.categories.blocks import pair, plate, rod, slab, spun
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.geometry import mesh, solids
 from data_pipelines.geometry.mesh import Part
 
@@ -20,14 +21,14 @@ def _limb(start: object, end: object, radius: float, color: np.ndarray) -> list[
     return [rod([start, end], [radius, 0.9 * radius], color, 10), _ball(end, radius, color)]
 
 
-def _hammer(dice: Dice) -> list[Part]:
+def _hammer(dice: Choices) -> list[Part]:
     grip, head, reach = dice(0.03, 0.05), dice(0.035, 0.09), dice(0.1, 0.2)
     shaft = rod([(-0.5, 0, 0), (0, 0, 0), (0.45, 0, 0)], [grip, grip, 0.7 * grip], dice.main, 10)
     bar = [(0.45, -reach, 0), (0.46, 0, 0), (0.45 - dice(0, 0.1), reach, 0)]
     return [shaft, rod(bar, [head, head, head * dice(0.2, 1)], dice.second, dice.pick(4, 10), 2)]
 
 
-def _screwdriver(dice: Dice) -> list[Part]:
+def _screwdriver(dice: Choices) -> list[Part]:
     """Or a pen, a brush, a knife or a spoon."""
     joint, grip = dice(-0.15, 0.3), dice(0.025, 0.08)
     path = [(x, 0, 0) for x in (-0.5, -0.46, joint - 0.05, joint)]
@@ -42,9 +43,12 @@ def _screwdriver(dice: Dice) -> list[Part]:
     return [part.scaled([1, 1, depth]) for part in parts]
 
 
-def _pliers(dice: Dice) -> list[Part]:
+def _pliers(dice: Choices) -> list[Part]:
     """Or a clamp, scissors or a spanner."""
-    pivot, spread, jaw, thick = dice(-0.05, 0.25), dice(0.08, 0.35), dice(0, 0.2), dice(0.02, 0.06)
+    pivot = dice(-0.05, 0.25)
+    spread = dice(0.08, 0.35)
+    jaw = dice(0, 0.2)
+    thick = dice(0.02, 0.06)
     arm = [(-0.5, spread, 0), (-0.25, spread * dice(0.6, 1.1), 0), (pivot, 0.03, 0)]
     arm += [((pivot + 0.5) / 2, jaw + 0.02, 0), (0.5, jaw * dice(0, 0.5), 0)]
     parts = pair(rod(arm, thick * np.array([0.7, 1, 1.2, 1, 0.6]), dice.main, dice.pick(4, 8), 3))
@@ -55,7 +59,7 @@ def _pliers(dice: Dice) -> list[Part]:
     return [part.scaled([1, 1, depth]) for part in parts]
 
 
-def _drill(dice: Dice) -> list[Part]:
+def _drill(dice: Choices) -> list[Part]:
     barrel, height = dice(0.1, 0.17), dice(0.5, 0.8)
     path = [(x, 0, height) for x in (-0.35, -0.3, 0.25, 0.3, 0.5)]
     parts = [
@@ -66,12 +70,12 @@ def _drill(dice: Dice) -> list[Part]:
     return [part.turned("x", 90) for part in parts] if dice.chance(0.5) else parts
 
 
-def tool(dice: Dice) -> list[Part]:
+def tool(dice: Choices) -> list[Part]:
     """Most lie flat, as they would on a bench."""
     return dice.pick(_hammer, _screwdriver, _screwdriver, _pliers, _pliers, _drill)(dice)
 
 
-def _head(dice: Dice, x: float, z: float, radius: float, squareness: float = 2.0) -> list[Part]:
+def _head(dice: Choices, x: float, z: float, radius: float, squareness: float = 2.0) -> list[Part]:
     parts = [_ball((0, 0, 0), (1, dice(0.9, 1.15), dice(0.85, 1.1)), dice.main, squareness)]
     parts += pair(_ball((0.83, 0.42, 0.25), 0.11, dice.dark * 0.4))
     if dice.chance(0.75):
@@ -83,7 +87,7 @@ def _head(dice: Dice, x: float, z: float, radius: float, squareness: float = 2.0
     return [part.turned("z", turn).scaled(radius).moved([x, 0, z]) for part in parts]
 
 
-def _doll(dice: Dice) -> list[Part]:
+def _doll(dice: Choices) -> list[Part]:
     """A bear or a robot, sitting or standing."""
     square = dice.pick(2, 2, dice(2.5, 8))
     width, tall, limb = dice(0.25, 0.42), dice(0.35, 0.5), dice(0.09, 0.19)
@@ -97,10 +101,8 @@ def _doll(dice: Dice) -> list[Part]:
     )
     parts += pair(*_limb((0, 0.9 * width, 1.5 * tall), hand, 0.85 * limb, dice.second))
     hip = (0, 0.55 * width, limb)
-    sitting, standing = (
-        (dice(0.35, 0.6), width * dice(0.8, 1.4), limb),
-        (0, 0.7 * width, -dice(0, 0.7)),
-    )
+    sitting = (dice(0.35, 0.6), width * dice(0.8, 1.4), limb)
+    standing = (0, 0.7 * width, -dice(0, 0.7))
     foot = dice.pick(sitting, standing)
     sole = _ball(
         np.add(foot, [0.06, 0, 0]), (1.4 * limb, 1.1 * limb, 1.1 * limb), dice.trim, square
@@ -108,7 +110,7 @@ def _doll(dice: Dice) -> list[Part]:
     return [*parts, *pair(*_limb(hip, foot, limb, dice.second), sole)]
 
 
-def _bird(dice: Dice) -> list[Part]:
+def _bird(dice: Choices) -> list[Part]:
     width, tall, head = dice(0.33, 0.48), dice(0.26, 0.42), dice(0.22, 0.36)
     tail = [(-0.2, 0, tall), (-0.45, 0, 1.3 * tall), (-dice(0.5, 0.7), 0, tall * dice(1.5, 2.3))]
     return [
@@ -119,8 +121,11 @@ def _bird(dice: Dice) -> list[Part]:
     ]
 
 
-def _beast(dice: Dice) -> list[Part]:
-    girth, legs, thick, head = dice(0.18, 0.36), dice(0.1, 0.6), dice(0.06, 0.14), dice(0.15, 0.33)
+def _beast(dice: Choices) -> list[Part]:
+    girth = dice(0.18, 0.36)
+    legs = dice(0.1, 0.6)
+    thick = dice(0.06, 0.14)
+    head = dice(0.15, 0.33)
     back = legs + girth
     crown = (dice(0.45, 0.65), 0, back + dice(0.1, 0.6))
     return [
@@ -139,7 +144,7 @@ def _beast(dice: Dice) -> list[Part]:
     ]
 
 
-def _toy_car(dice: Dice) -> list[Part]:
+def _toy_car(dice: Choices) -> list[Part]:
     """A plump car, whose big wheels stand clear of the body."""
     width, wheel, belt = dice(0.22, 0.36), dice(0.11, 0.2), dice(0.32, 0.55)
     cabin = (dice(-0.45, -0.2), dice(0.05, 0.3))
@@ -156,20 +161,18 @@ def _toy_car(dice: Dice) -> list[Part]:
     return parts
 
 
-def toy(dice: Dice) -> list[Part]:
+def toy(dice: Choices) -> list[Part]:
     if dice.chance(0.08):
         return [part.scaled([1, 1.4, 1.5]) for part in vehicles.car(dice)]
     return dice.pick(_doll, _doll, _doll, _bird, _beast, _toy_car, _toy_car)(dice)
 
 
-def shoe(dice: Dice) -> list[Part]:
+def shoe(dice: Choices) -> list[Part]:
     """A trainer or a boot, as a stack of outlines from the sole up to the opening."""
-    width, sole, toe, instep = (
-        dice(0.16, 0.21),
-        dice(0.03, 0.11),
-        dice(0.08, 0.13),
-        dice(0.18, 0.26),
-    )
+    width = dice(0.16, 0.21)
+    sole = dice(0.03, 0.11)
+    toe = dice(0.08, 0.13)
+    instep = dice(0.18, 0.26)
     shaft = dice.pick(dice(0.02, 0.08), dice(0.02, 0.08), dice(0.1, 0.4), dice(0.4, 1.1))
     ankle, top, flare = dice(-0.1, 0.05), sole + instep + shaft, 0.05 * shaft
     levels = [  # Height, heel, toe and half-width.
@@ -200,7 +203,7 @@ def shoe(dice: Dice) -> list[Part]:
     return parts
 
 
-def bag(dice: Dice) -> list[Part]:
+def bag(dice: Choices) -> list[Part]:
     """A holdall or a handbag with two handles, or a rucksack with a pocket and straps."""
     is_rucksack = dice.chance(0.45)
     x, tall = (
@@ -226,7 +229,7 @@ def bag(dice: Dice) -> list[Part]:
     return [*parts, *handle, *(part.scaled([-1, 1, 1]) for part in handle)]
 
 
-def stool(dice: Dice) -> list[Part]:
+def stool(dice: Choices) -> list[Part]:
     """A seat on three or four splayed legs, with rails between them."""
     count, height, leg = dice.pick(3, 4, 4, 4, 4), dice(0.6, 2.2), dice.scale(0.035, 0.1)
     splay, sides = dice(0, 0.16) * height, dice.pick(4, 8)
@@ -246,7 +249,7 @@ def stool(dice: Dice) -> list[Part]:
     return parts
 
 
-def machine(dice: Dice) -> list[Part]:
+def machine(dice: Choices) -> list[Part]:
     """A toaster or a radio; or with a column and an overhang, a coffee maker or a mixer."""
     width, tall, soft = dice(0.25, 0.55), dice(0.5, 1.3), dice.pick(0, dice(0.1, 0.4))
     if dice.chance(0.4):

@@ -4,8 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from data_pipelines.generators.categories.dice import (
-    Dice,
+from data_pipelines.generators.categories.blocks import (
     Span,
     pair,
     plate,
@@ -15,16 +14,15 @@ from data_pipelines.generators.categories.dice import (
     spun,
     support,
 )
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.geometry import solids
 from data_pipelines.geometry.mesh import Part
 
 
-def table(dice: Dice) -> list[Part]:
-    x, height, thick = (
-        dice(0.2, 0.6),
-        dice.pick(dice(0.6, 0.9), dice(0.12, 0.55)),
-        dice.scale(0.02, 0.12),
-    )
+def table(dice: Choices) -> list[Part]:
+    x = dice(0.2, 0.6)
+    height = dice.pick(dice(0.6, 0.9), dice(0.12, 0.55))
+    thick = dice.scale(0.02, 0.12)
     y, span = x * dice.pick(1, dice(1, 2), dice(1.3, 3)), (height, height + thick)
     if dice.chance(0.25):
         top = plate((-x, x), y, span, dice.main, dice.pick(2, 2, 4))
@@ -49,13 +47,13 @@ def table(dice: Dice) -> list[Part]:
     return parts
 
 
-def _fronts(dice: Dice, x: float, y: Span, z: Span) -> list[Part]:
+def _fronts(dice: Choices, x: float, y: Span, z: Span) -> list[Part]:
     """Doors or drawers, with their handles."""
-    across, up = (
-        np.linspace(*y, dice.count(1, 1 + int(2.5 * (y[1] - y[0]))) + 1),
-        np.linspace(*z, dice.count(1, 4) + 1),
-    )
-    color, reach, parts = dice.pick(dice.main, dice.second, dice.dark), dice(0.015, 0.08), []
+    across = np.linspace(*y, dice.count(1, 1 + int(2.5 * (y[1] - y[0]))) + 1)
+    up = np.linspace(*z, dice.count(1, 4) + 1)
+    color = dice.pick(dice.main, dice.second, dice.dark)
+    reach = dice(0.015, 0.08)
+    parts = []
     for left, right in pairwise(across):
         for low, high in pairwise(up):
             middle, level = (left + right) / 2, 0.35 * low + 0.65 * high
@@ -78,7 +76,7 @@ def _fronts(dice: Dice, x: float, y: Span, z: Span) -> list[Part]:
     return parts
 
 
-def _shelves(dice: Dice, x: float, y: float, z: Span) -> list[Part]:
+def _shelves(dice: Choices, x: float, y: float, z: Span) -> list[Part]:
     thick = dice(0.015, 0.05)
     levels = np.linspace(z[0], z[1] - thick, dice.count(2, 3 + int(2 * (z[1] - z[0]))))
     parts = [slab((-x, x), y, (level, level + thick), dice.main) for level in levels]
@@ -91,13 +89,13 @@ def _shelves(dice: Dice, x: float, y: float, z: Span) -> list[Part]:
     return parts + [slab((-x, thick - x), y, z, dice.second)] * dice.chance(0.7)
 
 
-def _unit(dice: Dice, x: float, y: float, z: Span) -> list[Part]:
+def _unit(dice: Choices, x: float, y: float, z: Span) -> list[Part]:
     if dice.chance(0.3):
         return _shelves(dice, x, y, z)
     return [slab((-x, x), y, z, dice.main, dice.pick(0, 0, 0, 0.12)), *_fronts(dice, x, (-y, y), z)]
 
 
-def cabinet(dice: Dice) -> list[Part]:
+def cabinet(dice: Choices) -> list[Part]:
     x, y, height = dice.scale(0.1, 0.42), dice.scale(0.18, 1.1), dice.scale(0.35, 2.1)
     floor = dice.pick(0, 0, dice(0.04, 0.12), dice(0.1, 0.45))
     top = floor + height
@@ -122,7 +120,7 @@ def cabinet(dice: Dice) -> list[Part]:
     return parts
 
 
-def _shade(dice: Dice, radius: float) -> list[Part]:
+def _shade(dice: Choices, radius: float) -> list[Part]:
     """A lamp's shade or globe, centred on the origin."""
     half, sides = radius * dice(0.4, 1.3), dice.pick(20, 20, 20, 6, 4)
     dome = [(radius * np.cos(a), half * (2 * np.sin(a) - 1)) for a in np.linspace(0, 1.5, 6)]
@@ -138,7 +136,7 @@ def _shade(dice: Dice, radius: float) -> list[Part]:
     ]
 
 
-def lamp(dice: Dice) -> list[Part]:
+def lamp(dice: Choices) -> list[Part]:
     style = dice.pick("table", "table", "table", "floor", "arm", "pendant", "branches", "wall")
     wire, radius, height = dice.scale(0.01, 0.03), dice(0.12, 0.35), dice(0.35, 0.9)
     if style == "floor":

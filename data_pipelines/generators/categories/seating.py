@@ -4,8 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from data_pipelines.generators.categories.dice import (
-    Dice,
+from data_pipelines.generators.categories.blocks import (
     pair,
     plate,
     rod,
@@ -14,10 +13,11 @@ from data_pipelines.generators.categories.dice import (
     support,
     tilted,
 )
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.geometry.mesh import Part
 
 
-def _back(dice: Dice, x: float, y: float, seat: float, height: float) -> list[Part]:
+def _back(dice: Choices, x: float, y: float, seat: float, height: float) -> list[Part]:
     """A backrest: solid, padded, or a frame with a panel, rails or spindles."""
     style = dice.pick("solid", "padded", "panel", "rails", "spindles")
     thick, top = dice.scale(0.02, 0.06), seat + height
@@ -43,7 +43,7 @@ def _back(dice: Dice, x: float, y: float, seat: float, height: float) -> list[Pa
     return tilted(parts, dice.pick(0, dice(0, 12), dice(5, 30)), x, seat)
 
 
-def _arms(dice: Dice, x: float, y: float, seat: float) -> list[Part]:
+def _arms(dice: Choices, x: float, y: float, seat: float) -> list[Part]:
     top, thick = seat + dice(0.13, 0.28), dice.scale(0.02, 0.1)
     if dice.chance(0.4):
         return pair(
@@ -63,7 +63,7 @@ def _arms(dice: Dice, x: float, y: float, seat: float) -> list[Part]:
     )
 
 
-def chair(dice: Dice) -> list[Part]:
+def chair(dice: Choices) -> list[Part]:
     if dice.chance(0.15):
         return _upholstered(dice, dice(0.25, 0.45))
     x, y, thick = dice(0.19, 0.3), dice(0.19, 0.32), dice.scale(0.025, 0.16)
@@ -80,8 +80,11 @@ def chair(dice: Dice) -> list[Part]:
     return parts + (_arms(dice, x, y, seat) if dice.chance(0.4) else [])
 
 
-def bench(dice: Dice) -> list[Part]:
-    x, y, height, thick = dice(0.14, 0.33), dice(0.5, 1.2), dice(0.25, 0.5), dice.scale(0.025, 0.16)
+def bench(dice: Choices) -> list[Part]:
+    x = dice(0.14, 0.33)
+    y = dice(0.5, 1.2)
+    height = dice(0.25, 0.5)
+    thick = dice.scale(0.025, 0.16)
     span, edges = (height, height + thick), np.linspace(-x, x, dice.pick(2, 2, 4, 5, 6))
     gap = 0.025 * (len(edges) > 2)
     parts = [slab((a, b - gap), y, span, dice.main) for a, b in pairwise(edges)]
@@ -99,7 +102,7 @@ def bench(dice: Dice) -> list[Part]:
     return parts + (_arms(dice, x, y, span[1]) if dice.chance(0.4) else [])
 
 
-def sofa(dice: Dice) -> list[Part]:
+def sofa(dice: Choices) -> list[Part]:
     y = dice(0.5, 1.3)
     parts = _upholstered(dice, y)
     if dice.chance(0.2):  # A second wing, round a corner.
@@ -111,10 +114,11 @@ def sofa(dice: Dice) -> list[Part]:
     return parts
 
 
-def _upholstered(dice: Dice, y: float) -> list[Part]:
+def _upholstered(dice: Choices, y: float) -> list[Part]:
     """A sofa, an armchair, a day bed or a pouffe."""
     x = dice.pick(dice(0.3, 0.5), dice(0.3, 0.5), dice(0.45, 1.0))
-    floor, soft = dice.pick(0, dice(0.04, 0.12), dice(0.1, 0.28)), dice.pick(0, dice(0.15, 0.4))
+    floor = dice.pick(0, dice(0.04, 0.12), dice(0.1, 0.28))
+    soft = dice.pick(0, dice(0.15, 0.4))
     seat, back, arm = floor + dice(0.1, 0.32), dice.scale(0.07, 0.28), dice.scale(0.05, 0.25)
     top = seat + dice(0.22, 0.6)
     parts = [slab((-x, x), y, (floor, seat), dice.main, soft / 2)]

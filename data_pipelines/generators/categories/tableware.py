@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from data_pipelines.generators.categories.dice import Dice, rod, shifted, slab, spun
+from data_pipelines.generators.categories.blocks import rod, shifted, slab, spun
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.geometry import solids
 from data_pipelines.geometry.mesh import Part
 
@@ -16,7 +17,7 @@ def _curve(points: list[tuple[float, float]], steps: int = 3) -> np.ndarray:
     return PchipInterpolator(knots, points)(np.linspace(0, knots[-1], steps * knots[-1] + 1))
 
 
-def _vessel(dice: Dice, outside: np.ndarray, filled: float = 0.0) -> list[Part]:
+def _vessel(dice: Choices, outside: np.ndarray, filled: float = 0.0) -> list[Part]:
     """Turns a profile, and lines it from the rim down to its floor, or to what fills it."""
     wall = dice.scale(0.015, 0.05) * max(np.ptp(outside[:, 1]), outside[:, 0].max())
     level = max(wall * dice(1, 2), filled * outside[-1, 1])
@@ -38,7 +39,7 @@ def _vessel(dice: Dice, outside: np.ndarray, filled: float = 0.0) -> list[Part]:
     return parts
 
 
-def _handle(dice: Dice, profile: np.ndarray) -> Part:
+def _handle(dice: Choices, profile: np.ndarray) -> Part:
     """A loop on the +x side of a turned body."""
     height = profile[-1, 1]
     low, high = height * dice(0.15, 0.45), height * dice(0.75, 0.92)
@@ -55,18 +56,18 @@ def _handle(dice: Dice, profile: np.ndarray) -> Part:
     return loop.scaled([1, dice(1, 2), 1])
 
 
-def _beaker(dice: Dice, height: float) -> np.ndarray:
+def _beaker(dice: Choices, height: float) -> np.ndarray:
     foot = dice.pick(1, dice(0.85, 1), dice(0.5, 0.9))
     belly = (1 + foot) / 2 * dice.pick(1, 1, dice(1, 1.25))
     return _curve([(foot * dice(0.85, 1), 0), (foot, 0.05), (belly, height / 2), (1, height)], 2)
 
 
-def _dish(dice: Dice, height: float) -> np.ndarray:
+def _dish(dice: Choices, height: float) -> np.ndarray:
     foot = dice(0.3, 0.75)
     return _curve([(foot, 0), (foot + (1 - foot) * dice(0.5, 0.9), height / 2), (1, height)])
 
 
-def mug(dice: Dice) -> list[Part]:
+def mug(dice: Choices) -> list[Part]:
     is_teacup = dice.chance(0.35)
     profile = _dish(dice, dice(0.9, 1.6)) if is_teacup else _beaker(dice, dice(1.3, 2.8))
     parts = [*_vessel(dice, profile, dice.pick(0, 0, dice(0.5, 0.9))), _handle(dice, profile)]
@@ -76,7 +77,7 @@ def mug(dice: Dice) -> list[Part]:
     return parts
 
 
-def cup(dice: Dice) -> list[Part]:
+def cup(dice: Choices) -> list[Part]:
     """A tumbler, a bucket, a flowerpot or a goblet."""
     parts = _vessel(dice, _beaker(dice, dice.scale(1.2, 3.6)))
     if dice.chance(0.12):
@@ -86,7 +87,7 @@ def cup(dice: Dice) -> list[Part]:
     return parts
 
 
-def bowl(dice: Dice) -> list[Part]:
+def bowl(dice: Choices) -> list[Part]:
     """A bowl, a plate or a pan."""
     height = dice.pick(dice(0.45, 1), dice(0.45, 1), dice(0.1, 0.4))
     if dice.chance(0.75):
@@ -96,7 +97,7 @@ def bowl(dice: Dice) -> list[Part]:
     return [*_vessel(dice, _beaker(dice, height + 0.1)), handle]
 
 
-def jug(dice: Dice) -> list[Part]:
+def jug(dice: Choices) -> list[Part]:
     """A pitcher, a vase, a teapot or a watering can."""
     height = dice(1.6, 4.2)
     radii = [dice(0.55, 1), 1, dice(0.75, 1.1), neck := dice(0.35, 1.1), neck * dice(0.9, 1.3)]
@@ -119,7 +120,7 @@ def jug(dice: Dice) -> list[Part]:
     return parts
 
 
-def bottle(dice: Dice) -> list[Part]:
+def bottle(dice: Choices) -> list[Part]:
     body, neck = dice(2, 5.5), dice(0.25, 0.6)
     shoulder = body + dice.scale(0.3, 2.2)
     top = shoulder + dice.scale(0.1, 1.6)
@@ -135,7 +136,7 @@ def bottle(dice: Dice) -> list[Part]:
     return _laid_down(parts) if dice.chance(0.1) else parts
 
 
-def can(dice: Dice) -> list[Part]:
+def can(dice: Choices) -> list[Part]:
     """A tin, or a jar with a lid."""
     height = dice.scale(0.6, 5)
     oblong = solids.outline(_SIDES, dice(3, 8)) * [1, dice(0.5, 1)]
@@ -156,7 +157,7 @@ def can(dice: Dice) -> list[Part]:
     return _laid_down(parts) if height > 2 and dice.chance(0.12) else parts
 
 
-def carton(dice: Dice) -> list[Part]:
+def carton(dice: Choices) -> list[Part]:
     """A packet, a book or a block, on any of its sides."""
     packet = [1, dice(0.55, 1), dice.scale(0.15, 0.7)]
     block = [1, side := dice(0.25, 1), side * dice(0.7, 1)]
@@ -168,7 +169,7 @@ def carton(dice: Dice) -> list[Part]:
     return parts
 
 
-def fruit(dice: Dice) -> list[Part]:
+def fruit(dice: Choices) -> list[Part]:
     """A ball, an apple, a pear, a berry, a potato or a banana."""
     if dice.chance(0.12):
         angles = np.linspace(-1, 1, 7) * dice(0.2, 1)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
-from data_pipelines.generators.categories.dice import Dice, pair, prism, rod, shifted, slab
+from data_pipelines.generators.categories.blocks import pair, prism, rod, shifted, slab
+from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.geometry import solids
 from data_pipelines.geometry.mesh import Part
 
@@ -29,7 +30,7 @@ def _body(
 
 
 def _cabin(
-    dice: Dice, back: float, front: float, y: float, low: float, height: float
+    dice: Choices, back: float, front: float, y: float, low: float, height: float
 ) -> list[Part]:
     """Windows under a roof."""
     rake, rear = (min(height * dice(0, 1.5), 0.35 * (front - back)) for _ in range(2))
@@ -53,15 +54,13 @@ def _cabin(
     ]
 
 
-def car(dice: Dice) -> list[Part]:
+def car(dice: Choices) -> list[Part]:
     style = dice.pick(
         "saloon", "saloon", "estate", "pickup", "lorry", "bus", "open", "racer", "tractor"
     )
     girth = dice.scale(0.45, 1.45)  # From a coach or a limousine to a toy.
-    y, wheel = (
-        girth * dice(0.14, 0.33),
-        girth**0.6 * dice(0.055, 0.13) * (1.4 if style == "tractor" else 1),
-    )
+    y = girth * dice(0.14, 0.33)
+    wheel = girth**0.6 * dice(0.055, 0.13) * (1.4 if style == "tractor" else 1)
     floor = wheel * dice(0.5, 1.6)
     belt, cab = floor + girth * dice(0.07, 0.22), girth * dice(0.08, 0.24)
     half = y * dice(0.4, 0.65) if style in ("racer", "tractor") else y
@@ -126,7 +125,7 @@ def car(dice: Dice) -> list[Part]:
 
 
 def _wing(
-    dice: Dice, x: float, z: float, span: float, chord: float, sweep: float, color: Any
+    dice: Choices, x: float, z: float, span: float, chord: float, sweep: float, color: Any
 ) -> Part:
     thick, taper, rise = dice(0.006, 0.014), dice(0.2, 1), span * dice(-0.05, 0.15)
     rings = [
@@ -139,7 +138,7 @@ def _wing(
     return solids.loft(rings).painted(color)
 
 
-def plane(dice: Dice) -> list[Part]:
+def plane(dice: Choices) -> list[Part]:
     style = dice.pick("airliner", "airliner", "fighter", "propeller", "biplane", "glider")
     r = dice(0.025, 0.045) if style == "glider" else dice(0.035, 0.09)
     y = r * dice(0.8, 1.4)
@@ -201,7 +200,7 @@ def plane(dice: Dice) -> list[Part]:
     return parts
 
 
-def _hull(dice: Dice, y: float, deck: float) -> list[Part]:
+def _hull(dice: Choices, y: float, deck: float) -> list[Part]:
     keel, sheer = dice(0.1, 0.9), deck * dice(1, 1.4)
     section = np.array([(1, 1), (-1, 1), (-0.92, -0.2), (-keel, -1), (keel, -1), (0.92, -0.2)])
     stations = [
@@ -218,7 +217,7 @@ def _hull(dice: Dice, y: float, deck: float) -> list[Part]:
     ]
 
 
-def watercraft(dice: Dice) -> list[Part]:
+def watercraft(dice: Choices) -> list[Part]:
     style = dice.pick(
         "yacht", "yacht", "ship", "freighter", "sail", "sail", "dinghy", "submarine", "catamaran"
     )

@@ -3,8 +3,8 @@
 import numpy as np
 import tensorflow as tf
 
-from mulmon_tf.parts import placed_slots as placed
 from mulmon_tf.parts.interfaces import Evidence
+from mulmon_tf.parts.quick import placed_slots as placed
 
 _SEEDS = 3  # In one inner step.
 _GRID = 32

@@ -1,17 +1,16 @@
 """The published refinement network f_Φ, Table 3, and its 17 inputs, which are IODINE's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from mulmon_tf.parts.broadcast_decoder import coordinates, softmax_over_slots
+from mulmon_tf import variants
 from mulmon_tf.parts.interfaces import Evidence, Refined
+from mulmon_tf.parts.published.broadcast_decoder import coordinates, softmax_over_slots
 from mulmon_tf.parts.stacks import Perceptron, scaled_glorot
 from run_harness.errors import require
-
-_MEMORY_SIZE = 128
 
 
 def _normalized(maps: tf.Tensor) -> tf.Tensor:
@@ -85,7 +84,13 @@ class LstmRefiner(keras.layers.Layer):
         stride: Of the four unpadded convolutions: 1 in Table 3, and 2 in the authors' code.
     """
 
-    def __init__(self, latent_size: int, image_size: int, stride: int) -> None:
+    def __init__(
+        self,
+        latent_size: int,
+        image_size: int,
+        stride: int,
+        sizes: Mapping[str, int] = variants.paper.sizes,
+    ) -> None:
         super().__init__(autocast=False)
         least = 1 + 2 * sum(stride**layer for layer in range(4))
         require(
@@ -94,11 +99,12 @@ class LstmRefiner(keras.layers.Layer):
             f"{image_size}. Raise --image_size, or lower --refiner_stride.",
         )
         self.convolutions = [
-            keras.layers.Conv2D(filters, 3, stride, activation="relu")
-            for filters in (32, 32, 64, 64)
+            keras.layers.Conv2D(factor * sizes["refiner"], 3, stride, activation="relu")
+            for factor in (1, 1, 2, 2)
         ]
-        self.encoder = Perceptron([256, 128])
-        self.lstm = LstmCell(_MEMORY_SIZE)
+        self._memory_size = sizes["memory"]
+        self.encoder = Perceptron([2 * self._memory_size, self._memory_size])
+        self.lstm = LstmCell(self._memory_size)
         # At stride 1 the encoder is so wide that one step of Adam saturates the LSTM. A head of the
         # usual size would then push the log variances the same way at every inner step.
         start = scaled_glorot(0.01 if stride == 1 else 1.0)
@@ -111,7 +117,7 @@ class LstmRefiner(keras.layers.Layer):
             maps = convolution(maps)
         code = self.encoder(tf.reshape(maps, [-1, maps.shape[1:].num_elements()]))
         inputs = [tf.reshape(vectors, [-1, vectors.shape[-1]]), tf.cast(code, tf.float32)]
-        blank = tf.zeros([tf.shape(code)[0], _MEMORY_SIZE])
+        blank = tf.zeros([tf.shape(code)[0], self._memory_size])
         hidden, cell = self.lstm(tf.concat(inputs, -1), *(memory or (blank, blank)))
         change = tf.reshape(self.head(hidden), [-1, *evidence.belief.shape[1:]])
         return Refined(evidence.belief + change, (hidden, cell))

@@ -1,33 +1,19 @@
-"""Pictures of predicted shapes."""
+"""Pictures of a shape after each inner step, for TensorBoard."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import tensorflow as tf
-from scipy.special import expit
 
 from data_pipelines import images, sheets
 from data_pipelines.cameras import Cameras
-from data_pipelines.geometry import frustum, surfaces
-from data_pipelines.geometry.fields import Field, Frustum
+from data_pipelines.geometry import surfaces
 from data_pipelines.rendering.rasterizer import Rasterizer
+from voxel_ige.world_grids import occupancy
 
 _CLAY = (0.45, 0.62, 0.85)
 _FINEST = 64
 _TURNS = {"from the camera": 0, "turned 90°": 90, "turned 180°": 180}
-
-
-@tf.function(autograph=False)
-def occupancy(logits: tf.Tensor, camera: tf.Tensor, resolution: int) -> tf.Tensor:
-    """The world grid of probabilities that frustum logits give. Out of view is empty."""
-    logits = frustum.coarsened(logits, resolution)
-    return tf.sigmoid(frustum.to_world(logits, camera, resolution, outside=-10.0))
-
-
-def world_grid(logits: tf.Tensor, place: Frustum, resolution: int) -> np.ndarray:
-    """Like `occupancy`, for a frustum grid that lies anywhere."""
-    cube = Field.empty([-0.5] * 3, [0.5] * 3, 1 / resolution)
-    return expit(place.onto(cube, frustum.coarsened(logits, resolution).numpy(), -10.0).values)
 
 
 def render(grid: np.ndarray, cameras: Cameras, size: int = 128) -> list[np.ndarray]:

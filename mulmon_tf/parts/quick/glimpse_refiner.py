@@ -1,19 +1,19 @@
 """The refiner of the `quick` variant, which looks only at a window round each object."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from mulmon_tf.parts import placed_slots as placed
+from mulmon_tf import variants
 from mulmon_tf.parts.interfaces import Evidence, Refined
-from mulmon_tf.parts.seeding import seed_idle_slots
-from mulmon_tf.parts.sprite_decoder import resample, tent
+from mulmon_tf.parts.quick import placed_slots as placed
+from mulmon_tf.parts.quick.seeding import seed_idle_slots
+from mulmon_tf.parts.quick.sprite_decoder import resample, tent
 from mulmon_tf.parts.stacks import Perceptron
 
-_GLIMPSE = 16
-_WIDTH = 192
 _KEPT = 0.8  # Of the background's belief in a step, or it drifts over more views than trained on.
 
 
@@ -23,12 +23,19 @@ class GlimpseRefiner(keras.layers.Layer):
     It has no memory but the belief, whose variances tell it how far to trust the new view.
     """
 
-    def __init__(self, prior: placed.PlacedPrior, lens: placed.Lens, latent_size: int) -> None:
+    def __init__(
+        self,
+        prior: placed.PlacedPrior,
+        lens: placed.Lens,
+        latent_size: int,
+        sizes: Mapping[str, int] = variants.quick.sizes,
+    ) -> None:
         super().__init__(dtype="float32")
         self.prior, self.lens = prior, lens
+        self._side, width = sizes["glimpse"], sizes["refiner"]
         self.patches = [Perceptron([32]), Perceptron([48])]
-        self.embedding = Perceptron([_WIDTH])
-        self.blocks = [Perceptron([_WIDTH, _WIDTH], "gelu", output_scale=0.5) for _ in range(2)]
+        self.embedding = Perceptron([width])
+        self.blocks = [Perceptron([width, width], "gelu", output_scale=0.5) for _ in range(2)]
         self.head = Perceptron([5 * latent_size], output_scale=0.1)
         self.background = Perceptron([32, 2 * latent_size], "gelu", output_scale=0.1)
 
@@ -48,7 +55,7 @@ class GlimpseRefiner(keras.layers.Layer):
             is_new,
             3 * placed.crowding(mean),
         ]
-        glimpse = self._encode(_glimpses(evidence, residual, window, is_new))
+        glimpse = self._encode(_glimpses(evidence, residual, window, is_new, self._side))
         hidden = self.embedding(tf.concat([glimpse, *facts], -1))
         for block in self.blocks:
             hidden += block(hidden)
@@ -71,13 +78,13 @@ class GlimpseRefiner(keras.layers.Layer):
 
 
 def _glimpses(
-    evidence: Evidence, residual: tf.Tensor, window: placed.Window, is_new: tf.Tensor
+    evidence: Evidence, residual: tf.Tensor, window: placed.Window, is_new: tf.Tensor, side: int
 ) -> tf.Tensor:
     """What is in each object's window: [batch, objects, 11, side, side]."""
     size, masks = residual.shape[-1], evidence.decoded.masks
-    steps = np.linspace(-1, 1, _GLIMPSE, dtype=np.float32)
+    steps = np.linspace(-1, 1, side, dtype=np.float32)
     places = (window.centre[..., None] + window.extent[..., None] * steps) * size - 0.5
-    spacing = tf.maximum(window.extent * size * 2 / (_GLIMPSE - 1), 1.0)[..., None, None]
+    spacing = tf.maximum(window.extent * size * 2 / (side - 1), 1.0)[..., None, None]
     weights = tf.stop_gradient(tent(places, size, spacing) / spacing)
     shared = [4 * (evidence.image - 0.5), 6 * residual, masks[:, 0], tf.ones_like(masks[:, 0])]
     shared = tf.tile(tf.concat(shared, 1)[:, None], [1, is_new.shape[1], 1, 1, 1])

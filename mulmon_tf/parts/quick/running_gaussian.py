@@ -7,7 +7,7 @@ import tensorflow as tf
 _MOMENTUM = 0.99
 
 
-class Census(keras.layers.Layer):
+class RunningGaussian(keras.layers.Layer):
     """A Gaussian with a full covariance, fitted to the latents that training has lately found.
 
     It takes no part in the loss. Before it has counted anything, it is N(0, I).

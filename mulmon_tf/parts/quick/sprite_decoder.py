@@ -1,14 +1,16 @@
 """The decoder of the `quick` variant: a small picture of each object, pasted where it projects."""
 
+from collections.abc import Mapping
+
 import keras
 import numpy as np
 import tensorflow as tf
 
-from mulmon_tf.parts import placed_slots as placed
+from mulmon_tf import variants
 from mulmon_tf.parts.interfaces import Decoded
+from mulmon_tf.parts.quick import placed_slots as placed
 from mulmon_tf.parts.stacks import Perceptron
 
-_SPRITE, _BACKDROP = 24, 24
 _OUTSIDE = -10.0  # The silhouette's logit beyond the window.
 _NEAR_ENOUGH = 0.2  # Of a background's colour, for training to do the rest.
 
@@ -36,14 +38,22 @@ class SpriteDecoder(keras.layers.Layer):
     They fall only below an object's centre, so that no grey object can pass for one.
     """
 
-    def __init__(self, lens: placed.Lens, image_size: int) -> None:
+    def __init__(
+        self, lens: placed.Lens, image_size: int, sizes: Mapping[str, int] = variants.quick.sizes
+    ) -> None:
         super().__init__(dtype="float32")
         self.lens = lens
-        self.sprite = Perceptron([192, 192, 128, 4 * _SPRITE**2], "gelu", output_scale=0.2)
-        self.shadow = Perceptron([64, 64, _SPRITE**2], "gelu", output_scale=0.2)
-        self.backdrop = Perceptron([64, 64, 3 * _BACKDROP**2], "gelu", output_scale=0.2)
+        self._side, self._backdrop_side = sizes["sprite"], sizes["backdrop"]
+        wide, narrow = sizes["decoder"], sizes["decoder"] // 3
+        self.sprite = Perceptron(
+            [wide, wide, 2 * narrow, 4 * self._side**2], "gelu", output_scale=0.2
+        )
+        self.shadow = Perceptron([narrow, narrow, self._side**2], "gelu", output_scale=0.2)
+        self.backdrop = Perceptron(
+            [narrow, narrow, 3 * self._backdrop_side**2], "gelu", output_scale=0.2
+        )
         self._pixels = (np.arange(image_size, dtype=np.float32) + 0.5) / image_size
-        line = np.linspace(-placed.WINDOW, placed.WINDOW, _SPRITE, dtype=np.float32)
+        line = np.linspace(-placed.WINDOW, placed.WINDOW, self._side, dtype=np.float32)
         self._disc = 5 * (1 - np.hypot(line, line[:, None]))
         self._below = np.clip(2 * line[:, None], 0, 1)
 
@@ -52,8 +62,10 @@ class SpriteDecoder(keras.layers.Layer):
         window, present = view.window(objects), placed.presence(objects)[..., None, None]
         geometry = tf.concat([2 * window.direction, objects[..., : placed.SIZE.stop] / 2], -1)
         code = objects[..., placed.APPEARANCE]
-        shading, outline = tf.split(self._draw(self.sprite, [geometry, code], _SPRITE), [3, 1], 2)
-        shadow = tf.sigmoid(2 * self._draw(self.shadow, [geometry, code], _SPRITE) - 3)
+        shading, outline = tf.split(
+            self._draw(self.sprite, [geometry, code], self._side), [3, 1], 2
+        )
+        shadow = tf.sigmoid(2 * self._draw(self.shadow, [geometry, code], self._side) - 3)
         shadow *= present * self._below
         outline = 8 * outline + self._disc - _OUTSIDE
         pasted = self._paste(tf.concat([shading / 2, outline, shadow], 2), window)
@@ -75,7 +87,7 @@ class SpriteDecoder(keras.layers.Layer):
         """
         gap = color - np.median(self._background(latent, self.lens(viewpoint)), (0, 1, 3, 4))
         if np.abs(gap).max() > _NEAR_ENOUGH:
-            self.backdrop.dense[-1].bias.assign_add(np.repeat(2 * gap, _BACKDROP**2))
+            self.backdrop.dense[-1].bias.assign_add(np.repeat(2 * gap, self._backdrop_side**2))
 
     def _draw(self, network: Perceptron, inputs: list[tf.Tensor], side: int) -> tf.Tensor:
         values = tf.cast(network(tf.concat(inputs, -1)), tf.float32)
@@ -83,13 +95,15 @@ class SpriteDecoder(keras.layers.Layer):
 
     def _paste(self, sprites: tf.Tensor, window: placed.Window) -> tf.Tensor:
         offsets = (self._pixels - window.centre[..., None]) / window.extent[..., None]
-        weights = tent((offsets + 1) * (_SPRITE - 1) / 2, _SPRITE)
+        weights = tent((offsets + 1) * (self._side - 1) / 2, self._side)
         return resample(sprites, weights[:, :, 1], weights[:, :, 0])
 
     def _background(self, latent: tf.Tensor, view: placed.View) -> tf.Tensor:
         inputs = [2 * view.features(), latent[..., placed.BACKGROUND] / 2]
-        coarse = 0.5 + self._draw(self.backdrop, inputs, _BACKDROP) / 2
-        weights = tent(tf.constant(self._pixels) * (_BACKDROP - 1), _BACKDROP)[None, None]
+        coarse = 0.5 + self._draw(self.backdrop, inputs, self._backdrop_side) / 2
+        weights = tent(tf.constant(self._pixels) * (self._backdrop_side - 1), self._backdrop_side)[
+            None, None
+        ]
         return resample(coarse, weights, weights)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from mulmon_tf.parts import beliefs
-from mulmon_tf.parts.census import Census
+from mulmon_tf.parts.quick.running_gaussian import RunningGaussian
 from mulmon_tf.parts.stacks import Perceptron
 
 POSITION, SIZE, PRESENCE, COLOR = slice(0, 3), slice(3, 4), slice(4, 5), slice(5, 8)
@@ -144,7 +144,7 @@ class PlacedPrior(keras.layers.Layer):
         self.belief = self.add_weight((2, 2 * latent_size), start.reshape(2, -1))
         self._is_presence = np.arange(2 * latent_size) == PRESENCE.start
         self._is_spread = np.roll(self._is_presence, latent_size)
-        self.backgrounds, self.objects = Census(latent_size), Census(latent_size)
+        self.backgrounds, self.objects = RunningGaussian(latent_size), RunningGaussian(latent_size)
 
     def idle(self) -> tf.Tensor:
         """The belief of a slot that has no object: [2 z_dims]."""
@@ -163,8 +163,8 @@ class PlacedPrior(keras.layers.Layer):
     def imagine(self, noise: tf.Tensor) -> tf.Tensor:
         """The latents of random scenes, from [scenes, slots, z_dims] noise.
 
-        λ⁰ is only where inference starts, and its samples are no objects, so these come from the
-        census. They stand at the usual height, and one that would touch another is left out.
+        λ⁰ is only where inference starts, and its samples are no objects, so these are like those
+        that training found. They stand at the usual height, and none touches another.
         """
         spread = np.full(noise.shape[-1], _TAMING, np.float32)
         spread[POSITION], spread[PRESENCE], spread[COLOR] = (1, 1, 0), 0, 1

@@ -1,9 +1,12 @@
 """The published decoder, Table 4: a view transformer, then a spatial broadcast decoder."""
 
+from collections.abc import Mapping
+
 import keras
 import numpy as np
 import tensorflow as tf
 
+from mulmon_tf import variants
 from mulmon_tf.parts.interfaces import Decoded
 from mulmon_tf.parts.stacks import Perceptron
 
@@ -29,12 +32,17 @@ class ViewTransformer(keras.layers.Layer):
             size, as in the authors' code.
     """
 
-    def __init__(self, latent_size: int, viewpoint_code_size: int | None) -> None:
+    def __init__(
+        self,
+        latent_size: int,
+        viewpoint_code_size: int | None,
+        sizes: Mapping[str, int] = variants.paper.sizes,
+    ) -> None:
         super().__init__(autocast=False)
         self.encoder = Perceptron(
             [128, viewpoint_code_size] if viewpoint_code_size else [], dtype="float32"
         )
-        self.projector = Perceptron([512, latent_size], dtype="float32")
+        self.projector = Perceptron([sizes["transformer"], latent_size], dtype="float32")
 
     def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> tf.Tensor:
         code = tf.tile(self.encoder(viewpoint)[:, None], [1, latents.shape[1], 1])
@@ -78,13 +86,14 @@ class BroadcastDecoder(keras.layers.Layer):
         latent_size: int,
         image_size: int,
         last_kernel: int,
+        sizes: Mapping[str, int] = variants.paper.sizes,
     ) -> None:
         super().__init__(autocast=False)
         self._size = image_size
         self.view_transformer = view_transformer
         self.convolutions = [
-            BroadcastConvolution(latent_size, image_size + 7 + last_kernel, 32),
-            *[keras.layers.Conv2D(32, 3, activation="relu") for _ in range(3)],
+            BroadcastConvolution(latent_size, image_size + 7 + last_kernel, sizes["decoder"]),
+            *[keras.layers.Conv2D(sizes["decoder"], 3, activation="relu") for _ in range(3)],
             keras.layers.Conv2D(4, last_kernel),
         ]
 

@@ -1,0 +1,39 @@
+"""All that is used of TensorFlow's and Keras's private parts. setup.py bounds their versions."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import tensorflow as tf
+from tensorflow.python.eager import context
+
+
+@contextlib.contextmanager
+def without_memory_optimizer() -> Iterator[None]:
+    """Keeps Grappler's memory pass away from the functions that are called inside.
+
+    In a large graph it turns sums into temporary variables. Inside a `tf.while_loop` one of those
+    can outlive its step, and the next fails with `AlreadyExistsError`. No public option stops it.
+    """
+    eager = context.context()
+    usual = eager.function_call_options
+    config = tf.compat.v1.ConfigProto.FromString(usual.config_proto_serialized)
+    rewrites = config.graph_options.rewrite_options
+    rewrites.memory_optimization = rewrites.NO_MEM_OPT
+    eager.function_call_options = context.FunctionCallOptions(usual.executor_type, config)
+    try:
+        yield
+    finally:
+        eager.function_call_options = usual
+
+
+def adam_moments(optimizer: keras.optimizers.Adam, variable: Any) -> tuple[Any, Any]:
+    """The running mean of a variable's gradient, and of its square."""
+    index = optimizer._get_variable_index(variable)
+    return optimizer._momentums[index], optimizer._velocities[index]
+
+
+def layers_within(layer: keras.layers.Layer) -> list[keras.layers.Layer]:
+    """At any depth. Only a `keras.Model` lists its layers in public."""
+    return layer._flatten_layers()
