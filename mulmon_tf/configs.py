@@ -148,6 +148,7 @@ _QUICK = Config(
         warmup_steps=100,
         clip_norm=5.0,
         xla=True,
+        xla_from_step=200,
     ),
 )
 

@@ -46,8 +46,11 @@ class Outcome:
         novel = [view for view in range(len(self.scene)) if view not in self.observed]
         return self.observed if group == "observed" else novel
 
-    def scores(self) -> Scores:
-        """Each of `METRICS` for each of `GROUPS`; None for what the data cannot score."""
+    def scores(self, matched: bool = True) -> Scores:
+        """Each of `METRICS` for each of `GROUPS`; None for what the data cannot score.
+
+        Unless `matched`, the slow ones are None too: the ARI, and the mIoUs that match slots.
+        """
         truth, slots = self.scene.masks, self.prediction.segmentation
         scores: Scores = {group: dict.fromkeys(METRICS) for group in GROUPS}
         table = metrics.ious(truth, slots) if truth is not None and self.segmented else None
@@ -57,9 +60,10 @@ class Outcome:
             pictures = images.to_floats(self.scene.images[views])
             error = metrics.rmse(pictures, self.prediction.image[views])
             scores[group].update(rmse=error, rmse_per_channel=error / 3**0.5)
-            if truth is not None and table is not None:
+            if table is not None:
+                scores[group].update(miou=metrics.miou(table[views]))
+            if truth is not None and table is not None and matched:
                 scores[group].update(
-                    miou=metrics.miou(table[views]),
                     miou_one_to_one=metrics.one_to_one_miou(table[views]),
                     miou_tracked=metrics.matched_miou(table[views], metrics.match(table)),
                     fg_ari=metrics.foreground_ari(truth[views], slots[views]),

@@ -20,7 +20,7 @@ class Parts:
         decoder: g_θ²(f_θ¹(z, v)).
         likelihood: p_θ(x | z, v).
         divergence: The information gain of each slot, from λ, the prior and z.
-        refiner: λ + f_Φ(·).
+        refiner: λ + f_Φ(·). Its `blank_memory(λ)`, if it has one, is its memory at a new view.
         refines_last: Whether the last inner step refines too, or only scores. A lone step refines.
         view_weight: The weight in the loss of view t (from 0) of T.
         averages_gradients: Whether, in training, the refiner sees the gradients of the whole
@@ -64,25 +64,45 @@ def observe(
         information_gain: α_IG.
         gradient_scale: A factor on the gradients that the refiner sees.
     """
-    belief, memory, total, num_steps = prior, None, 0.0, noise.shape[1]
-    for step in range(num_steps):
+    num_steps = noise.shape[1]
+
+    def inner_step(step: Any, so_far: Learned, memory: Any, refines: bool = True) -> Any:
+        belief, count = so_far.belief, tf.cast(step, tf.float32)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(belief)
-            latents = beliefs.sample(belief, noise[:, step])
+            latents = beliefs.sample(belief, tf.gather(noise, step, axis=1))
             decoded = parts.decoder(latents, viewpoint)
             fit = parts.likelihood(decoded, image)
-            loss = fit.loss()
-            if step > 0:
-                loss += information_gain * tf.reduce_sum(
-                    parts.divergence(belief, prior, latents), 1
-                )
-        total += loss * (2 * step + 2) / (num_steps**2 + num_steps)
-        if parts.refines_last or step < max(num_steps - 1, 1):
+            gain = tf.reduce_sum(parts.divergence(belief, prior, latents), 1)
+            loss = fit.loss() + information_gain * tf.sign(count) * gain  # None at step 0.
+        total = so_far.loss + loss * (2 * count + 2) / (num_steps**2 + num_steps)
+        if refines:
             gradients = tape.gradient(loss, [belief, decoded.colors, decoded.masks])
             gradients = [tf.stop_gradient(gradient_scale * gradient) for gradient in gradients]
             evidence = Evidence(image, viewpoint, belief, decoded, fit, *gradients)
             belief, memory = parts.refiner(evidence, memory)
-    return Learned(belief, total)
+        memory = () if memory is None else memory
+        return step + 1, Learned(tf.ensure_shape(belief, prior.shape), total), memory
+
+    refinements = num_steps if parts.refines_last else max(num_steps - 1, 1)
+    if blank_memory := getattr(parts.refiner, "blank_memory", None):
+        state = 0, _before_any(prior), blank_memory(prior)
+    else:  # Only a first step shows what its memory is like.
+        state = inner_step(0, _before_any(prior), None)
+    state = _repeated(inner_step, refinements, refinements, state)
+    if refinements < num_steps:
+        state = inner_step(*state, refines=False)
+    return state[1]
+
+
+def _before_any(prior: tf.Tensor) -> Learned:
+    return Learned(prior, tf.zeros_like(prior[:, 0, 0]))
+
+
+def _repeated(turn: Callable[..., Any], count: Any, most: int, state: Any) -> Any:
+    """A loop in the graph, which is traced once however many turns it takes."""
+    options = {"maximum_iterations": most, "parallel_iterations": 1}
+    return tf.while_loop(lambda index, *_: index < count, turn, state, **options)
 
 
 def learn_scene(
@@ -113,14 +133,7 @@ def learn_scene(
         weight = parts.view_weight(tf.cast(view, tf.float32), tf.cast(num_observed, tf.float32))
         return view + 1, Learned(tf.ensure_shape(belief, prior.shape), so_far.loss + weight * loss)
 
-    _, learned = tf.while_loop(
-        lambda view, _: view < num_observed,
-        add_view,
-        (0, Learned(prior, tf.zeros_like(prior[:, 0, 0]))),
-        maximum_iterations=noise.shape[1],
-        parallel_iterations=1,
-    )
-    return learned
+    return _repeated(add_view, num_observed, noise.shape[1], (0, _before_any(prior)))[1]
 
 
 def query(

@@ -1,8 +1,6 @@
 """Scores for the views of one scene. Masks are integer [views, height, width]; 0 is background."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from sklearn.metrics import adjusted_rand_score
 
 _LEAST_IOU = 0.05
 
@@ -33,6 +31,8 @@ def miou(table: np.ndarray) -> float:
 
 def match(table: np.ndarray) -> np.ndarray:
     """The one slot of each segment, or -1, that gives the best `matched_miou` over all views."""
+    from scipy.optimize import linear_sum_assignment
+
     visible = np.isfinite(table[..., :1]).sum(1, keepdims=True)
     segments, slots = linear_sum_assignment(np.nansum(table / visible, 0), maximize=True)
     matching = np.full(table.shape[1], -1)
@@ -53,6 +53,8 @@ def one_to_one_miou(table: np.ndarray) -> float:
 
 def foreground_ari(truth: np.ndarray, predicted: np.ndarray) -> float | None:
     """The adjusted Rand index on the objects' pixels, over the views that have any."""
+    from sklearn.metrics import adjusted_rand_score
+
     _check_masks(truth, predicted)
     scores = [
         adjusted_rand_score(true[true > 0], slots[true > 0])

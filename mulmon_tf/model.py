@@ -11,6 +11,7 @@ import tensorflow as tf
 from mulmon_tf import inference
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts import beliefs
+from mulmon_tf.parts.interfaces import Evidence
 from mulmon_tf.scene_model import SceneModel, variance
 from run_harness.trainable import Tensors
 
@@ -34,10 +35,14 @@ class MulMON(SceneModel):
     def _create_weights(self) -> None:
         config = self.config
         image = tf.zeros([1, 3, config.image_size, config.image_size])
-        viewpoint = tf.ones([1, config.viewpoint_size])
-        noise = tf.zeros([1, 2, 2, config.latent_size])
-        with warnings.catch_warnings(action="ignore"):
-            inference.observe(self.parts, self.initial_belief(1, 2), image, viewpoint, noise, 1.0)
+        viewpoint, belief = tf.ones([1, config.viewpoint_size]), self.initial_belief(1, 2)
+        with warnings.catch_warnings(
+            action="ignore"
+        ):  # One pass forward gives each layer its size.
+            decoded = self.decoder(belief[..., : config.latent_size], viewpoint)
+            fit = self.parts.likelihood(decoded, image)
+            gradients = belief, decoded.colors, decoded.masks  # Only their shapes matter.
+            self.refiner(Evidence(image, viewpoint, belief, decoded, fit, *gradients), None)
         self.built = True
 
     def initial_belief(

@@ -2,7 +2,7 @@
 
 import copy
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -143,11 +143,8 @@ class Observer:
         The uncertainty takes twenty more decodes, so leave it out where it is not needed.
         """
         vectors = self._encode(viewpoint)
-        rows = vectors.reshape(-1, vectors.shape[-1])
         pieces = []
-        for start in range(0, len(rows), _VIEWS_AT_ONCE):
-            chunk = rows[start : start + _VIEWS_AT_ONCE]
-            belief = np.repeat(self.belief[None], len(chunk), 0)
+        for belief, chunk in self._in_batches(vectors):
             piece = dict(self.model.render(np.split(belief, 2, -1)[0], chunk))
             if uncertainty:
                 piece["uncertainty"] = self.model.uncertainty(belief, chunk, tf.constant(self.seed))
@@ -162,11 +159,20 @@ class Observer:
 
     def mean_uncertainty(self, viewpoint: Cameras | ArrayLike) -> np.ndarray:
         """The uncertainty of each viewpoint, averaged over its pixels."""
-        return np.asarray(self.predict(viewpoint).uncertainty).mean((-2, -1))
+        vectors, seed = self._encode(viewpoint), tf.constant(self.seed)
+        maps = [self.model.uncertainty(*each, seed) for each in self._in_batches(vectors)]
+        return np.concatenate(maps).mean((1, 2)).reshape(vectors.shape[:-1])
 
     def rank_viewpoints(self, candidates: Cameras | ArrayLike) -> list[int]:
         """Orders candidates for the next view by index, the most uncertain first."""
         return np.argsort(-self.mean_uncertainty(candidates), kind="stable").tolist()
+
+    def _in_batches(self, vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A few viewpoints at a time, with a copy of the belief for each."""
+        rows = vectors.reshape(-1, vectors.shape[-1])
+        for start in range(0, len(rows), _VIEWS_AT_ONCE):
+            chunk = rows[start : start + _VIEWS_AT_ONCE]
+            yield np.repeat(self.belief[None], len(chunk), 0), chunk
 
     def _encode(self, viewpoint: Cameras | ArrayLike, source: str = "The input") -> np.ndarray:
         encoding, size = self.config.viewpoint_encoding, self.config.viewpoint_size

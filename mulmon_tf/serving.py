@@ -40,7 +40,7 @@ def _signatures(model: SceneModel, seed: int) -> dict[str, Any]:
     def prior(batch_size: tf.Tensor) -> _Outputs:
         return {"posterior": model.initial_belief(batch_size), "views_seen": tf.constant(0)}
 
-    # Traced once, though three signatures call it.
+    # Traced once, though four signatures call it.
     @saved_models.signature(specs)
     def observe(
         posterior: tf.Tensor, views_seen: tf.Tensor, images: tf.Tensor, viewpoints: tf.Tensor
@@ -76,7 +76,12 @@ def _signatures(model: SceneModel, seed: int) -> dict[str, Any]:
         prediction = predict(state["posterior"], query_viewpoints)
         return {**state, "image": prediction["image"], "segmentation": prediction["segmentation"]}
 
-    others = (prior, observe_encoded, predict, uncertainty, serving_default)
+    def batched(images: tf.Tensor, viewpoints: tf.Tensor, query_viewpoints: tf.Tensor) -> _Outputs:
+        """A request with `instances` needs every output to lead with the batch."""
+        outputs = serving_default(images, viewpoints, query_viewpoints)
+        return {name: each for name, each in outputs.items() if name != "views_seen"}
+
+    others = (prior, observe_encoded, predict, uncertainty, serving_default, batched)
     return {"observe": observe, **{f.__name__: saved_models.signature(specs)(f) for f in others}}
 
 

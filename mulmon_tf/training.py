@@ -48,6 +48,18 @@ def train(
         init_from: A run, or "pretrained", whose model and weights to start from.
         **settings: Changes to any fields of the config, such as `minutes=10`.
     """
+    elsewhere = run_training(data, run, preset, init_from, **settings)
+    return runs.RUNS.create(elsewhere) if elsewhere else runs.load(Path(run))
+
+
+def run_training(
+    data: PathLike,
+    run: PathLike,
+    preset: str | None = None,
+    init_from: PathLike | None = None,
+    **settings: Any,
+) -> ModelConfig | None:
+    """`train` without loading the result. A machine that writes no run gets the model's config."""
     folder = run_folder.RunFolder(Path(run), runs.KIND)
     config = runs.resolve(run, preset, init_from, **settings)
     strategy = devices.strategy(config.training.gpus)
@@ -78,7 +90,7 @@ def train(
         validate=functools.partial(_validate, held_out, min(5, max(num_views // 2, 1))),
     )
     loop.train(folder, task, strategy)
-    return runs.load(folder.path) if devices.is_chief(strategy) else runs.create(model)
+    return None if devices.is_chief(strategy) else config.model
 
 
 def _start_from(model: SceneModel, parent: run_folder.RunFolder) -> None:

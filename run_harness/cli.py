@@ -3,9 +3,12 @@
 A command is a module in its package's `scripts/`. Its docstring is its help, `define(flags)`
 declares its absl flags, and `run(flags, *arguments)` does the work. It imports TensorFlow inside
 `run`, so that `--help` answers at once, and sets `USES_TENSORFLOW = False` if it never does, or
-calls `import_tensorflow` itself.
+calls `import_tensorflow` itself. It may have a `check`, with the arguments of `run`, that refuses
+wrong paths and flags before that import.
 """
 
+import contextlib
+import gc
 import importlib
 import inspect
 import json
@@ -14,7 +17,7 @@ import os
 import platform
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -107,9 +110,16 @@ def _run(script: ModuleType, name: str, words: list[str]) -> None:
         raise UserError(f"{error} (got {arguments}). See '{name} --help'.") from None
     _log_to_stderr()
     try:
+        if hasattr(script, "check"):
+            script.check(flags, *arguments)
         if getattr(script, "USES_TENSORFLOW", True):
             import_tensorflow()
         script.run(flags, *arguments)
+    except ModuleNotFoundError as error:
+        raise UserError(
+            f"This needs the module {error.name}, which a small install leaves out. In the "
+            "checkout, run: pip install ."
+        ) from error
     except Exception as error:
         if isinstance(error, UserError) or not is_out_of_memory(error):
             raise
@@ -150,16 +160,32 @@ def import_tensorflow(onednn: bool = False) -> None:
         return
     if onednn and platform.machine() == "x86_64":
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    if "TF_CPP_MIN_LOG_LEVEL" in os.environ:
-        return
-    os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
+    with contextlib.ExitStack() as stack:
+        if is_quiet := "TF_CPP_MIN_LOG_LEVEL" not in os.environ:
+            os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
+            stack.enter_context(_silenced())
+        # Keras imports these if it can, for parts of itself that no command uses.
+        for name in {"sklearn", "matplotlib", "pandas"} - sys.modules.keys():
+            sys.modules[name] = None  # type: ignore[assignment]
+            stack.callback(sys.modules.pop, name)
+        gc.set_threshold(100_000)  # Importing and tracing make many objects that last.
+        tensorflow = importlib.import_module("tensorflow")
+        importlib.import_module("keras").config.disable_traceback_filtering()
+        tensorflow.debugging.disable_traceback_filtering()
+        tensorflow.config.list_physical_devices()
+        gc.freeze()
+    if is_quiet:
+        tensorflow.get_logger().setLevel(logging.ERROR)
+
+
+@contextlib.contextmanager
+def _silenced() -> Iterator[None]:
     stderr = os.dup(2)
     try:
         with open(os.devnull, "w") as sink, warnings.catch_warnings(action="ignore"):
             os.dup2(sink.fileno(), 2)
-            tensorflow = importlib.import_module("tensorflow")
-            tensorflow.config.list_physical_devices()
-            tensorflow.get_logger().setLevel(logging.ERROR)
+            yield
     finally:
         os.dup2(stderr, 2)
         os.close(stderr)

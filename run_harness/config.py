@@ -36,6 +36,7 @@ class TrainingConfig:
     checkpoint_every: int = setting(0, "Steps between checkpoints; 0 is every five minutes.")
     validate_every: int = setting(0, "Steps between validations; 0 is up to ten in a run.")
     validation_examples: int = setting(32, "Examples in each validation.")
+    xla_from_step: int = setting(0, "With --xla, steps to take before waiting for the compiler.")
 
     def __post_init__(self) -> None:
         require_positive(self, "batch_size", "learning_rate", "decay_steps", "gpus")

@@ -1,7 +1,9 @@
 """Which devices a job trains on, and in what precision."""
 
 import functools
+import logging
 import os
+import shutil
 from pathlib import Path
 
 import tensorflow as tf
@@ -9,12 +11,15 @@ import tensorflow as tf
 from run_harness.errors import reading, require
 from run_harness.internals import without_memory_optimizer as without_memory_optimizer
 
+_NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")
+
 
 def strategy(gpus: int = 1) -> tf.distribute.Strategy:
     """Spans the machines in `TF_CONFIG`, or else `gpus` of this one.
 
     With `TF_CONFIG`, call it before any other TensorFlow operation.
     """
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if os.environ.get("TF_CONFIG"):
         with reading("TF_CONFIG", "a cluster's description"):
             return _across_machines()
@@ -39,6 +44,24 @@ def _across_machines() -> tf.distribute.Strategy:
 def is_chief(devices: tf.distribute.Strategy) -> bool:
     """Tells whether this process is the one that writes, and decides when to stop."""
     return bool(devices.extended.should_checkpoint)
+
+
+def description() -> str:
+    """Names what the current strategy runs on. Warns of a GPU that TensorFlow cannot use."""
+    gpus, replicas = (
+        tf.config.list_physical_devices("GPU"),
+        tf.distribute.get_strategy().num_replicas_in_sync,
+    )
+    times = f"{replicas} × " if replicas > 1 else ""
+    if gpus:
+        return times + tf.config.experimental.get_device_details(gpus[0]).get("device_name", "GPU")
+    has_gpu = any(_NVIDIA_GPUS.glob("*")) or shutil.which("nvidia-smi")
+    if has_gpu and os.environ.get("CUDA_VISIBLE_DEVICES") not in ("", "-1"):
+        logging.getLogger(__name__).warning(
+            "This machine has NVIDIA's driver, but TensorFlow can use no GPU. Run: pip install "
+            '"tensorflow[and-cuda]". To see the cause, set TF_CPP_MIN_LOG_LEVEL=0.'
+        )
+    return f"{times}the CPU"
 
 
 def precision(name: str) -> str:

@@ -56,15 +56,21 @@ def inside(folder: Path, relative: str, named_by: object) -> Path:
     return folder / path.relative_to(root)
 
 
+def require_present(*paths: PathLike | None) -> None:
+    """Refuses an input that is named but missing."""
+    for path in filter(None, paths):
+        require(os.path.exists(path), f"{path} does not exist. Check the path.")
+
+
 def is_vacant(folder: Path) -> bool:
     """Tells whether a folder is missing, or holds nothing but hidden files."""
     return not folder.exists() or (folder.is_dir() and not children(folder))
 
 
-def require_vacant(folder: PathLike) -> None:
-    """Refuses an output folder that holds something."""
+def require_vacant(folder: PathLike | None) -> None:
+    """Refuses an output folder that holds something, if one is named."""
     require(
-        is_vacant(Path(folder)),
+        folder is None or is_vacant(Path(folder)),
         f"{folder} already holds something, and nothing is overwritten. "
         "Name a new or empty folder.",
     )

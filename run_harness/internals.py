@@ -8,6 +8,9 @@ import keras
 import tensorflow as tf
 from tensorflow.python.eager import context
 
+# The attributes of a function that Grappler is to optimize once, and not at each of its calls.
+NOT_INLINED = {"_noinline": True}
+
 
 @contextlib.contextmanager
 def without_memory_optimizer() -> Iterator[None]:

@@ -14,6 +14,7 @@ import keras
 import tensorflow as tf
 
 from run_harness import checkpoints, devices
+from run_harness.adam import Adam
 from run_harness.checkpoints import Progress
 from run_harness.config import TrainingConfig
 from run_harness.errors import UserError, require
@@ -105,12 +106,14 @@ def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progr
 
 def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
     keras.utils.set_random_seed(task.config.training.seed)
-    model = task.create(devices.precision(task.config.training.precision))
+    precision = devices.precision(task.config.training.precision)
+    _LOG.info("Training on %s, in %s.", devices.description(), precision)
+    model = task.create(precision)
     resuming = run.has_checkpoint()
     if not resuming:
         task.initialize(model)
     uses_muon = task.config.training.optimizer == "muon"
-    model.optimizer = Muon() if uses_muon else keras.optimizers.Adam()
+    model.optimizer = Muon() if uses_muon else Adam()
     model.optimizer.build(model.trainable_weights)
     return model, run.restore(model) if resuming else Progress()
 

@@ -4,10 +4,10 @@ import functools
 import math
 from typing import Any
 
-import keras
 import tensorflow as tf
 
-from run_harness.internals import adam_moments
+from run_harness.adam import Adam
+from run_harness.internals import NOT_INLINED, adam_moments
 
 _NARROWEST = 8
 _MOMENTUM = 0.9
@@ -22,13 +22,24 @@ def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:
     """
     a, b, c = _QUINTIC
     gram, factors = tf.matmul(matrix, matrix, transpose_a=True), []
+    identity = tf.eye(tf.shape(gram)[0], dtype=gram.dtype)
     for _ in range(_ITERATIONS):
-        factors.append(a * tf.eye(gram.shape[0], dtype=gram.dtype) + b * gram + c * gram @ gram)
+        factors.append(a * identity + b * gram + c * gram @ gram)
         gram = factors[-1] @ gram @ factors[-1]
     return matrix @ functools.reduce(tf.matmul, factors)
 
 
-class Muon(keras.optimizers.Adam):
+@tf.function(
+    input_signature=[tf.TensorSpec([None, None])],
+    autograph=False,
+    experimental_attributes=NOT_INLINED,
+)
+def _direction(matrix: tf.Tensor) -> tf.Tensor:
+    """One graph serves all kernels."""
+    return orthogonalized(tf.math.l2_normalize(matrix, epsilon=1e-30))
+
+
+class Muon(Adam):
     """Steps each kernel along its momentum, made orthogonal. All else is left to Adam."""
 
     def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
@@ -39,11 +50,10 @@ class Muon(keras.optimizers.Adam):
         momentum = adam_moments(self, variable)[0]
         self.assign_add(momentum, (1 - _MOMENTUM) * (gradient - momentum))
         ahead = tf.reshape(_MOMENTUM * momentum + (1 - _MOMENTUM) * gradient, [rows, columns])
-        ahead = tf.math.l2_normalize(ahead, epsilon=1e-30)
         if rows < columns:
-            direction = tf.transpose(orthogonalized(tf.transpose(ahead)))
+            direction = tf.transpose(_direction(tf.transpose(ahead)))
         else:
-            direction = orthogonalized(ahead)
+            direction = _direction(ahead)
         direction = tf.reshape(direction, variable.shape)
         self.assign_sub(
             variable, learning_rate * _ADAMS_STEP * max(rows, columns) ** 0.5 * direction

@@ -67,11 +67,16 @@ class Runs(Generic[Model]):
         cli.define(flags, "model", str, f"A model in the package: {', '.join(self.shipped)}.")
         cli.define(flags, "run", str, "A run folder, in place of the first of those.")
 
-    def load_choice(self, flags: cli.Flags) -> Model:
+    def chosen(self, flags: cli.Flags) -> RunFolder:
+        """The run that those flags name, which must exist."""
         require(not (flags.model and flags.run), "Give --model or --run, not both.")
-        return self.load(
-            choose("model", flags.model, self.shipped).folder if flags.model else flags.run
-        )
+        name = choose("model", flags.model, self.shipped).folder if flags.model else flags.run
+        folder = self.folder(name)
+        folder.read_config(self.config_class)
+        return folder
+
+    def load_choice(self, flags: cli.Flags) -> Model:
+        return self.load(self.chosen(flags).path)
 
     def define_training(self, flags: cli.Flags, data: str) -> None:
         """Declares the flags of `train`, given the help for --data."""

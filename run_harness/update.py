@@ -56,7 +56,8 @@ class Updater:
         )
         self._trained = model.trainable_weights
         self._statistics = model.non_trainable_weights
-        self._compiled = tf.function(self._differentiate, jit_compile=config.xla, autograph=False)
+        self._compiled = tf.function(self._differentiate, jit_compile=True, autograph=False)
+        self._step = first_step
         batches = functools.partial(self._batches, examples, first_step)
         self.is_whole = True
         self._last: tuple[list[Any], tf.Tensor] | None = None  # A batch, and the weights before it.
@@ -69,6 +70,7 @@ class Updater:
     def step(self, batch: list[Any], rate: float) -> tuple[dict[str, float], bool]:
         """Returns the batch's scalars, and whether they were finite and the update was made."""
         total, scalars, is_finite = self._measure(batch)
+        self._step += 1
         if is_finite:
             limit = self._config.clip_norm or math.inf
             scale = tf.constant(min(1.0, limit / (scalars["gradient_norm"] + 1e-6)))
@@ -89,10 +91,11 @@ class Updater:
 
     def _measure(self, batch: list[Any]) -> tuple[_Share, dict[str, float], bool]:
         """The sum of a batch's shares, its scalars, and whether all is finite."""
+        xla = self._config.xla and self._step >= self._config.xla_from_step
         with devices.without_memory_optimizer():
-            total = self._share(batch[0])
+            total = self._share(batch[0], xla)
             for micro_batch in batch[1:]:
-                total = tf.nest.map_structure(tf.add, total, self._share(micro_batch))
+                total = tf.nest.map_structure(tf.add, total, self._share(micro_batch, xla))
         scalars = {name: float(value) for name, value in total.scalars.items()}
         scalars["gradient_norm"] = norm = float(tf.norm(total.gradients))
         checked = norm + scalars["loss"] + float(tf.reduce_sum(total.statistics))
@@ -106,10 +109,12 @@ class Updater:
         mine = size // context.num_input_pipelines
         start = mine * context.input_pipeline_id
 
+        @tf.autograph.experimental.do_not_convert
         def locate(count: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
             step = count // mine
             return step, step * size + start + count % mine
 
+        @tf.autograph.experimental.do_not_convert
         def with_noise(place: tuple[tf.Tensor, tf.Tensor], example: Tensors) -> Any:
             key = tf.stack([tf.constant(self._config.seed, tf.int64), place[1]])
             return example, self._model.draw_noise(example, key)
@@ -119,11 +124,11 @@ class Updater:
         return pairs.batch(self._micro_size, drop_remainder=True).prefetch(2)
 
     @tf.function(autograph=False)
-    def _share(self, micro_batch: Any) -> _Share:
+    def _share(self, micro_batch: Any, xla: bool) -> _Share:
         def on_device(batch: Tensors, noise: Tensors) -> _Share:
             # Weights are read here, so that XLA keeps no copy of them for each turn of a loop.
             values = [tf.identity(weight.value) for weight in self._trained + self._statistics]
-            return self._compiled(values, batch, noise)
+            return (self._compiled if xla else self._differentiate)(values, batch, noise)
 
         shares = self._strategy.run(on_device, micro_batch)
         return tf.nest.map_structure(lambda each: self._strategy.reduce("SUM", each, None), shares)

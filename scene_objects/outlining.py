@@ -9,6 +9,7 @@ from scene_objects.slots import Slots
 
 _REACH = 0.3  # Of an object's size: how far beyond its first surface it may turn out to go.
 _BELIEF = 0.6
+_ENOUGH = 5  # Outlines of one object.
 _CLEARANCE = 0.04  # In the workspace's radii.
 
 
@@ -32,11 +33,11 @@ def hulls(
         cells = low + np.indices(np.maximum(high - low, 0)).reshape(3, -1).T
         points, is_outlined = lattice.points(cells), slots.outlined[:, number, None, None]
         is_own = ndimage.maximum_filter(slots.masks == number, (1, width, width))
-        inside, outside = (photos.count(each & is_outlined, points) for each in (is_own, ~is_any))
-        fewest = min(3, slots.outlined[:, number].sum())
-        is_kept = (inside >= np.maximum(fewest, 0.25 * is_outlined.sum())) & (
-            outside <= 0.15 * inside
-        )
+        outside, outlines = photos.count(~is_any & is_outlined, points), is_outlined.sum()
+        is_kept = outside == 0
+        if outlines >= _ENOUGH:  # Of fewer, too many may show something in front of the object.
+            inside = photos.count(is_own & is_outlined, points)
+            is_kept = (inside >= max(3, 0.25 * outlines)) & (outside <= 0.15 * inside)
         is_kept[is_kept] = ~_well_before(points[is_kept], number, slots, photos, depths)
         found[tuple(cells[is_kept].T)] = True
     return found

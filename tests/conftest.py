@@ -125,7 +125,10 @@ def serve(tmp_path):
     def call(export, **requests):
         page = (Path(__file__).parents[1] / "docs/serving.md").read_text("utf-8")
         shown = map(json.loads, re.findall(r"^```json\n(.*?)^```", page, re.M | re.S))
-        documented = [(body["signature_name"], set(body["inputs"])) for body in shown]
+        documented = [
+            (body["signature_name"], set(body.get("inputs") or body["instances"][0]))
+            for body in shown
+        ]
         assert all((name, set(inputs)) in documented for name, inputs in requests.items())
         bodies = [{"signature_name": name, "inputs": inputs} for name, inputs in requests.items()]
         paths = [

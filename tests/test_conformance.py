@@ -1,6 +1,7 @@
 """Every model goes through XLA, Keras's `fit`, and `.keras` files."""
 
 import dataclasses
+import functools
 import subprocess
 import sys
 
@@ -8,11 +9,13 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from tensorflow.python.framework import kernels
 
 import mulmon_tf
 import voxel_ige
 from data_pipelines import SceneExamples, ShapeExamples, ShapeRecords, open_scenes
 from mulmon_tf.runs import create
+from run_harness.muon import Muon
 
 SCENE_MODEL = mulmon_tf.ModelConfig(
     "released",
@@ -44,15 +47,20 @@ CONFIGS = {
 }
 
 
-def make(name, scenes, shapes):
+ENCODERS = {"mobilenet": "mobilenet-v2", "inception": "inception-v4"}
+
+
+def make(name, scenes, shapes, precision="float32"):
     keras.utils.set_random_seed(0)
-    config = CONFIGS[name]
+    config = CONFIGS.get(name) or dataclasses.replace(SHAPE_MODEL, encoder=ENCODERS[name])
     if isinstance(config, voxel_ige.ModelConfig):
-        return voxel_ige.IGENet(config), ShapeExamples(ShapeRecords(shapes), 8).batches(2)
+        return voxel_ige.IGENet(config, precision), ShapeExamples(ShapeRecords(shapes), 8).batches(
+            2
+        )
     examples = SceneExamples(
         open_scenes(scenes), config.viewpoint_encoding, 32, 3, (1, config.max_observed)
     )
-    return create(config), examples.batches(2)
+    return create(config, precision), examples.batches(2)
 
 
 def gradients_of(model, batch, xla=False):
@@ -126,3 +134,68 @@ for name in ("quick", "ige"):
     assert model.origin.camera_ranges == {"distance": [2.0, 3.0]}
 """
     subprocess.run([sys.executable, "-c", f"folder = {str(tmp_path)!r}{script}"], check=True)
+
+
+def lacking_gpu_kernels(graph):
+    """The operations, with their types, for which TensorFlow's registry has no GPU kernel."""
+    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+
+    def fits(kernel, node):
+        return kernel.device_type in ("GPU", "DEFAULT") and all(
+            each.name not in node.attr
+            or node.attr[each.name].type in [0, *each.allowed_values.list.type]
+            for each in kernel.constraint
+        )
+
+    return {
+        (node.op, *(tf.as_dtype(value.type).name for value in node.attr.values() if value.type))
+        for node in nodes
+        if not any(fits(kernel, node) for kernel in registered(node.op).kernel)
+    }
+
+
+registered = functools.cache(kernels.get_registered_kernels_for_op)
+needs_gpu_build = pytest.mark.skipif(not tf.test.is_built_with_cuda(), reason="no GPU kernels")
+
+
+@needs_gpu_build
+def test_the_check_for_gpu_kernels_finds_softplus():
+    function = tf.function(tf.nn.softplus).get_concrete_function(tf.TensorSpec([2], tf.bfloat16))
+    assert lacking_gpu_kernels(function.graph.as_graph_def()) == {("Softplus", "bfloat16")}
+
+
+@needs_gpu_build
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("name", [*CONFIGS, *ENCODERS])
+def test_every_operation_of_a_training_step_has_a_gpu_kernel(name, precision, scenes, shapes):
+    model, batches = make(name, scenes, shapes, precision)
+    batch, weights = next(iter(batches)), model.trainable_weights
+    noise = model.draw_noise({key: value[0] for key, value in batch.items()}, tf.constant([0, 0]))
+    (optimizer := Muon()).build(weights)
+
+    def step(batch, noise):
+        with tf.GradientTape() as tape:
+            loss = model.losses(batch, noise)["loss"]
+        optimizer.apply(tape.gradient(loss, weights, unconnected_gradients="zero"), weights)
+
+    inputs = batch, {key: tf.stack([value, -value]) for key, value in noise.items()}
+    graph = tf.function(step, autograph=False).get_concrete_function(*inputs).graph
+    assert not lacking_gpu_kernels(graph.as_graph_def())
+
+
+@pytest.mark.parametrize(
+    "name", ["paper", "released", "quick", "quick without cameras", "iodine", "gqn"]
+)
+def test_an_export_predicts_as_its_model_does_for_each_instance(name, scenes, shapes, tmp_path):
+    observer = mulmon_tf.Observer(create(CONFIGS[name]), seed=3)
+    served = tf.saved_model.load(str(mulmon_tf.export(observer, tmp_path))).signatures["batched"]
+    some = [open_scenes(scenes).read(index) for index in range(2)]
+    vectors = np.stack([observer.viewpoints_of(scene) for scene in some])
+    pictures = np.stack([scene.images[:2] for scene in some])
+    answer = served(images=pictures, viewpoints=vectors[:, :2], query_viewpoints=vectors[:, 1:])
+    assert {len(each) for each in answer.values()} == {2}
+    for row, scene in enumerate(some):
+        expected = observer.copy().observe_scene(scene.views([0, 1]))
+        np.testing.assert_allclose(answer["posterior"][row], expected.belief, atol=2e-3)
+        image = expected.predict(vectors[row, 1:], uncertainty=False).image
+        np.testing.assert_allclose(answer["image"][row], image, atol=2e-3)

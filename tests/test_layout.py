@@ -82,3 +82,46 @@ def test_a_mistake_is_one_line_and_status_2(tmp_path, monkeypatch):
     assert ended.stderr.splitlines() == [
         f"data-pipelines: {tmp_path / 'nothing'} does not exist. Check the path."
     ]
+
+
+def test_a_wrong_path_or_flag_is_refused_before_tensorflow_loads(tmp_path):
+    mistakes = {
+        "mulmon_tf": [
+            "train --data=missing --run=new",
+            "train --data=. --run=new --variant=quik",
+            "evaluate --data=. --run=missing",
+            "infer missing --out=new",
+            "infer . --out=new --num_slots=99",
+            "sample --out=full",
+            "study slot --data=. --out=new",
+            "export --out=new --model=other",
+            "import missing.pth --run=new",
+            "demo --out=full",
+        ],
+        "voxel_ige": [
+            "train --data=missing --run=new",
+            "evaluate --data=missing",
+            "reconstruct missing.png --out=new",
+            "reconstruct . --out=new --up=w",
+            "export --out=new --run=missing",
+            "demo --out=full",
+        ],
+        "scene_objects": ["extract missing --out=new", "extract . --out=new --side=1"],
+        "data_pipelines": [
+            "scenes --out=new --samples=5",
+            "shapes --out=new --meshes=missing",
+            "convert missing --out=new",
+        ],
+    }
+    (tmp_path / "full/file").mkdir(parents=True)
+    script = f"""
+import importlib, sys
+from run_harness import cli
+for package, lines in {mistakes}.items():
+    commands = importlib.import_module(package + ".__main__").COMMANDS
+    for line in lines:
+        assert cli.main(package, commands, line.split()) == 2, line
+        assert not {{"tensorflow", "numba"}} & set(sys.modules), line
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=tmp_path)
+    assert not (tmp_path / "new").exists()

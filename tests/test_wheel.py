@@ -9,6 +9,9 @@ import trimesh
 
 ROOT = Path(__file__).parents[1]
 
+# By requirements-small.txt.
+LEFT_OUT = ("torch", "mitsuba", "sklearn", "tensorflow_probability", "tf_keras", "av", "joblib")
+
 
 def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info")
@@ -33,7 +36,7 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
         )
         assert ended.returncode == 0, ended.stderr[-3000:]
         assert f"{site}/run_harness/cli.py" in ended.stderr
-        assert not [name for name in ("torch", "mitsuba") if f"import '{name}'" in ended.stderr]
+        assert not [name for name in LEFT_OUT if f"import '{name}'" in ended.stderr]
         assert "data:image/" in (tmp_path / program / "index.html").read_text()
     assert (np.load(tmp_path / "mulmon/latents.npz")["mean"][1:, 4] > 0).sum() >= 4
     assert trimesh.load(tmp_path / "voxel-ige/chair.obj").is_watertight

@@ -8,9 +8,16 @@ import tensorflow as tf
 from voxel_ige.configs import ModelConfig
 
 
+def softplus(values: tf.Tensor) -> tf.Tensor:
+    """TensorFlow's own has no GPU kernel for bfloat16."""
+    if values.dtype != tf.bfloat16:
+        return tf.nn.softplus(values)
+    return tf.cast(tf.nn.softplus(tf.cast(values, tf.float32)), values.dtype)
+
+
 def softabs(values: tf.Tensor) -> tf.Tensor:
     """(softplus(x) + softplus(-x)) / 2, with one softplus."""
-    return tf.nn.softplus(values) - values / 2
+    return softplus(values) - values / 2
 
 
 def pooled(logits: tf.Tensor, across: int, deep: int) -> tf.Tensor:
@@ -44,7 +51,7 @@ class EnergyLevel(keras.layers.Layer):
 
     def call(self, grid: tf.Tensor, convolved_features: tf.Tensor) -> tf.Tensor:
         """Takes the pooled logits, and returns the terms whose sum times `scale` is the energy."""
-        return softabs(self.last(tf.nn.softplus(self.from_grid(grid) + convolved_features)))
+        return softabs(self.last(softplus(self.from_grid(grid) + convolved_features)))
 
 
 class Energy(keras.layers.Layer):

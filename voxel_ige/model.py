@@ -12,7 +12,7 @@ from data_pipelines.shape import IMAGE_SIZE
 from run_harness.internals import layers_within
 from run_harness.origin import Origin
 from run_harness.trainable import Tensors, TrainableModel
-from voxel_ige import camera_head, columns, encoders, metrics
+from voxel_ige import batch_norm, camera_head, columns, encoders, metrics
 from voxel_ige.configs import ModelConfig
 from voxel_ige.energy import Energy
 from voxel_ige.estimator import EmbeddingSeed, Estimator, FeatureSeed
@@ -52,8 +52,7 @@ class IGENet(TrainableModel):
             if config.camera_weight:
                 self.camera_head = camera_head.CameraHead(config)
         for layer in layers_within(self):
-            if isinstance(layer, keras.layers.BatchNormalization):
-                layer.momentum = config.batch_norm_momentum
+            batch_norm.fuse(layer, config.batch_norm_momentum)
         self.origin = Origin("IGE-Net", _variant(config))
         self._create_weights()
 

@@ -28,7 +28,7 @@ from run_harness.files import PathLike
 from run_harness.monitor import Summary
 from run_harness.update import Examples
 from voxel_ige import evaluation, growth, metrics, runs, step_sheets
-from voxel_ige.configs import ENDLESS, Config
+from voxel_ige.configs import ENDLESS, Config, ModelConfig
 from voxel_ige.encoders import ENCODERS, weights
 from voxel_ige.model import IGENet
 
@@ -59,6 +59,19 @@ def train(
             default is "imagenet" for an encoder that has such weights.
         **settings: Changes to any fields of the config, such as `minutes=10`.
     """
+    elsewhere = run_training(data, run, preset, init_from, encoder_weights, **settings)
+    return runs.RUNS.create(elsewhere) if elsewhere else runs.load(Path(run))
+
+
+def run_training(
+    data: PathLike,
+    run: PathLike,
+    preset: str | None = None,
+    init_from: PathLike | None = None,
+    encoder_weights: str | None = None,
+    **settings: Any,
+) -> ModelConfig | None:
+    """`train` without loading the result. A machine that writes no run gets the model's config."""
     folder = run_folder.RunFolder(Path(run), runs.KIND)
     config = runs.resolve(run, preset, init_from, **settings)
     strategy = devices.strategy(config.training.gpus)
@@ -91,7 +104,7 @@ def train(
             validate=lessons.validate,
         )
         loop.train(folder, task, strategy)
-    return runs.load(folder.path) if devices.is_chief(strategy) else IGENet(config.model)
+    return None if devices.is_chief(strategy) else config.model
 
 
 class _Lessons(NamedTuple):

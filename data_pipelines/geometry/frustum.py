@@ -5,16 +5,9 @@ is a tensor of the 16 numbers of `Cameras.vectors`.
 """
 
 from collections.abc import Callable
-from unittest import mock
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_graphics.util import export_api
-
-# Each of its modules would walk the whole call stack to fill its `__all__`, for seconds in all.
-with mock.patch.multiple(export_api, get_functions_and_classes=list, get_modules=list):
-    from tensorflow_graphics.math.interpolation import trilinear
-    from tensorflow_graphics.rendering.camera import perspective
 
 _CELLS_AT_ONCE = 2**18
 
@@ -62,7 +55,7 @@ def from_world(grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
     size = grid.shape[0]
     axes, position, focal, principal = _unpack(camera)
     pixels = np.stack(np.meshgrid(_centres(size), _centres(size)), -1).reshape(-1, 2)
-    local = perspective.ray(pixels, focal[None], principal[None])
+    local = tf.pad((pixels - principal) / focal, [[0, 0], [0, 1]], constant_values=1)
     rays = tf.reshape(tf.reduce_sum(local[:, None] * axes, -1), [size, size, 3])
     depths = _near(camera) + _centres(size)
     padded = tf.reshape(tf.pad(grid, [[1, 1]] * 3), [-1])
@@ -88,15 +81,24 @@ def to_world(
         points = tf.stack(tf.meshgrid(some_x, line, line, indexing="ij"), -1)
         local = (tf.reshape(points, [-1, 3]) - position) @ axes
         depth = local[:, 2:]
-        in_front = tf.concat([local[:, :2], tf.maximum(depth, 1e-3)], -1)
-        pixel = perspective.project(in_front, focal[None], principal[None])
+        pixel = principal + focal * local[:, :2] / tf.maximum(depth, 1e-3)
         place = tf.concat([pixel[:, ::-1], depth - _near(camera)], -1)
         within = tf.reduce_all((place >= 0) & (place <= 1), -1)
-        cells = tf.clip_by_value(place, 0, 1) * values.shape[0] - 0.5
-        found = trilinear.interpolate(values[..., None], cells)[:, 0]
+        found = _trilinear(values, place * values.shape[0] - 0.5)
         return tf.reshape(tf.where(within, found, outside), points.shape[:3])
 
     return _in_slabs(sample, tf.constant(line), tf.float32)
+
+
+def _trilinear(values: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
+    """A cubic grid's values at [points, 3] indices. Beyond its edge, they are the edge's."""
+    last, corners = values.shape[0] - 1, np.indices([2] * 3, np.float32).reshape(3, 8).T
+    cells = tf.clip_by_value(cells, 0, last)[:, None]
+    near = tf.floor(cells) + corners
+    shares = tf.reduce_prod(1 - tf.abs(near - cells), -1)
+    return tf.reduce_sum(
+        shares * tf.gather_nd(values, tf.cast(tf.minimum(near, last), tf.int32)), 1
+    )
 
 
 def coarsened(logits: tf.Tensor, resolution: int) -> tf.Tensor:

@@ -28,6 +28,7 @@ def load_examples(
         example = load(int(step), int(ordinal))
         return [example[name] for name in first]
 
+    @tf.autograph.experimental.do_not_convert
     def load_tensors(step: tf.Tensor, ordinal: tf.Tensor) -> dict[str, tf.Tensor]:
         kinds = [array.dtype for array in first.values()]
         tensors = tf.numpy_function(load_arrays, [step, ordinal], kinds, stateful=False)

@@ -81,6 +81,7 @@ class PhotoExamples:
         return asked.result()
 
 
+@tf.autograph.experimental.do_not_convert
 def _finish(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     return {
         "images": tf.cast(raw["image"], tf.float32) / 255,

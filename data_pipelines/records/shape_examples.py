@@ -99,6 +99,7 @@ def _recolor(picture: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return np.clip(picture.reshape(-1, 4) @ mixing, 0, 255).astype(np.uint8).reshape(picture.shape)
 
 
+@tf.autograph.experimental.do_not_convert
 def _sample(raw: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     image, occupancy = raw["image"], frustum.from_world(raw["grid"], raw["camera"])
     mirror = tf.constant([1])[: tf.cast(raw["mirrored"], tf.int32)]  # The columns' axis, or none.

@@ -13,7 +13,7 @@ from pathlib import Path
 import data_pipelines
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.records.builder import Job
-from run_harness import cli
+from run_harness import cli, files
 from run_harness.errors import choose, require
 
 
@@ -27,6 +27,12 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "split_file", str, "Shapes: a CSV file with the columns id and split.")
     cli.define_settings(flags, ShapeSettings)
     cli.define_settings(flags, Job)
+
+
+def check(flags: cli.Flags, source: str) -> None:
+    files.require_present(source, flags.split_file)
+    Job(**cli.given_settings(flags, Job))
+    ShapeSettings(**cli.given_settings(flags, ShapeSettings))
 
 
 def run(flags: cli.Flags, source: str) -> None:

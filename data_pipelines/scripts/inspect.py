@@ -20,6 +20,10 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "up", str, "Shapes: the meshes' up axis, as for `convert`.", "")
 
 
+def check(flags: cli.Flags, path: str) -> None:
+    files.require_present(path)
+
+
 def run(flags: cli.Flags, path: str) -> None:
     from data_pipelines import images, inspection
     from data_pipelines.formats import scene_folders

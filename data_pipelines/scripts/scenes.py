@@ -21,7 +21,11 @@ def define(flags: cli.Flags) -> None:
     cli.define_settings(flags, Job)
 
 
-def run(flags: cli.Flags) -> None:
+def check(flags: cli.Flags) -> tuple[SceneSettings, Job]:
     preset = choose("preset", flags.preset, SCENE_PRESETS)
     settings = dataclasses.replace(preset, **cli.given_settings(flags, SceneSettings))
-    data_pipelines.generate_scenes(flags.out, settings, Job(**cli.given_settings(flags, Job)))
+    return settings, Job(**cli.given_settings(flags, Job))
+
+
+def run(flags: cli.Flags) -> None:
+    data_pipelines.generate_scenes(flags.out, *check(flags))

@@ -9,7 +9,7 @@ resumes it. Each split has up to 10,000,000 shapes.
 import data_pipelines
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.records.builder import Job
-from run_harness import cli
+from run_harness import cli, files
 from run_harness.errors import require
 
 
@@ -19,6 +19,12 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "split_file", str, "A CSV file with the columns id and split, for --meshes.")
     cli.define_settings(flags, ShapeSettings)
     cli.define_settings(flags, Job)
+
+
+def check(flags: cli.Flags) -> None:
+    files.require_present(flags.meshes, flags.split_file)
+    Job(**cli.given_settings(flags, Job))
+    ShapeSettings(**cli.given_settings(flags, ShapeSettings))
 
 
 def run(flags: cli.Flags) -> None:

@@ -19,6 +19,10 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "fill", bool, "Fill what the surface encloses along all six axis rays.", True)
 
 
+def check(flags: cli.Flags, mesh: str) -> None:
+    files.require_present(mesh)
+
+
 def run(flags: cli.Flags, mesh: str) -> None:
     from data_pipelines.formats import grids, meshes
     from data_pipelines.geometry import voxels

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, Wrap, joined, repeat
 from mulmon_tf.configs import ModelConfig
-from mulmon_tf.parts.beliefs import tfd
+from mulmon_tf.parts.beliefs import log_density
 from mulmon_tf.scene_model import SceneModel, variance
 from mulmon_tf.variants import gqn
 from run_harness.errors import require
@@ -112,8 +112,9 @@ class GQN(SceneModel):
         wrap = self.recomputed if self.config.recompute else None
         scene = self._sum_views(images[:, :count], viewpoints[:, :count], is_seen, wrap)
         drawn = self._query(scene, viewpoints[:, -1], noise["latents"], images[:, -1], wrap)
-        pixels = tfd.Normal(drawn.image, self.pixel_stddev(batch["step"][0]))
-        surprise = -tf.reduce_mean(tf.reduce_sum(pixels.log_prob(images[:, -1]), [1, 2, 3]))
+        stddev = self.pixel_stddev(batch["step"][0])
+        pixels = log_density((drawn.image - images[:, -1]) / stddev, 1.0) - tf.math.log(stddev)
+        surprise = -tf.reduce_mean(tf.reduce_sum(pixels, [1, 2, 3]))
         divergence = tf.reduce_mean(drawn.divergence)
         return {"loss": surprise + divergence, "loss/query": surprise, "loss/kl": divergence}
 

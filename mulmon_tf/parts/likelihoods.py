@@ -3,11 +3,9 @@
 import dataclasses
 
 import tensorflow as tf
-import tensorflow_probability as tfp
 
+from mulmon_tf.parts.beliefs import log_density
 from mulmon_tf.parts.interfaces import Decoded, Fit
-
-tfd = tfp.distributions
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,8 +15,7 @@ class PixelMixture:
     stddev: float
 
     def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
-        # MixtureSameFamily's sum, taken along the slots' own axis to spare moving it last.
-        channels = tfd.Normal(decoded.colors, self.stddev).log_prob(image[:, None])
+        channels = log_density(decoded.colors - image[:, None], self.stddev)
         slots = tf.reduce_sum(channels, 2, keepdims=True)
         weighted = tf.math.log(decoded.masks + 1e-12) + slots
         return Fit(tf.reduce_logsumexp(weighted, 1, keepdims=True), slots)
@@ -31,6 +28,6 @@ class ChannelMixture:
     stddev: float
 
     def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
-        slots = tfd.Normal(decoded.colors, self.stddev).log_prob(image[:, None])
+        slots = log_density(decoded.colors - image[:, None], self.stddev)
         pixels = tf.reduce_logsumexp(tf.math.log(decoded.masks + 1e-6) + slots, 1, keepdims=True)
         return Fit(tf.reduce_sum(pixels, 2, keepdims=True), tf.reduce_sum(slots, 2, keepdims=True))

@@ -3,8 +3,10 @@
 import logging
 from typing import TYPE_CHECKING
 
+from mulmon_tf.configs import Config
 from mulmon_tf.runs import RUNS
 from run_harness import cli
+from run_harness.config import with_settings
 
 if TYPE_CHECKING:
     from data_pipelines.scene import SceneSource
@@ -19,6 +21,12 @@ def define_observer(flags: cli.Flags) -> None:
     cli.define(flags, "num_slots", int, "K, if not as trained; up to 64.")
     cli.define(flags, "num_steps", int, "L, if not as trained; up to 1,000.")
     cli.define(flags, "information_gain", float, "α_IG, if not as trained.")
+
+
+def check_observer(flags: cli.Flags) -> None:
+    config = RUNS.chosen(flags).read_config(Config)
+    names = ("num_slots", "num_steps", "information_gain")
+    with_settings(config, **{name: flags[name].value for name in names if flags[name].present})
 
 
 def observer(flags: cli.Flags) -> "Observer":

@@ -8,12 +8,17 @@ from pathlib import Path
 import data_pipelines
 import mulmon_tf
 from mulmon_tf.scripts import common
-from run_harness import cli
+from run_harness import cli, files
 
 
 def define(flags: cli.Flags) -> None:
     common.define_observer(flags)
     cli.define(flags, "out", str, "A new folder for the results.", required=True)
+
+
+def check(flags: cli.Flags) -> None:
+    files.require_vacant(flags.out)
+    common.check_observer(flags)
 
 
 def run(flags: cli.Flags) -> None:

@@ -25,10 +25,16 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "A new folder for each scene's scores, pictures and masks.")
 
 
-def run(flags: cli.Flags) -> None:
+def check(flags: cli.Flags) -> None:
     require(
         not (flags.views and flags["observed"].present), "Give --observed or --views, not both."
     )
+    files.require_vacant(flags.out)
+    files.require_present(flags.data)
+    common.check_observer(flags)
+
+
+def run(flags: cli.Flags) -> None:
     split, source = common.scored_split(flags, flags.data, flags.max_views)
     observer, observed = common.observer(flags), flags.views or flags.observed
     if not (observer.model.relates_views or flags.views or flags["observed"].present):

@@ -13,5 +13,9 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "A new folder, or one with earlier versions.", required=True)
 
 
+def check(flags: cli.Flags) -> None:
+    common.check_observer(flags)
+
+
 def run(flags: cli.Flags) -> None:
     cli.announce(mulmon_tf.export(common.observer(flags), flags.out))

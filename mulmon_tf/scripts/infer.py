@@ -21,11 +21,16 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "index", int, "Which scene of the split.", 0)
 
 
+def check(flags: cli.Flags, scene: str) -> None:
+    files.require_vacant(flags.out)
+    files.require_present(scene)
+    common.check_observer(flags)
+
+
 def run(flags: cli.Flags, scene: str) -> None:
     from data_pipelines.scene_sources import find_scenes
     from mulmon_tf import originals
 
-    files.require_vacant(flags.out)
     collection = find_scenes(scene)
     source = collection.open(flags.split or min(collection.openers, default="test"))
     require(

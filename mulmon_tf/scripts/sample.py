@@ -5,7 +5,7 @@ mulmon sample --out=DIR [--run=DIR] [--count=8]
 
 import mulmon_tf
 from mulmon_tf.scripts import common
-from run_harness import cli
+from run_harness import cli, files
 from run_harness.errors import require
 
 
@@ -15,7 +15,12 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "count", int, "Scenes to draw.", 8)
 
 
-def run(flags: cli.Flags) -> None:
+def check(flags: cli.Flags) -> None:
     require(1 <= flags.count <= 400, "--count must be in 1..400.")
+    files.require_vacant(flags.out)
+    common.check_observer(flags)
+
+
+def run(flags: cli.Flags) -> None:
     mulmon_tf.sample(common.observer(flags), flags.out, flags.count)
     cli.announce(flags.out, "samples.png")

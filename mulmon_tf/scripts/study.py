@@ -10,8 +10,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import mulmon_tf
+from mulmon_tf.runs import RUNS
 from mulmon_tf.scripts import common
-from run_harness import cli
+from mulmon_tf.studies import SETTINGS
+from run_harness import cli, files
+from run_harness.errors import choose
 
 
 def define(flags: cli.Flags) -> None:
@@ -22,6 +25,14 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "seeds", cli.list_of(int), "One pass over the scenes for each.", "0,1,2")
     cli.define(flags, "observed", int, "Views to observe, where the study does not vary that.", 5)
     cli.define(flags, "max_scenes", int, "Use only the first scenes; 0 is all.", 0)
+
+
+def check(flags: cli.Flags, name: str) -> None:
+    choose("study", name, SETTINGS)
+    files.require_vacant(flags.out)
+    files.require_present(*flags.data)
+    for each in flags.run:
+        RUNS.folder(each).description()
 
 
 def run(flags: cli.Flags, name: str) -> None:

@@ -5,10 +5,9 @@
 Flags change the preset's settings. Watch with: tensorboard --logdir=RUN
 """
 
-import mulmon_tf
 from mulmon_tf import runs
 from mulmon_tf.configs import Config
-from run_harness import cli
+from run_harness import cli, files
 
 USES_TENSORFLOW = False
 
@@ -17,9 +16,15 @@ def define(flags: cli.Flags) -> None:
     runs.RUNS.define_training(flags, "A dataset, or any other source of scenes.")
 
 
+def check(flags: cli.Flags) -> None:
+    files.require_present(flags.data)
+
+
 def run(flags: cli.Flags) -> None:
     settings = cli.given_settings(flags, Config)
     config = runs.resolve(flags.run, flags.preset, flags.init_from, **settings)
     cli.import_tensorflow(onednn=not config.model.record.convolves_singly)
 
-    mulmon_tf.train(flags.data, flags.run, flags.preset, flags.init_from, **settings)
+    from mulmon_tf.training import run_training
+
+    run_training(flags.data, flags.run, flags.preset, flags.init_from, **settings)

@@ -11,21 +11,11 @@ from tqdm import tqdm
 from data_pipelines.scene import SceneSource
 from mulmon_tf.online import Observer
 from mulmon_tf.scene_model import SceneModel
-from mulmon_tf.studies import plots, traversal, trials
+from mulmon_tf.studies import SETTINGS, plots, traversal, trials
 from mulmon_tf.studies.trials import Row, Trial
 from run_harness import files
 from run_harness.errors import choose, require
 
-# Each study's settings. The first runs along its figure's horizontal axis.
-SETTINGS = {
-    "disentanglement": ("data",),
-    "generalization": ("data",),
-    "observations": ("views",),
-    "slots": ("slots",),
-    "information-gain": ("views", "information_gain"),
-    "next-view": ("views", "choice"),
-    "traversal": ("dimension",),
-}
 _NEEDS = {
     "finds_objects": ("disentanglement", "slots", "information-gain", "traversal"),
     "relates_views": ("information-gain", "next-view"),

@@ -45,22 +45,27 @@ class Trial:
             yield scene
 
 
+def _uncertainty(observer: Observer, scene: Scene) -> float:
+    return float(observer.mean_uncertainty(observer.viewpoints_of(scene)[-_HELD_OUT:]).mean())
+
+
 def _measure(observer: Observer, scene: Scene, observed: Sequence[int]) -> Row:
     """Scores the observed views, and the held-out ones as novel."""
     row: Row = {}
     if observer.model.relates_views:
+        row["novel_uncertainty"] = _uncertainty(observer, scene)
         scene = scene.views([*observed, *range(len(scene) - _HELD_OUT, len(scene))])
         outcome = evaluation.predict_views(observer, scene, list(range(len(observed))))
-        variance = observer.mean_uncertainty(observer.viewpoints_of(scene)[-_HELD_OUT:])
-        row["novel_uncertainty"] = float(variance.mean())
     else:  # All that it knows is the newest view.
         outcome = evaluation.predict_views(observer, scene.views(observed[-1:]), [0])
-    scores = outcome.scores()
+    scores = outcome.scores(matched=False)
     return row | {f"{g}_{name}": scores[g][name] for g in scores for name in ("rmse", "miou")}
 
 
-def observations(trial: Trial, choose_best: bool = False) -> Iterator[Row]:
-    """Figures 5 and 6. With `choose_best`, each view after the first is the most uncertain."""
+def _arrivals(
+    trial: Trial, choose_best: bool = False
+) -> Iterator[tuple[Observer, Scene, list[int]]]:
+    """Each scene's belief after each view, and the views so far."""
     for scene in trial.shuffled_scenes():
         observer, left = trial.blank.copy(), list(range(len(scene) - _HELD_OUT))
         seen: list[int] = []
@@ -68,8 +73,13 @@ def observations(trial: Trial, choose_best: bool = False) -> Iterator[Row]:
         while left:
             place = observer.rank_viewpoints(vectors[left])[0] if choose_best and seen else 0
             seen.append(view := left.pop(place))
-            observer.observe(scene.images[view], vectors[view])
-            yield {"views": len(seen), **_measure(observer, scene, seen)}
+            yield observer.observe(scene.images[view], vectors[view]), scene, seen
+
+
+def observations(trial: Trial, choose_best: bool = False) -> Iterator[Row]:
+    """Figures 5 and 6. With `choose_best`, each view after the first is the most uncertain."""
+    for observer, scene, seen in _arrivals(trial, choose_best):
+        yield {"views": len(seen), **_measure(observer, scene, seen)}
 
 
 def slots(trial: Trial) -> Iterator[Row]:
@@ -88,12 +98,12 @@ def information_gain(trial: Trial) -> Iterator[Row]:
     """Figure 9."""
     for gain in (0.1, 1.0, 10.0, 100.0):
         before = 0.0
-        for row in observations(trial.changed(information_gain=gain)):
-            now = row["novel_uncertainty"]
-            fall = before - now if row["views"] > 1 else None
+        for observer, scene, seen in _arrivals(trial.changed(information_gain=gain)):
+            now = _uncertainty(observer, scene)
+            fall = before - now if len(seen) > 1 else None
             yield {
                 "information_gain": gain,
-                "views": row["views"],
+                "views": len(seen),
                 "novel_uncertainty": now,
                 "fall_in_uncertainty": fall,
             }

@@ -14,8 +14,11 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "A new folder for the results.", required=True)
 
 
-def run(flags: cli.Flags) -> None:
+def check(flags: cli.Flags) -> None:
     files.require_vacant(flags.out)
+
+
+def run(flags: cli.Flags) -> None:
     with tempfile.TemporaryDirectory() as folder:
         scene_objects.generate_table(folder)
         scene_objects.extract_files(Path(folder, "capture"), flags.out)

@@ -7,13 +7,19 @@ scene or a TUM sequence. Everything is written in its own frame and unit.
 """
 
 import scene_objects
-from run_harness import cli
+from run_harness import cli, files
 from scene_objects.settings import Settings
 
 
 def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "A new folder for the results.", required=True)
     cli.define_settings(flags, Settings)
+
+
+def check(flags: cli.Flags, capture: str) -> None:
+    files.require_vacant(flags.out)
+    files.require_present(capture)
+    Settings(**cli.given_settings(flags, Settings))
 
 
 def run(flags: cli.Flags, capture: str) -> None:

@@ -180,6 +180,11 @@ def test_real_gqn_files_train_score_and_serve(command, serve, reference, tmp_pat
         three.predict(scene.viewpoints[5:7]),
     )
     rest = {"posterior": one.belief[None], "views_seen": 1, "viewpoints": vectors[:1, 1:]}
+    whole = {
+        "images": pictures,
+        "viewpoints": vectors,
+        "query_viewpoints": np.stack([scene.viewpoints[5:7]] * 2),
+    }
     answers = serve(
         tmp_path / "export [1]/1",
         prior={"batch_size": 2},
@@ -190,11 +195,8 @@ def test_real_gqn_files_train_score_and_serve(command, serve, reference, tmp_pat
         },
         predict={"posterior": three.belief[None], **queries},
         uncertainty={"posterior": three.belief[None], **queries},
-        serving_default={
-            "images": pictures,
-            "viewpoints": vectors,
-            "query_viewpoints": np.stack([scene.viewpoints[5:7]] * 2),
-        },
+        serving_default=whole,
+        batched=whole,
     )
     for key, value in {
         "prior/posterior": blank.belief,
@@ -204,6 +206,7 @@ def test_real_gqn_files_train_score_and_serve(command, serve, reference, tmp_pat
         "predict/components": expected.components,
         "uncertainty/uncertainty": expected.uncertainty,
         "serving_default/image": expected.image,
+        "batched/image": expected.image,
     }.items():
         np.testing.assert_allclose(answers[key][-1], value, atol=1e-4, err_msg=key)
     assert answers["observe/views_seen"] == 3

@@ -2,6 +2,7 @@ import keras
 import numpy as np
 import pytest
 
+from run_harness.adam import Adam
 from run_harness.muon import Muon
 
 
@@ -31,6 +32,4 @@ def test_a_gradient_of_rank_one_stays_so():
 
 def test_a_bias_is_left_to_adam():
     gradient = np.linspace(-1, 2, 20, dtype=np.float32)
-    np.testing.assert_array_equal(
-        stepped(Muon(), gradient), stepped(keras.optimizers.Adam(), gradient)
-    )
+    np.testing.assert_array_equal(stepped(Muon(), gradient), stepped(Adam(), gradient))

@@ -6,11 +6,15 @@ voxel-ige demo --out=DIR
 from pathlib import Path
 
 import voxel_ige
-from run_harness import cli
+from run_harness import cli, files
 
 
 def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "A new folder for the results.", required=True)
+
+
+def check(flags: cli.Flags) -> None:
+    files.require_vacant(flags.out)
 
 
 def run(flags: cli.Flags) -> None:

@@ -31,6 +31,12 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "A new folder for the table and each view's scores.")
 
 
+def check(flags: cli.Flags) -> None:
+    files.require_vacant(flags.out)
+    files.require_present(flags.data)
+    RUNS.chosen(flags)
+
+
 def run(flags: cli.Flags) -> None:
     from voxel_ige import photo_evaluation
 

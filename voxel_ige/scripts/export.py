@@ -13,5 +13,9 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "A new folder, or one with earlier versions.", required=True)
 
 
+def check(flags: cli.Flags) -> None:
+    RUNS.chosen(flags)
+
+
 def run(flags: cli.Flags) -> None:
     cli.announce(voxel_ige.export(RUNS.load_choice(flags), flags.out))

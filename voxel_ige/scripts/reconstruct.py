@@ -7,8 +7,10 @@ An IMAGE may be a folder of them. Each result fills the cube [-0.5, 0.5]³, upri
 the camera on the +x side. With --cameras, all pictures give one shape, in the cameras' own frame.
 """
 
+import os
+
 import voxel_ige
-from run_harness import cli
+from run_harness import cli, files
 from run_harness.errors import require
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.runs import RUNS
@@ -27,24 +29,28 @@ def define(flags: cli.Flags) -> None:
     cli.define_settings(flags, MeshSettings)
 
 
-def run(flags: cli.Flags, image: str | None = None, *more: str) -> None:
-    images = [] if image is None else [image, *more]
-    require(images or flags.cameras, "Name an image, a folder of them, or --cameras.")
-    view = ViewSettings(**cli.given_settings(flags, ViewSettings))
-    mesh = MeshSettings(**cli.given_settings(flags, MeshSettings))
+def check(flags: cli.Flags, image: str | None = None, *more: str) -> None:
+    require(image or flags.cameras, "Name an image, a folder of them, or --cameras.")
     for name in ("azimuth", "elevation", "distance", "fov", "framing") if flags.cameras else ():
         require(
             not flags[name].present, f"--cameras says where each camera is. Leave out --{name}."
         )
-    voxel_ige.reconstruct_files(
-        RUNS.load_choice(flags),
-        images,
-        flags.out,
-        flags.formats,
-        view,
-        mask=flags.mask,
-        cameras=flags.cameras,
-        mesh=mesh,
-        hull=flags.hull,
-    )
+    files.require_vacant(flags.out)
+    files.require_present(flags.cameras, None if flags.mask == "none" else flags.mask)
+    if not flags.cameras and not any(map(os.path.exists, more)):  # Of several, one may be missing.
+        files.require_present(image)
+    _settings(flags)
+    RUNS.chosen(flags)
+
+
+def _settings(flags: cli.Flags) -> tuple[ViewSettings, MeshSettings]:
+    view = ViewSettings(**cli.given_settings(flags, ViewSettings))
+    return view, MeshSettings(**cli.given_settings(flags, MeshSettings))
+
+
+def run(flags: cli.Flags, image: str | None = None, *more: str) -> None:
+    images, (view, mesh) = [image, *more] if image else [], _settings(flags)
+    options = {"mask": flags.mask, "cameras": flags.cameras, "mesh": mesh, "hull": flags.hull}
+    model = RUNS.load_choice(flags)
+    voxel_ige.reconstruct_files(model, images, flags.out, flags.formats, view, **options)
     cli.announce(flags.out, "index.html")

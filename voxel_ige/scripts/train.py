@@ -5,10 +5,9 @@
 Flags change the preset's settings. Watch with: tensorboard --logdir=RUN
 """
 
-import voxel_ige
-from run_harness import cli
+from run_harness import cli, files
 from voxel_ige import runs
-from voxel_ige.configs import Config
+from voxel_ige.configs import ENDLESS, Config
 
 USES_TENSORFLOW = False
 
@@ -18,6 +17,10 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "encoder_weights", str, "imagenet (if the encoder has any), none, or a file.")
 
 
+def check(flags: cli.Flags) -> None:
+    files.require_present(None if flags.data == ENDLESS else flags.data)
+
+
 def run(flags: cli.Flags) -> None:
     settings = cli.given_settings(flags, Config)
     config = runs.resolve(flags.run, flags.preset, flags.init_from, **settings)
@@ -25,6 +28,8 @@ def run(flags: cli.Flags) -> None:
     one_at_a_time = 1 in (training.batch_size, training.micro_batch_size)
     cli.import_tensorflow(onednn=not one_at_a_time and config.model.resolution < 256)
 
-    voxel_ige.train(
+    from voxel_ige.training import run_training
+
+    run_training(
         flags.data, flags.run, flags.preset, flags.init_from, flags.encoder_weights, **settings
     )

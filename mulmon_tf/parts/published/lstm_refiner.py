@@ -110,6 +110,10 @@ class LstmRefiner(keras.layers.Layer):
         start = scaled_glorot(0.01 if stride == 1 else 1.0)
         self.head = keras.layers.Dense(2 * latent_size, kernel_initializer=start, dtype="float32")
 
+    def blank_memory(self, belief: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        blank = tf.tile(tf.zeros_like(tf.reshape(belief[..., 0], [-1, 1])), [1, self._memory_size])
+        return blank, blank
+
     def call(self, evidence: Evidence, memory: Any = None) -> Refined:
         maps, vectors = image_inputs(evidence), vector_inputs(evidence)
         maps = tf.reshape(maps, [-1, *maps.shape[2:]])
@@ -117,7 +121,8 @@ class LstmRefiner(keras.layers.Layer):
             maps = convolution(maps)
         code = self.encoder(tf.reshape(maps, [-1, maps.shape[1:].num_elements()]))
         inputs = [tf.reshape(vectors, [-1, vectors.shape[-1]]), tf.cast(code, tf.float32)]
-        blank = tf.zeros([tf.shape(code)[0], self._memory_size])
-        hidden, cell = self.lstm(tf.concat(inputs, -1), *(memory or (blank, blank)))
+        hidden, cell = self.lstm(
+            tf.concat(inputs, -1), *(memory or self.blank_memory(evidence.belief))
+        )
         change = tf.reshape(self.head(hidden), [-1, *evidence.belief.shape[1:]])
         return Refined(evidence.belief + change, (hidden, cell))

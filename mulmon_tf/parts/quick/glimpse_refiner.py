@@ -39,6 +39,9 @@ class GlimpseRefiner(keras.layers.Layer):
         self.head = Perceptron([5 * latent_size], output_scale=0.1)
         self.background = Perceptron([32, 2 * latent_size], "gelu", output_scale=0.1)
 
+    def blank_memory(self, belief: tf.Tensor) -> tuple[()]:
+        return ()
+
     def call(self, evidence: Evidence, memory: Any = None) -> Refined:
         view = self.lens(evidence.viewpoint)
         residual = tf.stop_gradient(evidence.image - evidence.decoded.image())
