@@ -44,7 +44,7 @@ setup(
         "numba>=0.68,<0.69",  # data_pipelines/compiled.py replaces its cache.
         "numpy>=2.4",
         "pillow>=13",
-        "pycolmap>=4.2",
+        'pycolmap>=4.2; platform_machine != "aarch64"',  # It has no wheel for Linux on ARM.
         "PyYAML>=6",
         "safetensors>=0.8",
         "scikit-image>=0.26",
