@@ -86,12 +86,12 @@ def observe(
 
     refinements = num_steps if parts.refines_last else max(num_steps - 1, 1)
     if blank_memory := getattr(parts.refiner, "blank_memory", None):
-        state = 0, _before_any(prior), blank_memory(prior)
+        state: Any = 0, _before_any(prior), blank_memory(prior)
     else:  # Only a first step shows what its memory is like.
         state = inner_step(0, _before_any(prior), None)
     state = _repeated(inner_step, refinements, refinements, state)
     if refinements < num_steps:
-        state = inner_step(*state, refines=False)
+        return inner_step(refinements, state[1], None, refines=False)[1]
     return state[1]
 
 

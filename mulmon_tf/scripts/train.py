@@ -16,13 +16,10 @@ def define(flags: cli.Flags) -> None:
     runs.RUNS.define_training(flags, "A dataset, or any other source of scenes.")
 
 
-def check(flags: cli.Flags) -> None:
-    files.require_present(flags.data)
-
-
 def run(flags: cli.Flags) -> None:
     settings = cli.given_settings(flags, Config)
     config = runs.resolve(flags.run, flags.preset, flags.init_from, **settings)
+    files.require_present(flags.data)
     cli.import_tensorflow(onednn=not config.model.record.convolves_singly)
 
     from mulmon_tf.training import run_training

@@ -17,13 +17,10 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "encoder_weights", str, "imagenet (if the encoder has any), none, or a file.")
 
 
-def check(flags: cli.Flags) -> None:
-    files.require_present(None if flags.data == ENDLESS else flags.data)
-
-
 def run(flags: cli.Flags) -> None:
     settings = cli.given_settings(flags, Config)
     config = runs.resolve(flags.run, flags.preset, flags.init_from, **settings)
+    files.require_present(None if flags.data == ENDLESS else flags.data)
     training = config.training
     one_at_a_time = 1 in (training.batch_size, training.micro_batch_size)
     cli.import_tensorflow(onednn=not one_at_a_time and config.model.resolution < 256)
