@@ -36,9 +36,8 @@ class MulMON(SceneModel):
         config = self.config
         image = tf.zeros([1, 3, config.image_size, config.image_size])
         viewpoint, belief = tf.ones([1, config.viewpoint_size]), self.initial_belief(1, 2)
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # One pass forward gives each layer its size.
+        # One pass forward gives each layer its size.
+        with warnings.catch_warnings(action="ignore"):
             decoded = self.decoder(belief[..., : config.latent_size], viewpoint)
             fit = self.parts.likelihood(decoded, image)
             gradients = belief, decoded.colors, decoded.masks  # Only their shapes matter.
@@ -128,9 +127,8 @@ class MulMON(SceneModel):
         if "queries" not in noise:
             return {"loss": tf.reduce_mean(observed)}
         first = images.shape[1] - noise["queries"].shape[1]
-        queried = inference.query(
-            self.parts, belief, images[:, first:], viewpoints[:, first:], noise["queries"]
-        )
+        later = images[:, first:], viewpoints[:, first:]
+        queried = inference.query(self.parts, belief, *later, noise["queries"])
         is_query = tf.cast(tf.range(first, images.shape[1]) >= num_observed, tf.float32)
         queried = tf.reduce_sum(queried * is_query, 1) / tf.maximum(tf.reduce_sum(is_query), 1)
         observed, queried = tf.reduce_mean(observed), tf.reduce_mean(queried)

@@ -14,9 +14,8 @@ def sample(blank: Observer, out: files.PathLike, count: int = 8) -> None:
     """Draws scenes from the prior, as in figure 10, and writes `samples.png` and `latents.npz`."""
     config, origin = blank.config, blank.model.origin
     require(blank.model.finds_objects, f"{origin.model} has no prior over scenes to draw from.")
-    noise = tf.random.stateless_normal(
-        [count, config.num_slots, config.latent_size], [blank.seed, 0]
-    )
+    shape = [count, config.num_slots, config.latent_size]
+    noise = tf.random.stateless_normal(shape, [blank.seed, 0])
     latents, vectors, rows = blank.model.imagine(noise).numpy(), _typical_viewpoints(blank), {}
     for number, scene in enumerate(latents):
         observer = blank.copy()
@@ -44,7 +43,6 @@ def _typical_viewpoints(observer: Observer) -> np.ndarray:
             config.viewpoint_encoding,
         )
     if config.viewpoint_encoding == "gqn":
-        return viewpoints.turn_gqn(
-            viewpoints.from_gqn_poses(np.array([-2.9, 0, 1.6, 0, -0.5])), degrees
-        )
+        first = viewpoints.from_gqn_poses(np.array([-2.9, 0, 1.6, 0, -0.5]))
+        return viewpoints.turn_gqn(first, degrees)
     return np.zeros((1, config.viewpoint_size))

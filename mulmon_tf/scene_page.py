@@ -59,9 +59,8 @@ def _arrivals(observer: Observer, scene: Scene, observed: list[int]) -> Section:
 
 
 def _orbit(observer: Observer, scene: Scene, path: Path) -> list[Section]:
-    prediction = observer.predict(
-        orbit_viewpoints(scene, observer.config.viewpoint_encoding), False
-    )
+    vectors = orbit_viewpoints(scene, observer.config.viewpoint_encoding)
+    prediction = observer.predict(vectors, uncertainty=False)
     panels, slots = (
         {name: images.to_bytes(frames) for name, frames in group.items()}
         for group in (figures.panels(prediction), figures.components(prediction))

@@ -90,9 +90,8 @@ def _for_each_query(
 ) -> _Outputs:
     """Folds the axis of queries into the batch for `compute`, and out again."""
     shape = tf.shape(viewpoints)
-    flat = compute(
-        tf.repeat(posterior, shape[1], 0), tf.reshape(viewpoints, [-1, viewpoints.shape[-1]])
-    )
+    beliefs = tf.repeat(posterior, shape[1], 0)
+    flat = compute(beliefs, tf.reshape(viewpoints, [-1, viewpoints.shape[-1]]))
     return {
         name: tf.reshape(each, [shape[0], shape[1], *each.shape[1:]]) for name, each in flat.items()
     }

@@ -30,9 +30,8 @@ def import_checkpoint(
     preset = PRESETS["jaco" if model.config.viewpoint_encoding == "gqn" else "cle-mv"]
     with files.new_folder(run) as staging:
         folder = RunFolder(staging, runs.KIND)
-        folder.describe(
-            dataclasses.replace(preset, model=model.config), {"imported": Path(checkpoint).name}
-        )
+        config = dataclasses.replace(preset, model=model.config)
+        folder.describe(config, {"imported": Path(checkpoint).name})
         checkpoints.save(folder.checkpoint_folder, model, checkpoints.Progress())
     return runs.load(Path(run))
 

@@ -81,9 +81,8 @@ def _others(photos: Photos) -> np.ndarray:
     eyes = photos.cameras.position
     order = np.argsort(np.linalg.norm(eyes[:, None] - eyes, axis=-1) - np.eye(len(eyes)), 1)[:, 1:]
     count = min(_MOST_WITNESSES, order.shape[1])
-    return np.ascontiguousarray(
-        order[:, np.linspace(0, order.shape[1] - 1, count).round().astype(int)]
-    )
+    ranks = np.linspace(0, order.shape[1] - 1, count).round().astype(int)
+    return np.ascontiguousarray(order[:, ranks])
 
 
 @kernel(inline="always", error_model="numpy")

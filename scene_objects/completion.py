@@ -35,9 +35,8 @@ class Completer:
         fat = FATNESS * lattice.spacing / field.spacing
         known = field.holding(3 * (field.values + fat)).resampled(lattice)
         is_held = field.holding(is_seen * 1.0).resampled(lattice).values > 0.9
-        found = fusion.fuse(self._model, views, lattice, np.where(is_held, known.values, np.nan))[
-            -1
-        ]
+        held = np.where(is_held, known.values, np.nan)
+        found = fusion.fuse(self._model, views, lattice, held)[-1]
         return found.resampled(field).values - 0.5
 
     def _best_views(self, number: int) -> list[int]:

@@ -45,6 +45,5 @@ def _evened(photos: Photos, points: np.ndarray, is_clear: np.ndarray | np.bool_)
         misses = np.ma.median(logs + gains, 0) - logs - gains
         misses[(np.abs(misses).max(-1) > tolerance).filled(True)] = np.ma.masked
         gains += np.ma.median(misses, 1, keepdims=True).filled(0) * (misses.count(1)[:, None] > 50)
-    return dataclasses.replace(
-        photos, colors=photos.colors * np.exp(gains[:, None]).astype(np.float32)
-    )
+    factors = np.exp(gains[:, None]).astype(np.float32)
+    return dataclasses.replace(photos, colors=photos.colors * factors)

@@ -85,9 +85,8 @@ def _extract(capture: Capture, settings: Settings, stages: Stages) -> Extraction
 
     stages.begin("stereo")
     photos = exposure.evened_on_depths(stereo.with_depths(photos, stage.of_points(checked.points)))
-    volume = levels.first_fit(
-        photos, lattice, allowed, stages.begin("fit", sum(levels.FIRST_ROUNDS))
-    )
+    tick = stages.begin("fit", sum(levels.FIRST_ROUNDS))
+    volume = levels.first_fit(photos, lattice, allowed, tick)
     depths, interior = volume.depths(photos), levels.interior(lattice, allowed)
     evidence = surfaces.fuse(volume.lattice, photos, depths)
 
@@ -101,9 +100,8 @@ def _extract(capture: Capture, settings: Settings, stages: Stages) -> Extraction
         found = slots.divide(evidence, photos, depths, interior, settings.objects, ask=False)
 
     tick = stages.begin("refit", sum(levels.SECOND_ROUNDS))
-    lattice = levels.on_support(
-        *interior.holding(allowed - 0.5).bounds(), levels.spacings(photos)[0]
-    )
+    low, high = interior.holding(allowed - 0.5).bounds()
+    lattice = levels.on_support(low, high, levels.spacings(photos)[0])
     if (allowed := outlining.hulls(lattice, volume.lattice, found, photos, depths)).any():
         surface = volume.lattice.points(found.cells[found.owners > 0])
         evened = exposure.evened_on_objects(photos, depths, surface, 4 * volume.lattice.spacing)
@@ -118,9 +116,8 @@ def _extract(capture: Capture, settings: Settings, stages: Stages) -> Extraction
     bodies = solids.build(evidence, found, photos, depths, complete)
 
     stages.begin("colours")
-    objects = appraisal.described(
-        solids.supported(bodies), photos, found, stage, settings.triangles
-    )
+    standing = solids.supported(bodies)
+    objects = appraisal.described(standing, photos, found, stage, settings.triangles)
     comparison = appraisal.compared(objects, stage, photos, everything[[shown]], is_held_out)
     if dropped := len(bodies) - len(objects):
         warnings.append(

@@ -131,9 +131,8 @@ def _rays(
     belief = np.where(masks == UNKNOWN, belief, np.where(masks > 0, 2, -2))
     measured = photos.depths[wanted] * table[:, 8]
     # A measured point that is in the volume is not the background, and no cell before one is full.
-    height = (
-        table[:, 2] + measured * table[:, 5]
-    ) * volume.lattice.spacing + volume.lattice.corner[2]
+    layer = table[:, 2] + measured * table[:, 5]
+    height = layer * volume.lattice.spacing + volume.lattice.corner[2]
     measured *= (height > 0.025) | (belief <= 0)  # What shows an object does not see the support.
     is_object = (measured > 0) & (measured < table[:, 7]) & (height > 0.025)
     not_behind = _MASK_COST * np.maximum(belief, 0) + 0.5 * is_object
@@ -149,9 +148,8 @@ def refined(volume: Volume, kept: np.ndarray, spacing: float, margin: int) -> Vo
     near = volume.lattice.holding(ndimage.maximum_filter(kept, 2 * margin + 1) - 0.5)
     low, high = near.bounds()
     lattice = Field.empty(low, high, spacing)
-    lattice = dataclasses.replace(
-        lattice, corner=np.r_[lattice.corner[:2], max(lattice.corner[2], 0) if low[2] > 0 else 0.0]
-    )
+    lowest = max(lattice.corner[2], 0) if low[2] > 0 else 0.0
+    lattice = dataclasses.replace(lattice, corner=np.r_[lattice.corner[:2], lowest])
     scale, offset = spacing / near.spacing, (lattice.corner - near.corner) / near.spacing
     allowed = (
         ndimage.affine_transform(

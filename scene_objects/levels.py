@@ -63,18 +63,16 @@ def spacings(photos: Photos) -> tuple[float, float]:
 
 def first_fit(photos: Photos, lattice: Field, allowed: np.ndarray, tick: Tick) -> Volume:
     """From fog all over the workspace."""
-    return _descend(
-        Volume.fog(lattice, allowed), photos, None, spacings(photos), FIRST_ROUNDS, tick
-    )
+    fog = Volume.fog(lattice, allowed)
+    return _descend(fog, photos, None, spacings(photos), FIRST_ROUNDS, tick)
 
 
 def second_fit(
     photos: Photos, lattice: Field, allowed: np.ndarray, hints: np.ndarray, tick: Tick
 ) -> Volume:
     """From fog again, but only where the objects' masks allow, and with those as further terms."""
-    return _descend(
-        Volume.fog(lattice, allowed), photos, hints, spacings(photos)[1:], SECOND_ROUNDS, tick
-    )
+    fog = Volume.fog(lattice, allowed)
+    return _descend(fog, photos, hints, spacings(photos)[1:], SECOND_ROUNDS, tick)
 
 
 def _descend(
@@ -94,9 +92,8 @@ def _descend(
         factor = max(int(volume.lattice.spacing / pixel(photos) / 1.1), 1)
         small, clear, own = photos.reduced(factor), None, None
         if hints is not None:
-            own = hints[:, factor // 2 :: factor, factor // 2 :: factor][
-                :, : small.size[0], : small.size[1]
-            ]
+            middles = hints[:, factor // 2 :: factor, factor // 2 :: factor]
+            own = middles[:, : small.size[0], : small.size[1]]
             clear = own < 0 if (own < 0).any((1, 2)).all() else None
         if clear is None and earlier:
             clear = on_background(small, earlier.depths(small), earlier.lattice.spacing)
@@ -111,9 +108,8 @@ def on_background(photos: Photos, depths: np.ndarray, spacing: float) -> np.ndar
     """The pixels that show no object. A surface that lies on the support is the support's."""
     clear = np.isinf(depths)
     for view, depth in enumerate(depths):
-        clear[view, np.isfinite(depth)] = (
-            photos.points(view, depth, np.isfinite(depth))[:, 2] < 0.7 * spacing
-        )
+        heights = photos.points(view, depth, np.isfinite(depth))[:, 2]
+        clear[view, np.isfinite(depth)] = heights < 0.7 * spacing
     return clear
 
 

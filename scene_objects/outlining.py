@@ -24,9 +24,8 @@ def hulls(
     width = 2 * round(lattice.spacing * photos.focal / np.median(photos.cameras.distance)) + 1
     is_any = ndimage.maximum_filter(slots.masks > 0, (1, width, width))
     for number in slots.numbers:
-        own = (
-            fitted.points(slots.cells[slots.owners == number]) - lattice.corner
-        ) / lattice.spacing
+        surface = fitted.points(slots.cells[slots.owners == number])
+        own = (surface - lattice.corner) / lattice.spacing
         reach = _REACH * np.ptp(own, axis=0).max() + 2
         low = np.maximum(own.min(0) - reach, 0).astype(int) * [1, 1, 0]
         high = np.minimum(own.max(0) + reach + 1, found.shape).astype(int)
@@ -64,7 +63,6 @@ def hints(slots: Slots) -> np.ndarray:
         [own[mask] for own, mask in zip(slots.outlined, slots.masks, strict=True)]
     )
     is_object = ndimage.minimum_filter(is_believed & (slots.masks > 0), (1, 3, 3))
-    is_clear = ~ndimage.maximum_filter(slots.masks > 0, (1, 3, 3)) & slots.outlined.any(1).reshape(
-        -1, 1, 1
-    )
+    has_outlines = slots.outlined.any(1)[:, None, None]
+    is_clear = ~ndimage.maximum_filter(slots.masks > 0, (1, 3, 3)) & has_outlines
     return np.float32(_BELIEF) * (is_object.astype(np.float32) - is_clear)

@@ -113,9 +113,8 @@ class Photos:
 
     def look_up(self, layer: np.ndarray, places: np.ndarray) -> np.ndarray:
         """The nearest pixels of [view, row, column, ...] to [view, point, 2 or more] places."""
-        columns, rows = np.moveaxis(
-            np.clip(places[..., :2], 0, np.subtract(self.size[::-1], 1)), -1, 0
-        ).astype(int)
+        within = np.clip(places[..., :2], 0, np.subtract(self.size[::-1], 1))
+        columns, rows = np.moveaxis(within, -1, 0).astype(int)
         return layer[np.arange(len(self))[:, None], rows, columns]
 
     def count(self, layer: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -156,9 +155,8 @@ class Photos:
         grey = small.colors.mean(-1)
         detail = grey - ndimage.gaussian_filter(grey, (0, 2, 2))
         common = ndimage.gaussian_filter(np.median(detail, 0) ** 2, 3)
-        is_fixed = (common > 0.7 * ndimage.gaussian_filter(np.mean(detail**2, 0), 3)) & (
-            common > 1e-4
-        )
+        usual = ndimage.gaussian_filter(np.mean(detail**2, 0), 3)
+        is_fixed = common > np.maximum(0.7 * usual, 1e-4)
         labels = ndimage.label(is_fixed)[0]
         at_edge = np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]]
         is_fixed = ndimage.binary_dilation(np.isin(labels, at_edge[at_edge > 0]), iterations=2)

@@ -118,12 +118,10 @@ def divide(
     # Outlines trim the surface, and a trimmed surface prompts better outlines.
     total = int(owners.max())
     for _ in range(3 if prompters else 1):
-        masks, outlined = map(
-            np.array, zip(*threads.each(outlines, range(len(photos))), strict=True)
-        )
-        owners = _voted(
-            owners, photos.look_up(_rimmed(masks), places), is_seen & outlined[:, owners]
-        )
+        by_view = threads.each(outlines, range(len(photos)))
+        masks, outlined = map(np.array, zip(*by_view, strict=True))
+        marks = photos.look_up(_rimmed(masks), places)
+        owners = _voted(owners, marks, is_seen & outlined[:, owners])
         owners *= ~_stray(owners, points, masks, outlined, photos)
     if prompters and not count:  # What the segmenter seldom sees as a thing is none.
         shown = np.array([np.bincount(mask.ravel(), minlength=total + 1) >= 30 for mask in masks])
@@ -195,9 +193,8 @@ def _nearest_cells(
     for view, depth in enumerate(depths):
         hits = photos.points(view, depth, np.isfinite(depth))
         gaps, nearest = tree.query(hits, eps=0.3, distance_upper_bound=reach, workers=threads.COUNT)
-        found[view][np.isfinite(depth)] = np.where(
-            np.isfinite(gaps) & (hits[:, 2] > 0.4 * reach), nearest, -1
-        )
+        is_raised = np.isfinite(gaps) & (hits[:, 2] > 0.4 * reach)
+        found[view][np.isfinite(depth)] = np.where(is_raised, nearest, -1)
     return found
 
 

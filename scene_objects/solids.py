@@ -42,14 +42,12 @@ def build(
         field, is_seen = _observed(evidence, slots, number, photos, depths)
         prior = None if complete is None else complete(number, field, is_seen)
         surface = lattice.points(slots.cells[slots.owners == number])
-        hull = _hull(
-            field, np.r_[surface, _glimpsed(field, surface, number, slots, photos, depths)]
-        )
+        glimpsed = _glimpsed(field, surface, number, slots, photos, depths)
+        hull = _hull(field, np.r_[surface, glimpsed])
         # The prior decides near the hull, and cannot hollow out what lies deep inside it.
         guess = hull if prior is None else np.clip(prior, -3, 4) + np.clip(hull, -2, 4)
-        fields[number] = _finished(
-            field.holding(np.where(is_seen, field.values, np.minimum(field.values, guess)))
-        )
+        values = np.where(is_seen, field.values, np.minimum(field.values, guess))
+        fields[number] = _finished(field.holding(values))
 
     def solid(number: int) -> Solid | None:
         field = _apart(number, fields)
@@ -142,9 +140,8 @@ def _glimpsed(
     middle, found = (surface.min(0) + surface.max(0)) / 2, []
     places = photos.project(middle[None])[0]
     for view in np.flatnonzero(slots.outlined[:, number]).tolist():
-        is_hole = ndimage.binary_erosion(
-            (slots.masks[view] == number) & np.isinf(depths[view]), iterations=3
-        )
+        is_hole = (slots.masks[view] == number) & np.isinf(depths[view])
+        is_hole = ndimage.binary_erosion(is_hole, iterations=3)
         points = photos.points(view, np.full(photos.size, places[view, 0, 2]), is_hole)[::7]
         found.append(points[field.at(points) > 0])
     return np.concatenate([np.zeros((0, 3)), *found])
@@ -191,7 +188,6 @@ def _apart(number: int, fields: dict[int, Field]) -> Field:
     points = _points(field, near)
     for other in (each for key, each in fields.items() if key != number):
         theirs = other.at(points)
-        values[near] = np.minimum(
-            values[near], np.where(theirs > -1, field.values[near] - theirs - 0.3, BAND)
-        )
+        lead = np.where(theirs > -1, field.values[near] - theirs - 0.3, BAND)
+        values[near] = np.minimum(values[near], lead)
     return field.holding(values)

@@ -58,9 +58,8 @@ class OutlinedLevel(keras.layers.Layer):
         if side <= 32:
             self.places = self.add_weight((side * side * channels,), "zeros")
             self.norm = keras.layers.BatchNormalization()
-            self.residual = NormalizedUnit(
-                keras.layers.Conv2D(channels, 3, padding="same", use_bias=False)
-            )
+            convolution = keras.layers.Conv2D(channels, 3, padding="same", use_bias=False)
+            self.residual = NormalizedUnit(convolution)
         self.blocks = [ResidualBlock(channels) for _ in range(blocks if side <= 16 else 0)]
 
     def call(self, seen: tf.Tensor, coarser: tf.Tensor | None, training: bool = False) -> tf.Tensor:
@@ -126,9 +125,8 @@ class ColumnEstimator(keras.layers.Layer):
 
     def call(self, features: Sequence[tf.Tensor], training: bool = False) -> tf.Tensor:
         knots = _FIRST_LOGIT + _LOGIT_UNIT * self.head(self.hidden(features[_ESTIMATE_LEVEL]))
-        columns = _mixed(
-            tf.cast(knots, self.variable_dtype), interpolation(_KNOTS, self.resolution)
-        )
+        between = interpolation(_KNOTS, self.resolution)
+        columns = _mixed(tf.cast(knots, self.variable_dtype), between)
         return _resized(columns, self.resolution)
 
 
@@ -167,8 +165,7 @@ class ColumnEnergy(keras.layers.Layer):
 def sampled(grid: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
     """Takes one column of each 2 × 2 in [batch, n, n, depth], by the signs of the noise."""
     side = grid.shape[1]
-    places = 2 * np.moveaxis(np.indices([side // 2] * 2, np.int32), 0, -1) + tf.cast(
-        noise > 0, tf.int32
-    )
+    corners = 2 * np.moveaxis(np.indices([side // 2] * 2, np.int32), 0, -1)
+    places = corners + tf.cast(noise > 0, tf.int32)
     columns = tf.reshape(grid, [-1, side * side, grid.shape[-1]])
     return tf.gather(columns, places[..., 0] * side + places[..., 1], batch_dims=1)

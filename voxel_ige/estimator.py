@@ -56,9 +56,8 @@ class Doubling(keras.layers.Conv3DTranspose):
         pairs = tf.concat([tf.pad(cells, rim) for rim in rims], -1)
         blocks = tf.nn.conv2d(tf.reshape(pairs, [-1, *pairs.shape[2:]]), kernel, 1, "VALID")
         blocks = tf.reshape(blocks, [-1, size, size, size, 2, 2, 2 * self.filters])
-        doubled = tf.reshape(
-            tf.transpose(blocks, [0, 1, 4, 2, 5, 3, 6]), [-1, *[2 * size] * 3, self.filters]
-        )
+        in_order = tf.transpose(blocks, [0, 1, 4, 2, 5, 3, 6])
+        doubled = tf.reshape(in_order, [-1, *[2 * size] * 3, self.filters])
         # Python's slice syntax has a gradient that would take a third of a training step.
         cropped = tf.slice(doubled, [0, 1, 1, 1, 0], [-1, *[2 * size - 2] * 3, -1])
         return cropped + self.bias if self.use_bias else cropped

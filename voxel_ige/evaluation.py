@@ -91,9 +91,8 @@ def score(
 def surface_score(shape: Shape, view: int, logits: tf.Tensor, resolution: int) -> SurfaceScore:
     """Compares the surfaces of the predicted and the true world grid."""
     found = world_grids.world_grid(logits, Frustum.round_origin(shape.cameras[view]), resolution)
-    return distances.compare_shapes(
-        surfaces.extract(found), surfaces.extract(shape.grids[resolution])
-    )
+    ours, true = surfaces.extract(found), surfaces.extract(shape.grids[resolution])
+    return distances.compare_shapes(ours, true)
 
 
 class Tally:
@@ -108,9 +107,8 @@ class Tally:
         self._counts[one.category] += 1
 
     def summary(self) -> dict[str, Any]:
-        order = [name for name in CATEGORIES if name in self._sums] + sorted(
-            self._sums.keys() - set(CATEGORIES)
-        )
+        others = sorted(self._sums.keys() - set(CATEGORIES))
+        order = [name for name in CATEGORIES if name in self._sums] + others
         means = np.array([self._sums[name] / self._counts[name] for name in order])
         *by_step, world = means.mean(0).tolist()
         scored = bool(np.isfinite(world))
@@ -156,9 +154,8 @@ def evaluate(
     )
     origin, tally, rows = model.origin, Tally(), []
     by_category: dict[str, list[SurfaceScore]] = collections.defaultdict(list)
-    origin.warn_unfamiliar(
-        source.folder, source.read(0).cameras.outside(dict(origin.camera_ranges))
-    )
+    differences = source.read(0).cameras.outside(dict(origin.camera_ranges))
+    origin.warn_unfamiliar(source.folder, differences)
     for prediction in predictions(model, map(read, tqdm(range(len(source)), unit="shape"))):
         tally.add(one := score(*prediction, resolution, world))
         shape, view, estimates = prediction
@@ -177,9 +174,8 @@ def evaluate(
     }
     if out:
         files.write_json(Path(out, "summary.json"), summary)
-        files.write_csv(
-            Path(out, "table.csv"), [{**row, **origin.as_dict()} for row in table(summary)]
-        )
+        by_step = [{**row, **origin.as_dict()} for row in table(summary)]
+        files.write_csv(Path(out, "table.csv"), by_step)
         files.write_csv(Path(out, "scores.csv"), rows)
     return summary
 

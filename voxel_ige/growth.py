@@ -24,9 +24,8 @@ def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:
         parent: Of the same architecture, at any resolution.
         images: Some training pictures, on which the new layers are fitted to the parent's.
     """
-    old, new = (
-        {name: getattr(each.config, name) for name in _ARCHITECTURE} for each in (parent, model)
-    )
+    old = {name: getattr(parent.config, name) for name in _ARCHITECTURE}
+    new = {name: getattr(model.config, name) for name in _ARCHITECTURE}
     changes = files.differences(old, new)
     if bool(parent.config.num_steps) != bool(model.config.num_steps):
         changes.append("only one of them has an inner loop")

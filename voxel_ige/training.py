@@ -178,9 +178,8 @@ def _validate_on_photos(photos: Sequence[Photo], model: IGENet) -> Summary:
 
 def _describe(source: ShapeRecords, survey: list[Shape]) -> dict[str, Any]:
     vectors = np.concatenate([shape.cameras.vectors() for shape in survey])
-    checksum = zlib.crc32(
-        vectors.tobytes() + b"".join(shape.images[0].tobytes() for shape in survey)
-    )
+    pictures = b"".join(shape.images[0].tobytes() for shape in survey)
+    checksum = zlib.crc32(vectors.tobytes() + pictures)
     ranges = Cameras.from_vectors(vectors).ranges()
     return {"records": len(source), "checksum": f"{checksum:08x}", "cameras": ranges}
 

@@ -37,9 +37,8 @@ def exact_divergence(belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) ->
     """The KL divergence of each slot, in closed form: [batch, slots]."""
     shift, log_ratio = tf.split(belief - prior, 2, axis=-1)
     precision = tf.exp(-tf.split(prior, 2, axis=-1)[1])
-    return (
-        tf.reduce_sum(tf.square(shift) * precision + tf.math.expm1(log_ratio) - log_ratio, -1) / 2
-    )
+    terms = tf.square(shift) * precision + tf.math.expm1(log_ratio) - log_ratio
+    return tf.reduce_sum(terms, -1) / 2
 
 
 def sampled_divergence(belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) -> tf.Tensor:

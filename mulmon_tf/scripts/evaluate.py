@@ -40,7 +40,6 @@ def run(flags: cli.Flags) -> None:
     if not (observer.model.relates_views or flags.views or flags["observed"].present):
         observed = min(observed, len(source.read(0)))
     with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
-        summary = mulmon_tf.evaluate(
-            observer, source, observed, out, flags.normalize, {"split": split}
-        )
+        about = {"split": split}
+        summary = mulmon_tf.evaluate(observer, source, observed, out, flags.normalize, about)
     cli.print_json(summary)

@@ -29,9 +29,8 @@ def dci(codes: np.ndarray, factors: np.ndarray, seed: int = 0) -> Dci:
     require(count >= LEAST_EXAMPLES, f"DCI needs {LEAST_EXAMPLES} objects or more, not {count}.")
     require(factors.shape[1] > 1, "DCI needs at least two factors that vary.")
     codes, factors = scale(codes.astype(float)), scale(factors.astype(float))
-    train, validation, test = np.split(
-        np.random.default_rng(seed).permutation(count), [8 * count // 10, 9 * count // 10]
-    )
+    order = np.random.default_rng(seed).permutation(count)
+    train, validation, test = np.split(order, [8 * count // 10, 9 * count // 10])
     importances, errors = [], []
     for factor in factors.T:
         forests = [

@@ -32,9 +32,8 @@ def draw_scores(
     names = list(dict.fromkeys(labels))
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(max(3.2 * len(scores), 7), 3.8), layout="constrained")
-        for score, plot in zip(
-            scores, figure.subplots(1, len(scores), squeeze=False)[0], strict=True
-        ):
+        plots = figure.subplots(1, len(scores), squeeze=False)[0]
+        for score, plot in zip(scores, plots, strict=True):
             for number, name in enumerate(names):
                 line = [
                     r
@@ -48,9 +47,8 @@ def draw_scores(
                 }
                 if isinstance(places[0], str):
                     shift = 0.8 * ((number + 0.5) / len(names) - 0.5)
-                    plot.bar(
-                        [places.index(each) + shift for each in x], y, 0.8 / len(names), **style
-                    )
+                    middles = [places.index(each) + shift for each in x]
+                    plot.bar(middles, y, 0.8 / len(names), **style)
                     plot.set_xticks(range(len(places)), places, rotation=20)
                 else:
                     plot.errorbar(x, y, marker="o", markersize=3, **style)
@@ -71,9 +69,8 @@ def draw_importance(path: Path, matrices: Mapping[str, tuple[np.ndarray, list[st
         figure = Figure(figsize=(4.5 * len(matrices), 6), layout="constrained")
         plots = figure.subplots(1, len(matrices), squeeze=False)[0]
         for plot, (title, (importance, factors)) in zip(plots, matrices.items(), strict=True):
-            figure.colorbar(
-                plot.imshow(importance, "Blues", vmin=0, vmax=1, aspect="auto"), label="importance"
-            )
+            shown = plot.imshow(importance, "Blues", vmin=0, vmax=1, aspect="auto")
+            figure.colorbar(shown, label="importance")
             plot.set_xticks(range(len(factors)), factors, rotation=45)
             plot.set(ylabel="latent dimension", yticks=range(len(importance)))
             plot.set_title(title, fontsize=9)

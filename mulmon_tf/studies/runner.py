@@ -52,9 +52,8 @@ def study(
     matrices: dict[str, tuple[np.ndarray, list[str]]] = {}
     by_seed = collections.defaultdict(list)
     with files.new_folder(out) as folder:
-        for model, data, seed in tqdm(
-            list(itertools.product(models, datasets, seeds)), unit="pass"
-        ):
+        passes = list(itertools.product(models, datasets, seeds))
+        for model, data, seed in tqdm(passes, unit="pass"):
             trial = Trial(Observer(models[model], seed=seed), datasets[data], observed)
             values = collections.defaultdict(list)
             for row in _rows(name, trial, f"{model} on {data}", folder, matrices):
@@ -69,9 +68,8 @@ def study(
         ]
         files.write_csv(folder / f"{name}.csv", table)
         title = "\n".join(str(model.origin) for model in models.values())
-        plots.draw_scores(
-            folder / f"{name}.png", table, own[0], [k for k in keys if k != own[0]], title
-        )
+        series = [key for key in keys if key != own[0]]
+        plots.draw_scores(folder / f"{name}.png", table, own[0], series, title)
         if matrices:
             plots.draw_importance(folder / "importance.png", matrices)
     return table

@@ -31,7 +31,6 @@ def traverse(trial: Trial, path: Path) -> list[Row]:
             {"dimension": dimension, "change_in_picture": float(np.std(pictures, 0).mean())}
         )
     columns = [f"view {view}: {offset:+}" for view in range(len(vectors)) for offset in _OFFSETS]
-    images.write(
-        path, sheets.sheet(rows, columns, f"Slot {slot}. {observer.model.origin}", side=80)
-    )
+    title = f"Slot {slot}. {observer.model.origin}"
+    images.write(path, sheets.sheet(rows, columns, title, side=80))
     return changes

@@ -31,9 +31,8 @@ class Trial:
 
     def changed(self, **settings: Any) -> "Trial":
         """The same trial with another K, L or α_IG."""
-        return dataclasses.replace(
-            self, blank=Observer(self.blank.model, seed=self.blank.seed, **settings)
-        )
+        blank = Observer(self.blank.model, seed=self.blank.seed, **settings)
+        return dataclasses.replace(self, blank=blank)
 
     def shuffled_scenes(self) -> Iterator[Scene]:
         """Each scene with its views in a random order, of which the last two are never observed."""

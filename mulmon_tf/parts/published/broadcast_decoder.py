@@ -39,9 +39,8 @@ class ViewTransformer(keras.layers.Layer):
         sizes: Mapping[str, int] = variants.paper.sizes,
     ) -> None:
         super().__init__(autocast=False)
-        self.encoder = Perceptron(
-            [128, viewpoint_code_size] if viewpoint_code_size else [], dtype="float32"
-        )
+        widths = [128, viewpoint_code_size] if viewpoint_code_size else []
+        self.encoder = Perceptron(widths, dtype="float32")
         self.projector = Perceptron([sizes["transformer"], latent_size], dtype="float32")
 
     def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> tf.Tensor:

@@ -121,8 +121,7 @@ class LstmRefiner(keras.layers.Layer):
             maps = convolution(maps)
         code = self.encoder(tf.reshape(maps, [-1, maps.shape[1:].num_elements()]))
         inputs = [tf.reshape(vectors, [-1, vectors.shape[-1]]), tf.cast(code, tf.float32)]
-        hidden, cell = self.lstm(
-            tf.concat(inputs, -1), *(memory or self.blank_memory(evidence.belief))
-        )
+        memory = memory or self.blank_memory(evidence.belief)
+        hidden, cell = self.lstm(tf.concat(inputs, -1), *memory)
         change = tf.reshape(self.head(hidden), [-1, *evidence.belief.shape[1:]])
         return Refined(evidence.belief + change, (hidden, cell))

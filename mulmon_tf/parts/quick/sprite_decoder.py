@@ -24,9 +24,8 @@ def resample(maps: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
     """Applies [batch, slots, new, old] weights along both axes of [batch, slots, channels, ...]."""
     _, slots, channels, height, width = maps.shape
     flat = tf.reshape(maps, [-1, slots, channels * height, width])
-    wide = tf.reshape(
-        tf.matmul(flat, columns, transpose_b=True), [-1, slots, channels, height, columns.shape[-2]]
-    )
+    wide = tf.matmul(flat, columns, transpose_b=True)
+    wide = tf.reshape(wide, [-1, slots, channels, height, columns.shape[-2]])
     return rows[:, :, None] @ wide
 
 
@@ -62,9 +61,8 @@ class SpriteDecoder(keras.layers.Layer):
         window, present = view.window(objects), placed.presence(objects)[..., None, None]
         geometry = tf.concat([2 * window.direction, objects[..., : placed.SIZE.stop] / 2], -1)
         code = objects[..., placed.APPEARANCE]
-        shading, outline = tf.split(
-            self._draw(self.sprite, [geometry, code], self._side), [3, 1], 2
-        )
+        sprites = self._draw(self.sprite, [geometry, code], self._side)
+        shading, outline = tf.split(sprites, [3, 1], 2)
         shadow = tf.sigmoid(2 * self._draw(self.shadow, [geometry, code], self._side) - 3)
         shadow *= present * self._below
         outline = 8 * outline + self._disc - _OUTSIDE
@@ -101,9 +99,8 @@ class SpriteDecoder(keras.layers.Layer):
     def _background(self, latent: tf.Tensor, view: placed.View) -> tf.Tensor:
         inputs = [2 * view.features(), latent[..., placed.BACKGROUND] / 2]
         coarse = 0.5 + self._draw(self.backdrop, inputs, self._backdrop_side) / 2
-        weights = tent(tf.constant(self._pixels) * (self._backdrop_side - 1), self._backdrop_side)[
-            None, None
-        ]
+        places = tf.constant(self._pixels) * (self._backdrop_side - 1)
+        weights = tent(places, self._backdrop_side)[None, None]
         return resample(coarse, weights, weights)
 
 
