@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from data_pipelines import distortions
-from data_pipelines.cameras import Cameras
 from data_pipelines.formats import calibration, values
 from data_pipelines.formats.calibration import Calibration
 from data_pipelines.formats.posed_picture import PosedPicture, from_opencv, is_rotation, require_few
@@ -59,22 +58,16 @@ def read(path: Path) -> list[PosedPicture]:
     pictures = []
     for number, pose in to_world.items():
         entry, where, stem = entries[number], f"{path}, image {number}", f"{number:06}"
-        lens = _lens(entry, where)
         layers = [(n, f"{masks}/{stem}_{place:06}") for place, n in enumerate(ids.get(number, ()))]
-        pictures.append(
-            PosedPicture(
-                f"{colour or 'rgb'}/{stem}",
-                Cameras(from_opencv(pose[:3, :3], pose[:3, 3]), lens.intrinsics),
-                None,
-                where,
-                lens.unit,
-                lens.distortion,
-                lens.size,
-                object_masks=tuple(layers if masks else ()),
-                depth=depth and f"{depth}/{stem}",
-                depth_scale=values.positive(entry.get("depth_scale", 1), "depth_scale", where),
-            )
+        picture = _lens(entry, where).picture(
+            f"{colour or 'rgb'}/{stem}",
+            from_opencv(pose[:3, :3], pose[:3, 3]),
+            where,
+            object_masks=tuple(layers if masks else ()),
+            depth=depth and f"{depth}/{stem}",
+            depth_scale=values.positive(entry.get("depth_scale", 1), "depth_scale", where),
         )
+        pictures.append(picture)
     return pictures
 
 

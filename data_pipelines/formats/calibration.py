@@ -1,5 +1,6 @@
 """Intrinsics as OpenCV defines them, and the small files in which RGB-D tools keep them."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from data_pipelines import distortions
+from data_pipelines.cameras import Cameras
 from data_pipelines.distortions import PINHOLE, Distortion
 from data_pipelines.formats import values
+from data_pipelines.formats.posed_picture import PosedPicture
 from run_harness import files
 from run_harness.errors import UserError, reading, require
 
 _FILE = re.compile(r"(.*(calib|intrinsic|cam).*|k|tum\d?|settings)\.(txt|json|ya?ml)", re.I)
-_FOUR = ("fx", "fy", "cx", "cy")
 _EIGHT = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 _MATRICES = ("k", "cam_k", "camera_matrix", "intrinsic_matrix", "intrinsics")
 _COEFFICIENTS = ("d", "distortion", "distortion_coefficients", "distortion_coeffs", "dist_coeffs")
@@ -25,10 +27,16 @@ class Calibration(NamedTuple):
     """The fields of `PosedPicture` that describe a lens and its depths."""
 
     intrinsics: np.ndarray
-    unit: str
+    unit: str | tuple[str, ...]
     distortion: Distortion
     size: tuple[float, float] | None
     depth_scale: float | None = None
+
+    def picture(self, file: str, pose: np.ndarray, where: str, **others: Any) -> PosedPicture:
+        """The entry of a picture taken through this lens, with any other fields."""
+        camera = Cameras(pose, self.intrinsics)
+        entry = PosedPicture(file, camera, None, where, self.unit, self.distortion, self.size)
+        return dataclasses.replace(entry, **others)
 
 
 def of(
@@ -89,10 +97,8 @@ def _flat(content: Any) -> Iterator[tuple[str, Any]]:
         if isinstance(value, dict) and "data" not in value:
             yield from _flat(value)
         else:
-            yield (
-                key.lower().rpartition(".")[2],
-                value["data"] if isinstance(value, dict) else value,
-            )
+            name = key.lower().rpartition(".")[2]
+            yield name, value["data"] if isinstance(value, dict) else value
 
 
 def _named(entries: Mapping[str, Any], path: Path) -> Calibration:

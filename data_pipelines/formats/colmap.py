@@ -14,9 +14,9 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from data_pipelines import distortions
-from data_pipelines.cameras import Cameras
 from data_pipelines.distortions import Distortion, Panorama
 from data_pipelines.formats import values
+from data_pipelines.formats.calibration import Calibration
 from data_pipelines.formats.picture_files import has_pictures, natural_order
 from data_pipelines.formats.posed_picture import PosedPicture, from_opencv, require_few
 from run_harness import files
@@ -60,12 +60,6 @@ _MODELS = (
     _Model("EUCM", 2, 2, lambda k: distortions.unified(*k)),
     _Model("EQUIRECTANGULAR", 0, 0, lambda _: Panorama()),  # Its two parameters are its size.
 )
-
-
-class _Camera(NamedTuple):
-    intrinsics: np.ndarray
-    distortion: Distortion
-    size: tuple[float, float]
 
 
 class _Image(NamedTuple):
@@ -126,35 +120,32 @@ def read(path: Path) -> list[PosedPicture]:
     pictures = []
     for where, name, number, pose in (_binary_images if is_binary else _text_images)(path):
         require(number in cameras, f"{where} has camera {number}, which {cameras_file} lacks.")
-        require(
-            abs(np.linalg.norm(pose[:4]) - 1) < 0.02,
-            f"{where}: QW, QX, QY and QZ are not a unit quaternion.",
-        )
+        is_unit = abs(np.linalg.norm(pose[:4]) - 1) < 0.02
+        require(is_unit, f"{where}: QW, QX, QY and QZ are not a unit quaternion.")
         rotation = Rotation.from_quat(pose[:4], scalar_first=True).as_matrix().T
-        intrinsics, distortion, size = cameras[number]
-        camera = Cameras(from_opencv(rotation, -rotation @ pose[4:]), intrinsics)
-        pictures.append(PosedPicture(name, camera, None, where, "sides", distortion, size))
+        to_world = from_opencv(rotation, -rotation @ pose[4:])
+        pictures.append(cameras[number].picture(name, to_world, where))
         require_few(len(pictures), path)
     return sorted(pictures, key=lambda picture: natural_order(picture.file))
 
 
-def _camera(model: _Model, size: list[Any], parameters: list[Any], where: str) -> _Camera:
+def _camera(model: _Model, size: list[Any], parameters: list[Any], where: str) -> Calibration:
     width, height = (values.positive(side, "the picture's size", where) for side in size)
     count = model.focal_lengths
     given = values.numbers(parameters, model.name, where, count + 2 + model.coefficients).tolist()
     distortion = model.distortion(given[count + 2 :])
     if isinstance(distortion, Panorama):
-        return _Camera(distortion.intrinsics, distortion, (height, width))
+        return Calibration(distortion.intrinsics, "sides", distortion, (height, width))
     focal = [values.positive(given[n], "the focal length", where) for n in (0, count - 1)]
     intrinsics = np.divide([*focal, *given[count : count + 2]], [width, height] * 2)
-    return _Camera(intrinsics, distortion, (height, width))
+    return Calibration(intrinsics, "sides", distortion, (height, width))
 
 
 def _unknown_lens(model: object, where: str) -> UserError:
     return UserError(f"{where} has the unknown lens {model}. Run COLMAP's image_undistorter first.")
 
 
-def _text_cameras(path: Path) -> Iterator[tuple[str, _Camera]]:
+def _text_cameras(path: Path) -> Iterator[tuple[str, Calibration]]:
     models = {model.name: model for model in _MODELS}
     for where, line in values.lines(path):
         if cells := line.split():
@@ -182,7 +173,7 @@ def _unpack(file: BinaryIO, layout: str) -> list[Any]:
     return list(struct.unpack(f"<{layout}", content))
 
 
-def _binary_cameras(path: Path) -> Iterator[tuple[str, _Camera]]:
+def _binary_cameras(path: Path) -> Iterator[tuple[str, Calibration]]:
     with reading(path, "COLMAP's cameras"), path.open("rb") as file:
         for _ in range(*_unpack(file, "Q")):
             number, kind, *size = _unpack(file, "IIQQ")

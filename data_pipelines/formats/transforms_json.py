@@ -9,7 +9,6 @@ from typing import Any
 import jsonc
 import numpy as np
 
-from data_pipelines.cameras import Cameras
 from data_pipelines.formats import transforms_lenses, values
 from data_pipelines.formats.posed_picture import PosedPicture, is_rotation, require_few
 from run_harness import files
@@ -59,14 +58,11 @@ def _picture(top: Mapping[str, Any], frame: Any, where: str) -> PosedPicture:
     where = f"{where} ({file})"
     lens = transforms_lenses.read(entry, where)
     depth, depth_scale = _depth(entry, where)
-    return PosedPicture(
+    return lens.picture(
         str(file),
-        Cameras(_pose(entry, where), lens.intrinsics),
-        _file(entry, "mask", where),
+        _pose(entry, where),
         where,
-        lens.units,
-        lens.distortion,
-        lens.stated_size,
+        mask=_file(entry, "mask", where),
         depth=depth,
         depth_scale=depth_scale,
         usable=_file(entry, "mask_path", where),
@@ -82,10 +78,8 @@ def _file(entry: Mapping[str, Any], key: str, where: str) -> str | None:
 def _pose(entry: Mapping[str, Any], where: str) -> np.ndarray:
     matrix = entry.get("transform_matrix", entry.get("transform_matrix_start"))
     rows = matrix if isinstance(matrix, list) else []
-    require(
-        all(len(row) == 4 for row in rows if isinstance(row, list)),
-        f"{where}: transform_matrix must be 4 rows of 4.",
-    )
+    is_four_wide = all(len(row) == 4 for row in rows if isinstance(row, list))
+    require(is_four_wide, f"{where}: transform_matrix must be 4 rows of 4.")
     pose = values.numbers(matrix, "transform_matrix", where, 16, 12).reshape(-1, 4)
     axes = pose[:3, :3] / (np.linalg.norm(pose[:3, :3], axis=0) + 1e-30)
     require(

@@ -3,13 +3,14 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from data_pipelines import distortions
 from data_pipelines.distortions import Distortion, Panorama
 from data_pipelines.formats import values
+from data_pipelines.formats.calibration import Calibration
 from run_harness.errors import UserError, require
 
 Entry = Mapping[str, Any]
@@ -29,15 +30,6 @@ _PERSPECTIVE = r"(SIMPLE_)?(PINHOLE|RADIAL)|OPENCV|PERSP(ECTIVE)?|BROWN"
 _FISHEYE = r"(OPENCV_|SIMPLE_|(SIMPLE_)?RADIAL_|THIN_PRISM_)?FISHEYE"
 
 
-class StatedLens(NamedTuple):
-    """The fields of `PosedPicture` that describe a lens."""
-
-    intrinsics: np.ndarray
-    units: tuple[str, ...]
-    distortion: Distortion
-    stated_size: tuple[float, float] | None = None
-
-
 def merged(top: Entry, frame: Entry) -> dict[str, Any]:
     """A frame's entries over the file's. What a frame states anew, it states in full."""
     hidden: list[str] = []
@@ -50,7 +42,7 @@ def merged(top: Entry, frame: Entry) -> dict[str, Any]:
     return {key: value for key, value in top.items() if key not in hidden} | dict(frame)
 
 
-def read(entry: Entry, where: str) -> StatedLens:
+def read(entry: Entry, where: str) -> Calibration:
     """Reads a frame's lens, and refuses by name one that has no single viewpoint."""
     model = _model(entry)
     height, width = (
@@ -79,7 +71,7 @@ def read(entry: Entry, where: str) -> StatedLens:
     ]
     intrinsics, units = zip(*measures, strict=True)
     size = (height, width) if height and width else None
-    return StatedLens(np.array(intrinsics), units, distortion, size)
+    return Calibration(np.array(intrinsics), units, distortion, size)
 
 
 def _model(entry: Entry) -> str:
@@ -92,7 +84,7 @@ def _model(entry: Entry) -> str:
     return stated
 
 
-def _panorama(entry: Entry, model: str, width: float, where: str) -> StatedLens:
+def _panorama(entry: Entry, model: str, width: float, where: str) -> Calibration:
     if model == "EQUIRECTANGULAR" and "latlong" not in entry and width and "fl_x" in entry:
         span = 180 * width / values.positive(entry["fl_x"], "fl_x", where)
         require(
@@ -101,7 +93,7 @@ def _panorama(entry: Entry, model: str, width: float, where: str) -> StatedLens:
             "Make fl_x half of w.",
         )
     panorama = Panorama(equal_area=model == "EQUAL_AREA")
-    return StatedLens(panorama.intrinsics, ("width", "height") * 2, panorama)
+    return Calibration(panorama.intrinsics, "sides", panorama, None)
 
 
 def _distortion(entry: Entry, model: str, where: str) -> Distortion:

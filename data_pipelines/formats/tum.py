@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from data_pipelines import distortions
-from data_pipelines.cameras import Cameras
 from data_pipelines.formats import calibration, picture_files, values
 from data_pipelines.formats.calibration import Calibration
 from data_pipelines.formats.posed_picture import PosedPicture, from_opencv, require_few
@@ -45,24 +44,14 @@ def read(path: Path) -> list[PosedPicture]:
     poses, lens = _poses(path, np.array([time for time, _, _ in timed])), _calibration(folder)
     depths = _timed(folder, "depth.txt", folder / "depth")
     depth_times = np.array([time for time, _, _ in depths])
+    depth_scale = lens.depth_scale or _DEPTH_SCALE
     pictures = []
     for (time, name, where), pose in zip(timed, poses, strict=True):
         if pose is None:
             continue
         gaps = np.abs(depth_times - time)
-        pictures.append(
-            PosedPicture(
-                name,
-                Cameras(pose, lens.intrinsics),
-                None,
-                where,
-                lens.unit,
-                lens.distortion,
-                lens.size,
-                depth=depths[gaps.argmin()][1] if (gaps <= _SAME_TIME).any() else None,
-                depth_scale=lens.depth_scale or _DEPTH_SCALE,
-            )
-        )
+        depth = depths[gaps.argmin()][1] if (gaps <= _SAME_TIME).any() else None
+        pictures.append(lens.picture(name, pose, where, depth=depth, depth_scale=depth_scale))
     require(
         pictures,
         f"{path} has no pose within {_SAME_TIME} s of any picture; the first is at {timed[0][0]}. "
@@ -99,11 +88,10 @@ def _poses(path: Path, times: np.ndarray) -> list[np.ndarray | None]:
     rows = []
     for where, line in values.lines(path):
         if cells := line.partition("#")[0].replace(",", " ").split():
-            rows.append(values.numbers(cells, "TIME TX TY TZ QX QY QZ QW", where, 8))
-            require(
-                abs(np.linalg.norm(rows[-1][4:]) - 1) < 0.02,
-                f"{where}: the last four numbers are not a unit quaternion.",
-            )
+            row = values.numbers(cells, "TIME TX TY TZ QX QY QZ QW", where, 8)
+            is_unit = abs(np.linalg.norm(row[4:]) - 1) < 0.02
+            require(is_unit, f"{where}: the last four numbers are not a unit quaternion.")
+            rows.append(row)
     require(rows, f"{path} has no poses.")
     table = np.array(rows)
     known, first = np.unique(table[:, 0], return_index=True)
