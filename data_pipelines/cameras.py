@@ -108,10 +108,13 @@ class Cameras:
         turn = np.array([[cos, -sin, 0, 0], [sin, cos, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
         return type(self)(self.pose @ turn, self.intrinsics)
 
-    def quarter_turned(self) -> Self:
+    def quarter_turned(self, turns: int = 1) -> Self:
         """One camera, for its picture after `np.rot90`."""
         (right, up, *rest), (fx, fy, cx, cy) = self.pose.T, self.intrinsics
-        return type(self)(np.column_stack([-up, right, *rest]), np.array([fy, fx, cy, 1 - cx]))
+        for _ in range(turns):
+            right, up = -up, right
+            fx, fy, cx, cy = fy, fx, cy, 1 - cx
+        return type(self)(np.column_stack([right, up, *rest]), np.array([fx, fy, cx, cy]))
 
     def project(self, points: np.ndarray) -> np.ndarray:
         """Maps [points, 3] in the world to [..., points, 3] as x, y in the picture, and depth."""

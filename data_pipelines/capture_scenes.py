@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from data_pipelines.cameras import Cameras
-from data_pipelines.captures import Capture, View
+from data_pipelines.captures import Capture
 from data_pipelines.scene import MAX_SIZE, Scene, SceneSource, ViewPicker
 from run_harness.errors import UserError, require
 
@@ -48,7 +48,8 @@ class CaptureScenes(SceneSource):
             size = size or min(view.lens.height, view.lens.width, MAX_SIZE)
             picture, camera = view.square(size, alpha=False)
             if capture.format == "photos":  # We found these cameras, so they may be stood upright.
-                picture, camera = _stood_upright(view, picture, camera)
+                picture = np.rot90(picture, view.quarter_turns)
+                camera = camera.quarter_turned(view.quarter_turns)
             pictures.append(picture)
             vectors.append(camera.vectors())
             if not pictures_only and (mask := view.square_mask(size)) is not None:
@@ -80,13 +81,6 @@ def _checked(capture: Capture) -> Capture:
             first.entry.named_by,
         )
     return capture
-
-
-def _stood_upright(view: View, picture: np.ndarray, camera: Cameras) -> tuple[np.ndarray, Cameras]:
-    for _ in range(view.quarter_turns):
-        camera = camera.quarter_turned()
-        picture = np.rot90(picture)
-    return picture, camera
 
 
 def _object_ids(capture: Capture, labels: list[np.ndarray]) -> np.ndarray:

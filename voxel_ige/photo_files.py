@@ -13,7 +13,7 @@ from data_pipelines.cameras import Cameras
 from data_pipelines.capture_sources import open_capture
 from data_pipelines.captures import View
 from run_harness import files
-from run_harness.errors import require
+from run_harness.errors import UserError, require
 from run_harness.files import PathLike
 from voxel_ige import masks, reconstruction
 from voxel_ige.masks import Cutout
@@ -32,13 +32,12 @@ def find(pictures: Sequence[PathLike], mask: PathLike | None = None) -> list[Pat
     ]
     require(paths, f"There are no pictures in {', '.join(map(str, pictures))}.")
     folder = Path(mask).resolve() if mask else None
-    names = {
-        (stem + end).casefold()
-        for p in paths
-        for stem in (p.stem, p.name)
-        for end in _MASK_ENDINGS[1:]
-    }
+    names = {name for path in paths for name in _mask_names(path, _MASK_ENDINGS[1:])}
     return [p for p in paths if p.parent.resolve() != folder or p.stem.casefold() not in names]
+
+
+def _mask_names(picture: Path, endings: Sequence[str] = _MASK_ENDINGS) -> list[str]:
+    return [(stem + end).casefold() for stem in (picture.stem, picture.name) for end in endings]
 
 
 def masks_for(paths: Sequence[Path], mask: PathLike | None) -> list[PathLike | None]:
@@ -56,12 +55,10 @@ def masks_for(paths: Sequence[Path], mask: PathLike | None) -> list[PathLike | N
     pictures = {path.resolve() for path in paths}
     listed = files.children(Path(mask), images.SUFFIXES)
     by_name = {file.stem.casefold(): file for file in listed if file.resolve() not in pictures}
-    found: list[PathLike | None] = []
-    for path in paths:
-        names = [
-            (stem + end).casefold() for stem in (path.stem, path.name) for end in _MASK_ENDINGS
-        ]
-        found.append(next((by_name[name] for name in names if name in by_name), None))
+    found: list[PathLike | None] = [
+        next((by_name[name] for name in _mask_names(path) if name in by_name), None)
+        for path in paths
+    ]
     require(
         any(found),
         f"--mask={mask} has no mask that is named as a picture, such as {paths[0].stem}.png.",
@@ -89,10 +86,10 @@ class PosedPhotos:
             paths = [path.resolve() for path in find(pictures)]
             named = [Path(each).resolve() for each in pictures if not Path(each).is_dir()]
             for path in named:
-                require(
-                    path in by_path,
-                    f"{cameras} has no camera for {path}. Add one, or leave it out.",
-                )
+                if path not in by_path:
+                    raise UserError(
+                        f"{cameras} has no camera for {path}. Add one, or leave it out."
+                    )
             views = [by_path[path] for path in dict.fromkeys(paths) if path in by_path]
             require(views, f"{cameras} has no camera for any of those pictures.")
         return cls(capture.name, views, masks_for([view.path for view in views], mask))
@@ -108,22 +105,15 @@ class PosedPhotos:
             if cover is not None:
                 cover = cover > 0 if mask is None else cover
                 # A mask file is for the picture as it is shown, unless only the stored one fits.
-                aspects = np.log(
-                    [cover.shape[0] / cover.shape[1], view.lens.height / view.lens.width]
-                )
-                if mask and abs(aspects[0] - aspects[1] * (-1) ** turns) < 0.02:
+                aspect = np.log(cover.shape[0] / cover.shape[1])
+                stored = np.log(view.lens.height / view.lens.width)
+                if mask and abs(aspect - stored * (-1) ** turns) < 0.02:
                     cover = np.rot90(cover, -turns)
-                else:
-                    require(
-                        abs(aspects[0] - aspects[1]) < 0.02,
-                        f"{mask} has another shape than {view.path}. Match them.",
-                    )
+                elif abs(aspect - stored) >= 0.02:
+                    raise UserError(f"{mask} has another shape than {view.path}. Match them.")
                 own = view.lens.resized(*cover.shape)
                 cover = np.rot90(own.redraw(cover, lens, labels=True), turns)
-            for _ in range(turns):
-                pixels, camera = np.rot90(pixels), camera.quarter_turned()
-            cutouts.append(
-                reconstruction.prepare(pixels, mask if cover is None else cover, view.path)[1]
-            )
-            cameras.append(camera[None])
+            given = mask if cover is None else cover
+            cutouts.append(reconstruction.prepare(np.rot90(pixels, turns), given, view.path)[1])
+            cameras.append(camera.quarter_turned(turns)[None])
         return cutouts, Cameras.joined(cameras)
