@@ -39,9 +39,8 @@ def read(path: Path) -> Binvox:
         (scale,) = map(float, header.get("scale", (1,)))
         if not 0 < scale < np.inf:
             raise ValueError(f"its scale is {scale}")
-    return Binvox(
-        np.repeat(values > 0, runs).reshape((size,) * 3).transpose(0, 2, 1), (x, y, z), scale
-    )
+    grid = np.repeat(values > 0, runs).reshape(size, size, size).transpose(0, 2, 1)
+    return Binvox(grid, (x, y, z), scale)
 
 
 def write(path: Path, content: Binvox) -> None:
@@ -51,7 +50,5 @@ def write(path: Path, content: Binvox) -> None:
     starts = np.union1d(changes, np.arange(0, flat.size, 255))  # A run is at most 255 long.
     pairs = np.column_stack([flat[starts], np.diff(starts, append=flat.size)]).astype(np.uint8)
     place = " ".join(map(str, content.translate))
-    header = (
-        f"#binvox 1\ndim {size} {size} {size}\ntranslate {place}\nscale {content.scale}\ndata\n"
-    )
-    path.write_bytes(header.encode() + pairs.tobytes())
+    header = f"#binvox 1\ndim {size} {size} {size}\ntranslate {place}\nscale {content.scale}\n"
+    path.write_bytes(header.encode() + b"data\n" + pairs.tobytes())

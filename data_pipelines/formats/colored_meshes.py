@@ -51,10 +51,8 @@ def for_gltf(part: Part, colors: np.ndarray) -> trimesh.Trimesh:
 def _write_obj(path: Path, part: Part, normals: np.ndarray, colors: np.ndarray, note: str) -> None:
     """The material has the mean colour, for the programs that ignore those of vertices."""
     library = path.with_name(re.sub(r"[\s#]", "_", path.stem) + ".mtl")  # A space would part names.
-    with library.open("w", encoding="utf-8") as file:
-        file.write(
-            "newmtl photo\nKd {:.3f} {:.3f} {:.3f}\nKs 0 0 0\nillum 1\n".format(*colors.mean(0))
-        )
+    material = "newmtl photo\nKd {:.3f} {:.3f} {:.3f}\nKs 0 0 0\nillum 1\n"
+    library.write_text(material.format(*colors.mean(0)), "utf-8")
     tables = {
         "v %.7g %.7g %.7g %.3f %.3f %.3f\n": np.c_[part.vertices, colors],
         "vn %.3f %.3f %.3f\n": normals,

@@ -10,7 +10,7 @@ from data_pipelines.cameras import RING_FOV, Cameras
 from data_pipelines.scene import MAX_SIZE, Scene, SceneSource, ViewPicker
 from data_pipelines.scene_collections import SceneCollection, by_file_name, split_in_name
 from run_harness import files
-from run_harness.errors import reading, require
+from run_harness.errors import UserError, reading, require
 
 _MAX_BYTES = 2**31
 
@@ -39,30 +39,23 @@ class ClevrScenes(SceneSource):
             path = files.inside(self._path.absolute().parent.parent, entry["data_path"], name)
             x, y, z = np.array(entry["camera"]["location"], float).T
             distance = np.linalg.norm([x, y, z], axis=0)
-            require(
-                (np.isfinite(distance) & (distance > 0)).all(),
-                f"{name} has a camera that is not a number.",
-            )
+            is_placed = np.isfinite(distance) & (distance > 0)
+            require(is_placed.all(), f"{name} has a camera that is not a number.")
             angles = np.degrees([np.arctan2(y, x), np.arcsin(z / distance)])
             cameras = Cameras.orbit(angles[0], angles[1], distance, RING_FOV)
             objects = [_factors(each) for each in entry["objects"]]
         # It is an .npz archive, whatever its name says.
         with reading(path, "a CLEVR scene's arrays"), np.load(path, allow_pickle=False) as arrays:
             claimed = sum(member.file_size for member in arrays.zip.infolist())
-            require(
-                claimed <= _MAX_BYTES, f"{path} claims {claimed:,} bytes, past the limit of 2 GiB."
-            )
+            if claimed > _MAX_BYTES:
+                raise UserError(f"{path} claims {claimed:,} bytes, past the limit of 2 GiB.")
             pictures = images.to_bytes(arrays["images"][..., :3])
             count, height, width, _ = pictures.shape
-            require(
-                count == len(cameras),
-                f"{path} has {count} views, and {name} {len(cameras)} cameras.",
-            )
-            masks = (
-                None
-                if pictures_only
-                else _identities(arrays["masks"][..., 0], entry["depth_orders"])
-            )
+            if count != len(cameras):
+                raise UserError(f"{path} has {count} views, and {name} {len(cameras)} cameras.")
+            masks = None
+            if not pictures_only:
+                masks = _identities(arrays["masks"][..., 0], entry["depth_orders"])
         cameras = Cameras(cameras.pose, cameras.intrinsics * [1, width / height, 1, 1])
         scene = Scene(path.stem, pictures, cameras, masks=masks, objects=objects)
         return scene.views(pick(count)).resized(size or min(height, width, MAX_SIZE))
@@ -70,12 +63,8 @@ class ClevrScenes(SceneSource):
 
 def _identities(ranks: np.ndarray, depth_orders: list[list[int]]) -> np.ndarray:
     """A stored label is the object's rank by depth in that view, so it changes between views."""
-    return np.stack(
-        [
-            np.array([0, *np.add(order, 1)], np.uint8)[view.astype(int)]
-            for view, order in zip(ranks, depth_orders, strict=True)
-        ]
-    )
+    ids = [np.array([0, *np.add(order, 1)], np.uint8) for order in depth_orders]
+    return np.stack([own[view.astype(int)] for view, own in zip(ranks, ids, strict=True)])
 
 
 def _factors(entry: dict[str, Any]) -> dict[str, Any]:
@@ -90,10 +79,7 @@ def find_scenes(root: Path) -> SceneCollection | None:
     if root.is_file():
         found = [root] if root.suffix.lower() == ".json" else []
     else:
-        near = [
-            path
-            for folder in (root, *files.subfolders(root))
-            for path in files.children(folder, [".json"])
-        ]
+        folders = root, *files.subfolders(root)
+        near = [path for folder in folders for path in files.children(folder, [".json"])]
         found = [path for path in near if split_in_name(path)]
     return by_file_name(root, "mulmon clevr", found, lambda path, _: ClevrScenes(path))

@@ -42,10 +42,8 @@ class Hdf5Scenes(SceneSource):
 
     def _array(self, file: h5py.File, name: str) -> h5py.Dataset:
         elsewhere = f"{self._path} keeps its {name} in another file. Copy them into it."
-        require(
-            not isinstance(file.get(name, getlink=True), h5py.ExternalLink | h5py.SoftLink),
-            elsewhere,
-        )
+        link = file.get(name, getlink=True)
+        require(not isinstance(link, h5py.ExternalLink | h5py.SoftLink), elsewhere)
         require(not (file[name].external or file[name].is_virtual), elsewhere)
         return file[name]
 
@@ -69,11 +67,8 @@ class Hdf5Scenes(SceneSource):
                 pictures.dtype == np.uint8 or -0.01 <= pictures.min() <= pictures.max() <= 1.01,
                 f"{name} has pictures that are neither uint8 nor numbers in 0..1.",
             )
-        scene = Scene(
-            f"{self._path.stem}-{index:05}",
-            images.flatten(images.to_bytes(pictures)),
-            viewpoints=vectors,
-        )
+        pictures = images.flatten(images.to_bytes(pictures))
+        scene = Scene(f"{self._path.stem}-{index:05}", pictures, viewpoints=vectors)
         return scene.resized(size or min(*pictures.shape[1:3], MAX_SIZE))
 
 

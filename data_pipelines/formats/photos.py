@@ -69,12 +69,10 @@ def read(path: Path, video_frames: int = VIDEO_FRAMES) -> Capture:
     with tempfile.TemporaryDirectory() as work:
         copies, left_out = _prepare(Path(work), sources)
         model = _reconstruct(Path(work), path) if len(copies) >= _FEWEST else []
-    entries = {
-        copies[entry.file]: dataclasses.replace(
-            entry, file=copies[entry.file], named_by=str(path), stated_size=None
-        )
-        for entry in model
-    }
+    entries = {}
+    for entry in model:
+        file = copies[entry.file]
+        entries[file] = dataclasses.replace(entry, file=file, named_by=str(path), stated_size=None)
     require(
         len(entries) >= _FEWEST,
         f"{path} has no camera file, and its {len(sources)} pictures share too little for "
@@ -136,12 +134,8 @@ def _exif(source: Path | bytes) -> tuple[str, str, int]:
 
 
 def _reconstruct(work: Path, name: Path) -> list[PosedPicture]:
-    ended = subprocess.run(
-        [sys.executable, "-P", colmap_worker.__file__, work],
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
+    command = [sys.executable, "-P", colmap_worker.__file__, str(work)]
+    ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if ended.returncode:
         cause = (ended.stderr.strip().splitlines() or [f"status {ended.returncode}"])[-1][:200]
         raise UserError(

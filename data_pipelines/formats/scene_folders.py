@@ -14,7 +14,6 @@ from data_pipelines.formats import bop, colmap, picture_files, transforms_json, 
 from data_pipelines.formats.locator import Located, Locator
 from data_pipelines.formats.posed_picture import PosedPicture, require_few
 from data_pipelines.records import manifest
-from data_pipelines.scene import SceneSource
 from data_pipelines.scene_collections import Opener, SceneCollection, by_split_folder
 from run_harness import files
 from run_harness.errors import UserError, choose, require
@@ -101,10 +100,9 @@ def recognise(path: Path) -> SceneFolder | None:
         return _recognise_file(path)
     for reader in _FORMATS if path.is_dir() else ():
         if found := reader.find(path):
-            if reader is viewpoints_csv:
-                first, *others = found + transforms_json.find(path)
-                names = f"{first.name} and {others and others[0].name}"
-                require(not others, f"{path} has {names}. Keep one, or name one.")
+            if reader is viewpoints_csv and len(rivals := found + transforms_json.find(path)) > 1:
+                names = f"{rivals[0].name} and {rivals[1].name}"
+                raise UserError(f"{path} has {names}. Keep one, or name one.")
             is_model = reader is colmap and not picture_files.has_pictures(path)
             return SceneFolder(colmap.project(found[0]) if is_model else path, reader, found)
     return None
@@ -171,21 +169,14 @@ def find_scenes(root: Path) -> SceneCollection | None:
     else:
         found = []
     if splits := _splits_of_views(found):
-        openers: dict[str, Opener] = {
-            s: functools.partial(_scene_folders, splits[s], s) for s in splits
-        }
-        return SceneCollection(root, name, openers)
+        return SceneCollection(root, name, {s: _opener(paths, s) for s, paths in splits.items()})
     if found:
-        return SceneCollection(
-            root, name, {"train": functools.partial(_scene_folders, found, None)}, False
-        )
-    return by_split_folder(
-        root, name, find, lambda paths, limit: _scene_folders(paths, None, limit)
-    )
+        return SceneCollection(root, name, {"train": _opener(found)}, divided=False)
+    return by_split_folder(root, name, find, lambda paths, _: SceneFolders(paths))
 
 
-def _scene_folders(paths: Sequence[Path], split: str | None, limit: int | None) -> SceneSource:
-    return SceneFolders(paths, split)
+def _opener(paths: Sequence[Path], split: str | None = None) -> Opener:
+    return lambda _: SceneFolders(paths, split)
 
 
 def _splits_of_views(paths: list[Path]) -> dict[str, list[Path]]:

@@ -101,12 +101,11 @@ def _r2n2(root: Path) -> Iterator[ShapeFile]:
 
 
 def _shapenet(synset: Path) -> Iterator[ShapeFile]:
+    category = SYNSETS.get(synset.name, synset.name)
     for model in files.subfolders(synset):
-        category = SYNSETS.get(synset.name, synset.name)
         if (model / "models").is_dir():
-            yield ShapeFile(
-                "shapenet-v2", category, model.name, model / "models/model_normalized.obj", model
-            )
+            path = model / "models/model_normalized.obj"
+            yield ShapeFile("shapenet-v2", category, model.name, path, model)
         else:
             yield ShapeFile("shapenet-v1", category, model.name, model / "model.obj", model)
 
@@ -127,22 +126,19 @@ def _walk(
         return
     if (found or inner) and scene_folders.camera_files(folder):
         # Without a mesh of its own it is a scene, whatever other programs have left under it.
-        label = (category if category not in (None, folder) else root.absolute()) or root
+        label = category if category and category != folder else root.absolute()
         for path in [path for path in found if not is_point_cloud(path)][:1]:
-            yield ShapeFile(
-                "posed", label.name, folder.absolute().name, path, root, "z", split, folder
-            )
+            name = folder.absolute().name
+            yield ShapeFile("posed", label.name, name, path, root, "z", split, folder)
         return
     is_modelnet = split is not None and category == folder.parent
     for path in found:
         within = path.relative_to(category or root).with_suffix("").parts
         name = "/".join(part for part in within if part.lower() not in manifest.SPLIT_FOLDERS)
-        layout, up = (
-            ("modelnet", "z") if is_modelnet and path.suffix.lower() == ".off" else ("meshes", "y")
-        )
-        yield ShapeFile(
-            layout, (category or root.absolute()).name, name or path.stem, path, root, up, split
-        )
+        is_off = path.suffix.lower() == ".off"
+        layout, up = ("modelnet", "z") if is_modelnet and is_off else ("meshes", "y")
+        label = category or root.absolute()
+        yield ShapeFile(layout, label.name, name or path.stem, path, root, up, split)
     for child in inner:
         if child.is_symlink() and folder.resolve().is_relative_to(child.resolve()):
             continue
