@@ -137,11 +137,9 @@ def resize(pixels: np.ndarray, size: int, labels: bool = False) -> np.ndarray:
     height, width = pixels.shape[:2]
     if (height, width) == (size, size):
         return pixels
-    left, top, right, bottom = np.multiply(central_square(height, width), [width, height] * 2)
+    box = tuple(np.multiply(central_square(height, width), [width, height] * 2))
     method = Image.Resampling.NEAREST if labels else Image.Resampling.BICUBIC
-    return np.asarray(
-        Image.fromarray(pixels).resize((size, size), method, (left, top, right, bottom))
-    )
+    return np.asarray(Image.fromarray(pixels).resize((size, size), method, box))
 
 
 def srgb_to_linear(values: np.ndarray) -> np.ndarray:

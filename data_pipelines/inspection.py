@@ -113,9 +113,8 @@ def _draw_cameras(cameras: Cameras, axis: int) -> np.ndarray:
     reach = 1.3 * cameras.distance.max() + 1e-9
     plot.plot(0, 0, "k+")
     plot.set(xlim=(-reach, reach), ylim=(-reach, reach))
-    plot.text(
-        0.03, 0.03, "from above" if axis == 1 else "z up", fontsize=7, transform=plot.transAxes
-    )
+    caption = "from above" if axis == 1 else "z up"
+    plot.text(0.03, 0.03, caption, fontsize=7, transform=plot.transAxes)
     canvas = FigureCanvasAgg(figure)
     canvas.draw()
     return np.array(canvas.buffer_rgba())
@@ -134,9 +133,8 @@ def inspect_shapes(path: PathLike, up: str = "") -> Inspection:
     agreement = round(float(np.mean(agreements)), 3) if agreements else None
     if agreement is not None and agreement < _POOR_AGREEMENT:
         _LOG.warning("The voxels and the pictures disagree. Check the cameras, and --up.")
-    summary.update(
-        cameras=Cameras.joined([s.cameras for s in shapes]).ranges(), silhouette_iou=agreement
-    )
+    summary["cameras"] = Cameras.joined([shape.cameras for shape in shapes]).ranges()
+    summary["silhouette_iou"] = agreement
     title = f"{root.name}. Green: picture and voxels. Red: voxels only. Blue: picture only."
     return Inspection({"kind": "shapes", **summary}, sheets.sheet(rows, title=title))
 
@@ -152,17 +150,11 @@ def _stored_shapes(root: Path) -> tuple[dict[str, Any], list[Shape]]:
             category = source.read(index, lambda _: [0]).category
             if source is sources[0]:
                 shown.setdefault(category, index)
-    indices = list(dict.fromkeys([*shown.values(), *range(min(len(sources[0]), _SCENES))]))[
-        :_SHAPES
-    ]
-    shapes = [sources[0].read(index, resolutions=[resolution]) for index in indices]
+    indices = list(dict.fromkeys([*shown.values(), *range(min(len(sources[0]), _SCENES))]))
+    shapes = [sources[0].read(index, resolutions=[resolution]) for index in indices[:_SHAPES]]
     kept = {key: stored[key] for key in ("categories", "resolutions", "image_size", "skipped")}
-    return {
-        "format": "dataset",
-        "splits": stored["counts"],
-        "views": len(shapes[0].images),
-        **kept,
-    }, shapes
+    summary = {"format": "dataset", "splits": stored["counts"], "views": len(shapes[0].images)}
+    return summary | kept, shapes
 
 
 def _raw_shapes(root: Path, up: str) -> tuple[dict[str, Any], list[Shape]]:
@@ -171,21 +163,17 @@ def _raw_shapes(root: Path, up: str) -> tuple[dict[str, Any], list[Shape]]:
     require(found, f"{root} holds no meshes.")
     settings, shapes, skipped = ShapeSettings(views=5, resolutions=(IMAGE_SIZE,), up=up), [], []
     for index in np.unique(np.linspace(0, len(found) - 1, _SHAPES).astype(int)):
+        file = found[index]
         try:
-            shapes.append(read_shape(found[index], settings))
+            shapes.append(read_shape(file, settings))
         except UserError as error:
-            skipped.append(
-                {"source": f"{found[index].category}/{found[index].name}", "reason": str(error)}
-            )
+            skipped.append({"source": f"{file.category}/{file.name}", "reason": str(error)})
     if not shapes:
         raise UserError(skipped[0]["reason"])
-    formats, categories = (
-        sorted({getattr(each, key) for each in found}) for key in ("layout", "category")
-    )
     return {
-        "format": ", ".join(formats),
+        "format": ", ".join(sorted({file.layout for file in found})),
         "shapes": len(found),
-        "categories": categories,
+        "categories": sorted({file.category for file in found}),
         "skipped": skipped,
     }, shapes
 
@@ -201,6 +189,5 @@ def _overlay(shape: Shape, view: int) -> tuple[np.ndarray, float | None]:
     drawn = picture[..., 3] >= 128 if has_alpha else voxels
     tints = np.array([[255, 255, 255], [0, 60, 255], [255, 0, 0], [0, 200, 60]])[2 * voxels + drawn]
     overlay = ((images.flatten(picture) + tints) // 2).astype(np.uint8)
-    return overlay, float(
-        (voxels & drawn).sum() / max((voxels | drawn).sum(), 1)
-    ) if has_alpha else None
+    iou = float((voxels & drawn).sum() / max((voxels | drawn).sum(), 1))
+    return overlay, iou if has_alpha else None

@@ -44,6 +44,5 @@ class _Moved(importlib.abc.Loader):
         for new in self._modules[module.__name__]:
             names = vars(importlib.import_module(f"{self._package}.{new}"))
             vars(module).update({name: names[name] for name in names if name[0] != "_"})
-            vars(module).update(
-                {old: names[now] for old, now in self._renamed.items() if now in names}
-            )
+            renamed = {old: names[now] for old, now in self._renamed.items() if now in names}
+            vars(module).update(renamed)

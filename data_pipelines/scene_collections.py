@@ -100,9 +100,8 @@ class _Subset(SceneSource):
         pictures_only: bool = False,
     ) -> Scene:
         def pick_kept(count: int) -> np.ndarray:
-            kept = np.sort(
-                np.random.default_rng(index).permutation(count)[: self._max_views or None]
-            )
+            shuffled = np.random.default_rng(index).permutation(count)
+            kept = np.sort(shuffled[: self._max_views or None])
             return kept[np.asarray(pick(len(kept)))]
 
         return self._source.read(index, pick_kept, size, pictures_only)

@@ -55,10 +55,9 @@ def convert_scenes(
         "normalized": normalize,
         "source_checksum": f"{zlib.crc32(picture.tobytes()):08x}",
     }
+    make = functools.partial(_record, sources, size, normalize)
     # Threads, since an index of millions of records is too large to send with each task.
-    return builder.build(
-        out, plan, items, functools.partial(_record, sources, size, normalize), job, threads=True
-    )
+    return builder.build(out, plan, items, make, job, threads=True)
 
 
 def _record(

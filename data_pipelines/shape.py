@@ -12,9 +12,8 @@ MAX_RESOLUTION = 512
 DISTANCE = 1.166
 ELEVATION = 27.5
 FOV = float(np.degrees(2 * np.arctan(16 / 35)))  # A focal length of 35/32 of the picture's width.
-SPAN = (
-    35 / 32 / DISTANCE
-)  # The share of the picture's side that a length of 1 covers at the origin.
+# The share of the picture's side that a length of 1 covers at the origin.
+SPAN = 35 / 32 / DISTANCE
 
 # Table 6's, in its order.
 CATEGORIES = (

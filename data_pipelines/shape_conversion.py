@@ -45,9 +45,8 @@ def convert_shapes(
             )
         splits = shape_splits.from_file(shapes, Path(split_file))
     else:
-        splits = shape_splits.divide(
-            shapes, settings.seed, settings.counts(), job.workers if job else 0
-        )
+        workers = job.workers if job else 0
+        splits = shape_splits.divide(shapes, settings.seed, settings.counts(), workers)
     listing = [
         (split, s.category, s.name, s.path.exists() and s.path.stat().st_size)
         for split in splits

@@ -44,9 +44,8 @@ def divide(
         while groups and len(splits[split]) < wanted:
             splits[split] += groups.pop(0)
         if counts[split] is not None and len(splits[split]) > wanted:
-            splits[split] = [g[0] for g in _interleaved([[s] for s in splits[split]], seed)][
-                :wanted
-            ]
+            shuffled = _interleaved([[shape] for shape in splits[split]], seed)
+            splits[split] = [shape for (shape,) in shuffled[:wanted]]
         require(
             len(splits[split]) >= (counts[split] or 0),
             f"--{split}={counts[split]}, but only {len(splits[split])} of the {len(shapes)} shapes "
@@ -75,9 +74,8 @@ def _same_geometry(shapes: Sequence[ShapeFile], workers: int) -> list[list[Shape
     keys = dict(zip(plain, parallel(joblib.delayed(_fingerprint)(s) for s in plain), strict=True))
     groups = collections.defaultdict(list)
     for shape in shapes:
-        groups[
-            keys.get(shape) or (shape.name if "shapenet" in shape.layout else shape.path)
-        ].append(shape)
+        otherwise = shape.name if "shapenet" in shape.layout else shape.path
+        groups[keys.get(shape) or otherwise].append(shape)
     return list(groups.values())
 
 
@@ -113,11 +111,6 @@ def from_file(shapes: Sequence[ShapeFile], path: Path) -> Splits:
             splits[named].append(shape)
     used = sum(map(len, splits.values()))
     require(used, f"{path} names none of the shapes, whose ids are like '{shapes[0].name}'.")
-    _LOG.info(
-        "%s lists %d ids, and %d of the %d shapes are among them.",
-        path,
-        len(wanted),
-        used,
-        len(shapes),
-    )
+    message = "%s lists %d ids, and %d of the %d shapes are among them."
+    _LOG.info(message, path, len(wanted), used, len(shapes))
     return splits

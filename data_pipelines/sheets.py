@@ -39,9 +39,8 @@ def sheet(
     side: int = 128,
 ) -> np.ndarray:
     """Returns one uint8 picture of labelled rows of square pictures; None leaves a gap."""
-    font = ImageFont.truetype(
-        font_manager.findfont("DejaVu Sans"), 13, layout_engine=ImageFont.Layout.BASIC
-    )
+    typeface = font_manager.findfont("DejaVu Sans")
+    font = ImageFont.truetype(typeface, 13, layout_engine=ImageFont.Layout.BASIC)
     left = int(max(map(font.getlength, "\n".join(rows).split("\n")))) + 4 * _GAP
     top = _GAP + _LINE * (bool(title) + bool(columns))
     pitch = side + _GAP

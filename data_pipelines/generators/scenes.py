@@ -86,9 +86,8 @@ def _set_up(settings: SceneSettings, split: str, index: int) -> tuple[Scene, "St
             continue
         objects, parts = arranged
         metal = [factors["material"] == "metal" for factors in objects]
-        stage = path_tracer.Stage(
-            list(map(path_tracer.Solid, parts, metal)), lighting, layout.ground
-        )
+        solids = list(map(path_tracer.Solid, parts, metal))
+        stage = path_tracer.Stage(solids, lighting, layout.ground)
         masks = np.stack([stage.mask(cameras[v], settings.size) for v in range(settings.views)])
         shares = [(masks == number).mean((1, 2)).max() for number in range(1, count + 1)]
         if min(shares) >= _VISIBLE_SHARE * layout.ground:

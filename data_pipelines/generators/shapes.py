@@ -23,15 +23,12 @@ def generate_shapes(
     out: PathLike, settings: ShapeSettings, job: builder.Job | None = None
 ) -> dict[str, Any] | None:
     """Generates a dataset in the 13 categories, and returns its manifest. See `builder.build`."""
-    counts = {
-        split: GENERATED_SHAPES[split] if n is None else n for split, n in settings.counts().items()
-    }
     for category in settings.categories:
         choose("category", category, MAKERS)
-    items = {split: range(count) for split, count in counts.items()}
-    return builder.build(
-        out, dataset_plan(settings), items, functools.partial(_generated_record, settings), job
-    )
+    asked = {split: count for split, count in settings.counts().items() if count is not None}
+    items = {split: range(count) for split, count in (GENERATED_SHAPES | asked).items()}
+    make = functools.partial(_generated_record, settings)
+    return builder.build(out, dataset_plan(settings), items, make, job)
 
 
 def generate_shape(settings: ShapeSettings, split: str, index: int) -> Shape:

@@ -44,10 +44,8 @@ class Job:
             0 <= self.shard_index < self.shard_count,
             f"--shard_index={self.shard_index} must be less than --shard_count={self.shard_count}.",
         )
-        require(
-            self.workers <= MAX_WORKERS,
-            f"--workers={self.workers} is past the limit of {MAX_WORKERS:,}.",
-        )
+        if self.workers > MAX_WORKERS:
+            raise UserError(f"--workers={self.workers} is past the limit of {MAX_WORKERS:,}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,9 +87,8 @@ def build(
         The manifest, or None while other jobs still have shards to write.
     """
     folder, job = Path(out), job or Job()
-    require(
-        any(map(len, items.values())), f"There is nothing to put in {folder}: no split has data."
-    )
+    has_data = any(map(len, items.values()))
+    require(has_data, f"There is nothing to put in {folder}: no split has data.")
     plan = {"format_version": manifest.FORMAT_VERSION, **plan}
     whole = {**plan, **{split: len(items[split]) for split in items}}
     shards = list(_shards(items))
@@ -139,9 +136,8 @@ def _require_same_build(folder: Path, plan: Mapping[str, Any], shards: Sequence[
     else:
         files.require_vacant(folder)
         return
-    require(
-        not changes, f"{folder} holds another dataset ({'; '.join(changes)}). Name a new --out."
-    )
+    if changes:
+        raise UserError(f"{folder} holds another dataset ({'; '.join(changes)}). Name a new --out.")
 
 
 def _differences_from_copy(
@@ -270,7 +266,7 @@ def _complete(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -
     total = sum(len(shard.items) for shard in shards)
     if len(skipped) == total:
         _discard(folder, shards)
-    require(len(skipped) < total, f"All {total} sources were skipped, for the reasons above.")
+        raise UserError(f"All {total} sources were skipped, for the reasons above.")
     content = {**plan, "categories": sorted(categories), "skipped": skipped, "splits": splits}
     files.write_json(folder / manifest.FILE_NAME, content)
     _LOG.info("%s holds %d records; %d skipped.", folder, total - len(skipped), len(skipped))

@@ -41,9 +41,8 @@ class ShapeExamples:
 
     def __call__(self, places: tf.data.Dataset) -> tf.data.Dataset:
         self.source.require_resolution(self.resolution)
-        return order.load_examples(places, self._load).map(
-            _sample, tf.data.AUTOTUNE, deterministic=True
-        )
+        loaded = order.load_examples(places, self._load)
+        return loaded.map(_sample, tf.data.AUTOTUNE, deterministic=True)
 
     def batches(self, batch_size: int) -> tf.data.Dataset:
         """Endless batches, for Keras's `fit`."""
@@ -67,9 +66,8 @@ class ShapeExamples:
 
     def _background(self, random: np.random.Generator) -> np.ndarray | float:
         if self.backgrounds and random.random() < 0.75:
-            picture = _background_picture(
-                self.backgrounds[int(random.integers(len(self.backgrounds)))]
-            )
+            path = self.backgrounds[int(random.integers(len(self.backgrounds)))]
+            picture = _background_picture(path)
             top, left = random.integers(len(picture) - IMAGE_SIZE + 1, size=2)
             return picture[top : top + IMAGE_SIZE, left : left + IMAGE_SIZE]
         return 255

@@ -17,15 +17,13 @@ from run_harness.files import PathLike
 
 def to_features(shape: Shape) -> Features:
     """Packs a shape for `tfrecords.write`. A grid is eight voxels to a byte, then deflated."""
+    grids = {n: zlib.compress(np.packbits(grid).data, 1) for n, grid in shape.grids.items()}
     return {
         "name": [shape.name.encode(errors="replace")],
         "category": [shape.category.encode(errors="replace")],
         "images": [images.encode_png(image) for image in shape.images],
         "cameras": shape.cameras.vectors(),
-        **{
-            f"grid_{n}": [zlib.compress(np.packbits(grid).data, 1)]
-            for n, grid in shape.grids.items()
-        },
+        **{f"grid_{n}": [deflated] for n, deflated in grids.items()},
     }
 
 

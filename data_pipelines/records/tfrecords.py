@@ -75,9 +75,8 @@ class RecordFiles:
             if limit is not None and len(self._offsets) >= limit:
                 break
             # A compressed file is too slow to read to its end for nothing.
-            offsets = list(
-                itertools.islice(_offsets(path, compressed, remedy), limit if compressed else None)
-            )
+            most = limit if compressed else None
+            offsets = list(itertools.islice(_offsets(path, compressed, remedy), most))
             self._offsets.extend(offsets)
             self.counts.append(len(offsets))
         self._ends = np.cumsum(self.counts)
