@@ -42,12 +42,11 @@ class Field:
 
     def resampled(self, lattice: "Field") -> "Field":
         """Interpolates at the points of another lattice."""
-        scale = lattice.spacing / self.spacing
+        scale = [lattice.spacing / self.spacing] * 3
         offset = (lattice.corner - self.corner) / self.spacing
         shape = lattice.values.shape
-        return lattice.holding(
-            ndimage.affine_transform(self.values, [scale] * 3, offset, shape, order=1, cval=EMPTY)
-        )
+        values = ndimage.affine_transform(self.values, scale, offset, shape, order=1, cval=EMPTY)
+        return lattice.holding(values)
 
     def bounds(self, level: float = 0.0) -> tuple[np.ndarray, np.ndarray]:
         """The box round the cells above a level, of which there must be one."""

@@ -38,9 +38,8 @@ def _in_slabs(
     if step == size:
         return compute(rows)
     slabs = tf.reshape(rows, [size // step, step, *rows.shape[1:]])
-    return tf.reshape(
-        tf.map_fn(compute, slabs, fn_output_signature=dtype, parallel_iterations=2), [size] * 3
-    )
+    grid = tf.map_fn(compute, slabs, fn_output_signature=dtype, parallel_iterations=2)
+    return tf.reshape(grid, [size] * 3)
 
 
 def volume_weights(camera: tf.Tensor, resolution: int) -> tf.Tensor:
@@ -96,9 +95,8 @@ def _trilinear(values: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
     cells = tf.clip_by_value(cells, 0, last)[:, None]
     near = tf.floor(cells) + corners
     shares = tf.reduce_prod(1 - tf.abs(near - cells), -1)
-    return tf.reduce_sum(
-        shares * tf.gather_nd(values, tf.cast(tf.minimum(near, last), tf.int32)), 1
-    )
+    found = tf.gather_nd(values, tf.cast(tf.minimum(near, last), tf.int32))
+    return tf.reduce_sum(shares * found, 1)
 
 
 def coarsened(logits: tf.Tensor, resolution: int) -> tf.Tensor:

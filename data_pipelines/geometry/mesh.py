@@ -66,8 +66,5 @@ def bounds(parts: Sequence[Part]) -> tuple[np.ndarray, np.ndarray]:
 def normalized(parts: Sequence[Part]) -> list[Part]:
     """Centres a shape's bounding box, and scales its diagonal to 1."""
     low, high = bounds(parts)
-    scale = 1 / np.linalg.norm(high - low)
-    return [
-        dataclasses.replace(part, vertices=(part.vertices - (low + high) / 2) * scale)
-        for part in parts
-    ]
+    middle, scale = (low + high) / 2, 1 / np.linalg.norm(high - low)
+    return [dataclasses.replace(part, vertices=(part.vertices - middle) * scale) for part in parts]

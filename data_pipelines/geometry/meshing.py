@@ -74,12 +74,9 @@ def simplified(part: Part, triangles: int) -> Part:
 
     if len(part.faces) <= triangles:
         return part
-    solid = manifold3d.Manifold(
-        manifold3d.Mesh(
-            np.ascontiguousarray(part.vertices, np.float32),
-            np.ascontiguousarray(part.faces, np.uint32),
-        )
-    )
+    vertices = np.ascontiguousarray(part.vertices, np.float32)
+    faces = np.ascontiguousarray(part.faces, np.uint32)
+    solid = manifold3d.Manifold(manifold3d.Mesh(vertices, faces))
     low, high = np.log(np.linalg.norm(np.ptp(part.vertices, axis=0)) * np.array([1e-5, 0.3]))
     best = solid
     for _ in range(9):  # A search for the least error that meets the budget.
@@ -90,9 +87,8 @@ def simplified(part: Part, triangles: int) -> Part:
         if count and (is_nearer or best.num_tri() < count <= triangles):
             best = lighter
     found = best.to_mesh()
-    return largest_shell(
-        Part(found.vert_properties[:, :3].astype(float), found.tri_verts.astype(np.int64))
-    )
+    light = Part(found.vert_properties[:, :3].astype(float), found.tri_verts.astype(np.int64))
+    return largest_shell(light)
 
 
 def collision_hull(part: Part) -> Part:

@@ -36,11 +36,9 @@ def stood(field: Field) -> tuple[Field, bool]:
 
     def angle(feet: np.ndarray, floor: int) -> float:
         places = np.argwhere(feet)
-        return (
-            tipping_angle(np.c_[places, np.full(len(places), floor)], centre)
-            if len(places)
-            else -90
-        )
+        if not len(places):
+            return -90
+        return tipping_angle(np.c_[places, np.full(len(places), floor)], centre)
 
     best, values, top = 0.0, None, inside.shape[2] - 1
     first, last = (min(lowest + round(cut * diagonal), top) for cut in (_SOLE, _MOST_CUT))
@@ -70,9 +68,8 @@ def with_hidden_legs(field: Field) -> Field | None:
     if body - cells[:, 2].min() < _SHORTEST_LEG / 2 * np.linalg.norm(np.ptp(cells, axis=0)):
         return None
     middle = np.argwhere(inside[..., areas.argmax()]).mean(0)
-    turned = ndimage.affine_transform(
-        field.values, [-1, -1, 1], [*(2 * middle), 0], order=1, cval=EMPTY
-    )
+    offset = [*(2 * middle), 0]
+    turned = ndimage.affine_transform(field.values, [-1, -1, 1], offset, order=1, cval=EMPTY)
     turned[..., body + 3 :] = EMPTY
     return field.holding(np.maximum(field.values, turned))
 
@@ -95,9 +92,8 @@ def _cut(values: np.ndarray, floor: int, legs: list[tuple[int, np.ndarray]]) -> 
     for level, tip in legs:
         section = np.where(tip, values[..., level], np.minimum(values[..., level], -1))
         span = values[..., floor : level + 1]
-        span[:] = np.where(
-            ndimage.binary_dilation(tip)[..., None], np.maximum(span, section[..., None]), span
-        )
+        near = ndimage.binary_dilation(tip)[..., None]
+        span[:] = np.where(near, np.maximum(span, section[..., None]), span)
     # Equal and opposite values on both sides put the whole sole at one height.
     values[..., :floor] = -_SLOPE
     values[..., floor] = np.clip(values[..., floor], -_SLOPE, _SLOPE)

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from data_pipelines.compiled import kernel
 from data_pipelines.shape import MAX_RESOLUTION
-from run_harness.errors import require
+from run_harness.errors import UserError, require
 
 _TOUCH = 1e-9  # In voxels: a face this close to a voxel touches it, whatever the rounding.
 _CHUNKS = 64
@@ -41,18 +41,12 @@ def voxelize(
     """
     require_resolution(resolution)
     points, corners = np.asarray(vertices, np.float64), np.asarray(faces)
-    require(
-        points.ndim == 2 and points.shape[1] == 3, f"Vertices must be [n, 3], not {points.shape}."
-    )
-    require(
-        corners.ndim == 2
-        and corners.shape[1] == 3
-        and (corners.dtype.kind in "iu" or not corners.size),
-        f"Faces must be integers [n, 3], not {corners.dtype} {corners.shape}.",
-    )
-    require(
-        ((corners >= 0) & (corners < len(points))).all(), "A face names a vertex that is missing."
-    )
+    if points.shape[1:] != (3,):
+        raise UserError(f"Vertices must be [n, 3], not {points.shape}.")
+    if corners.shape[1:] != (3,) or (corners.size and corners.dtype.kind not in "iu"):
+        raise UserError(f"Faces must be integers [n, 3], not {corners.dtype} {corners.shape}.")
+    is_known = (corners >= 0) & (corners < len(points))
+    require(is_known.all(), "A face names a vertex that is missing.")
     # In these units the centre of voxel (i, j, k) is the point (i, j, k).
     triangles = ((points + 0.5) * resolution - 0.5)[corners.astype(np.intp)]
     require(np.isfinite(triangles).all(), "A face has a vertex that is not a finite number.")

@@ -125,9 +125,8 @@ class Stage:
         }
         # Mitsuba seeds each block, and would size the blocks by the number of cores.
         method = mi.load_dict({**integrator, "hide_emitters": True, "block_size": 16})
-        return np.array(
-            mi.render(self._scene, sensor=mi.load_dict(sensor), integrator=method, seed=seed)
-        )
+        rendered = mi.render(self._scene, sensor=mi.load_dict(sensor), integrator=method, seed=seed)
+        return np.array(rendered)
 
 
 def _spread(count: int) -> dict[str, Any]:
@@ -140,14 +139,10 @@ def _rgb(value: Any) -> dict[str, Any]:
 
 
 def _lights(lighting: Lighting, ground: bool) -> dict[str, Any]:
-    sun = _rgb(_SUN * lighting.gains[3])
+    sun, sky = _rgb(_SUN * lighting.gains[3]), _rgb(_SKY if ground else 0.6)
     lights: dict[str, Any] = {
         "sun": {"type": "directional", "direction": [0, 0, -1], "irradiance": sun},
-        "sky": {
-            "type": "constant",
-            "radiance": _rgb(_SKY if ground else 0.6),
-            "sampling_weight": 0.0,
-        },
+        "sky": {"type": "constant", "radiance": sky, "sampling_weight": 0.0},
     }
     for index, (position, intensity) in enumerate(_LAMPS):
         lights[f"lamp_{index}"] = {
@@ -172,12 +167,8 @@ def _material(solid: Solid) -> dict[str, Any]:
 def _ground() -> Part:
     """A floor that curves up into a round wall, so that no horizon shows."""
     angle = np.linspace(0, np.pi / 2, 12)
-    profile = [
-        (0, 0),
-        (13.9, 0),
-        *zip(14 + 14 * np.sin(angle), 14 - 14 * np.cos(angle), strict=True),
-    ]
-    bowl = trimesh.creation.revolve(profile, sections=48)
+    wall = zip(14 + 14 * np.sin(angle), 14 - 14 * np.cos(angle), strict=True)
+    bowl = trimesh.creation.revolve([(0, 0), (13.9, 0), *wall], sections=48)
     return Part(bowl.vertices, bowl.faces[:, ::-1])
 
 
@@ -186,9 +177,8 @@ def _mesh(part: Part, material: dict[str, Any]) -> Any:
     surface = trimesh.graph.smooth_shade(surface, angle=np.radians(40), facet_minarea=None)
     properties = mi.Properties()
     properties["bsdf"] = mi.load_dict(material)
-    mesh = mi.Mesh(
-        "solid", len(surface.vertices), len(surface.faces), properties, has_vertex_normals=True
-    )
+    counts = len(surface.vertices), len(surface.faces)
+    mesh = mi.Mesh("solid", *counts, properties, has_vertex_normals=True)
     parameters = mi.traverse(mesh)
     parameters["vertex_positions"] = surface.vertices.astype(np.float32).ravel()
     parameters["faces"] = surface.faces.astype(np.uint32).ravel()

@@ -50,9 +50,8 @@ class Rasterizer:
 
     def __init__(self, parts: Sequence[Part]) -> None:
         self._corners = np.concatenate([part.vertices[part.faces] for part in parts]).astype(float)
-        self._colors = np.concatenate(
-            [np.broadcast_to(p.color, (len(p.faces), 3, 3)) for p in parts]
-        ).astype(float)
+        colors = [np.broadcast_to(part.color, (len(part.faces), 3, 3)) for part in parts]
+        self._colors = np.concatenate(colors).astype(float)
         normals = np.cross(*(self._corners[:, 1:] - self._corners[:, :1]).swapaxes(0, 1))
         self._normals = normals / (np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30)
         # All textures end to end; each face has its own's start, height and width.
@@ -136,14 +135,12 @@ def _shade(
             start, height, width = layouts[face, 0], layouts[face, 1], layouts[face, 2]
             u = (a * uvs[face, 0, 0] + b * uvs[face, 1, 0] + c * uvs[face, 2, 0]) % 1
             v = -(a * uvs[face, 0, 1] + b * uvs[face, 1, 1] + c * uvs[face, 2, 1]) % 1
-            texel = (
-                start + min(int(v * height), height - 1) * width + min(int(u * width), width - 1)
-            )
+            x, y = min(int(u * width), width - 1), min(int(v * height), height - 1)
+            texel = start + y * width + x
             for k in range(3):
                 color = a * colors[face, 0, k] + b * colors[face, 1, k] + c * colors[face, 2, k]
-                sums[row // 2, column // 2, k] += min(
-                    color * texels[texel, k] + 255 * shine[face], 255
-                )
+                lit = color * texels[texel, k] + 255 * shine[face]
+                sums[row // 2, column // 2, k] += min(lit, 255)
             sums[row // 2, column // 2, 3] += 1
     pixels = np.zeros((size, size, 4), np.uint8)
     for row in range(size):

@@ -56,9 +56,8 @@ def corner_colors(part: Part) -> np.ndarray:
 @kernel(error_model="numpy")
 def _corner_normals(vertices: np.ndarray, faces: np.ndarray, crease: float) -> np.ndarray:
     """At each corner, the mean normal of the faces there that no crease parts from its own."""
-    flat = np.cross(
-        vertices[faces[:, 1]] - vertices[faces[:, 0]], vertices[faces[:, 2]] - vertices[faces[:, 0]]
-    )
+    origins = vertices[faces[:, 0]]
+    flat = np.cross(vertices[faces[:, 1]] - origins, vertices[faces[:, 2]] - origins)
     flat /= np.sqrt((flat**2).sum(1)).reshape(-1, 1) + 1e-30
     # Each vertex's corners, as a linked list.
     first, following = np.full(len(vertices), -1), np.empty(faces.size, np.int64)
