@@ -14,7 +14,7 @@ import threadpoolctl
 from data_pipelines import images
 from data_pipelines.formats import colored_meshes, grids, meshes
 from run_harness import files
-from run_harness.errors import UserError, require
+from run_harness.errors import UserError
 from run_harness.report import Section, write_page
 from voxel_ige import photo_files, reconstruction, views
 from voxel_ige.configs import MeshSettings, ViewSettings
@@ -62,10 +62,8 @@ def reconstruct_files(
     suffixes = list(dict.fromkeys("." + name.lower().lstrip(".") for name in formats))
     for suffix in suffixes:
         grids.require_suffix(suffix)
-    require(
-        not hull or set(suffixes) & set(meshes.WRITTEN_SUFFIXES),
-        "--hull needs a mesh format among --formats, such as obj.",
-    )
+    if hull and not set(suffixes) & set(meshes.WRITTEN_SUFFIXES):
+        raise UserError("--hull needs a mesh format among --formats, such as obj.")
     jobs: dict[str, tuple[str, Callable[[], Reconstruction]]] = {}
     if cameras:
         posed = photo_files.PosedPhotos.find(cameras, pictures, mask)
@@ -159,9 +157,8 @@ class _Writer:
         sheet = views.preview(result, workings, self.origin)
         (self.folder / f"{name}.preview.png").write_bytes(images.encode_png(sheet))
         about = _about(result, label)
-        return _Written(
-            about, views.section(result, workings, label, about["summary"]) if on_page else None
-        )
+        section = views.section(result, workings, label, about["summary"]) if on_page else None
+        return _Written(about, section)
 
 
 def _about(result: Reconstruction, label: str) -> dict[str, Any]:

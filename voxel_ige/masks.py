@@ -207,7 +207,6 @@ def _overview(photo: Image.Image, mask: np.ndarray, side: int = 256) -> np.ndarr
     paled = Image.blend(small, Image.new("RGB", size, (110, 150, 220)), 0.75)
     cover = _part(Image.fromarray(mask.astype(np.uint8) * 255), (0, 0, 1, 1), size)
     square = Image.new("RGB", (side, side), "white")
-    square.paste(
-        Image.composite(small, paled, cover), ((side - size[0]) // 2, (side - size[1]) // 2)
-    )
+    corner = (side - size[0]) // 2, (side - size[1]) // 2
+    square.paste(Image.composite(small, paled, cover), corner)
     return np.asarray(square)

@@ -16,14 +16,10 @@ def distances(alpha: np.ndarray, resolution: int) -> np.ndarray:
     side = max(2 * resolution, 192)
     mask = np.asarray(Image.fromarray(alpha).resize((side, side), Image.Resampling.BILINEAR)) > 100
     if mask.all() or not mask.any():
-        return np.full(
-            (resolution, resolution), resolution if mask.any() else -resolution, np.float32
-        )
-    signed = np.where(
-        mask,
-        ndimage.distance_transform_edt(mask) - 0.5,
-        0.5 - ndimage.distance_transform_edt(~mask),
-    )
+        farthest = resolution if mask.any() else -resolution
+        return np.full((resolution, resolution), farthest, np.float32)
+    inside, outside = ndimage.distance_transform_edt(mask), ndimage.distance_transform_edt(~mask)
+    signed = np.where(mask, inside - 0.5, 0.5 - outside)
     cells = Image.fromarray((signed * resolution / side).astype(np.float32))
     return np.asarray(cells.resize((resolution, resolution), Image.Resampling.BILINEAR))
 
@@ -41,7 +37,7 @@ def fitted(logits: np.ndarray, inside: np.ndarray) -> np.ndarray:
     say in which those are, so that a leg stays in one piece.
     """
     peaks = logits.max(-1)
-    wanted = np.minimum(_SLOPE * (inside + FATNESS + 0.15), _RESCUED)
+    wanted = np.minimum(ceiling(inside)[..., 0], _RESCUED)
     lacking = np.clip(np.where(inside > -1.5, wanted - peaks, 0), 0, 3)
     agreed = ndimage.gaussian_filter(logits - peaks[..., None], (1.2, 1.2, 0.5))
     rescued = wanted[..., None] + 3 * (agreed - agreed.max(-1, keepdims=True))

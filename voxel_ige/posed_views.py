@@ -50,9 +50,8 @@ def meeting_point(objects: Sequence[Cutout], cameras: Cameras) -> np.ndarray:
     matrix = across.sum(0)
     if np.linalg.eigvalsh(matrix / len(rays))[0] < 0.05 and (rays @ rays.T).min() < 0:
         # Between cameras that face each other, the object is where it is equally tall in all.
-        heights = (
-            np.array([each.box[3] - each.box[1] for each in objects]) / cameras.intrinsics[:, 1]
-        )
+        heights = np.array([each.box[3] - each.box[1] for each in objects])
+        heights = heights / cameras.intrinsics[:, 1]
         rows = np.c_[rays, (rays * cameras.position).sum(1)] * (heights / heights.mean())[:, None]
         rows = 0.3 * (rows - rows.mean(0))
         matrix, pulls = matrix + rows[:, :3].T @ rows[:, :3], pulls + rows[:, :3].T @ rows[:, 3]
@@ -74,12 +73,10 @@ def aim(
     """
     views = [_aimed(each, cameras[i], centre, up, 0.0) for i, each in enumerate(objects)]
     least = 0.85 * max(view.frustum.far - view.frustum.near for view in views)
-    return [
-        view
-        if view.frustum.far - view.frustum.near >= least
-        else _aimed(objects[i], cameras[i], centre, up, least)
-        for i, view in enumerate(views)
-    ]
+    for i, view in enumerate(views):
+        if view.frustum.far - view.frustum.near < least:
+            views[i] = _aimed(objects[i], cameras[i], centre, up, least)
+    return views
 
 
 def _aimed(

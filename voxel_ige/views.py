@@ -30,9 +30,8 @@ def _cameras(workings: Workings, turns: Iterable[float | None]) -> list[Cameras]
         else:
             turn = Rotation.from_rotvec(degrees * up, degrees=True)
         axes = turn.as_matrix() @ workings.camera.pose[:, :3]
-        cameras.append(
-            Cameras(np.c_[axes, middle + distance * axes[:, 2]], np.array([1.7, 1.7, 0.5, 0.5]))
-        )
+        pose = np.c_[axes, middle + distance * axes[:, 2]]
+        cameras.append(Cameras(pose, np.array([1.7, 1.7, 0.5, 0.5])))
     return cameras
 
 

@@ -28,9 +28,8 @@ def decode(
     """
     decoder, side = network / "mask_decoder", len(features.coarse)
     cells = features.coarse.reshape(1, side**2, -1) + network["prompt_encoder.no_mask_embed.weight"]
-    tokens, cells = _transform(
-        decoder / "transformer", _tokens(network, points, labels), cells, _grid(network, side)
-    )
+    prompt = _tokens(network, points, labels)
+    tokens, cells = _transform(decoder / "transformer", prompt, cells, _grid(network, side))
 
     x = _double(decoder / "upscale_conv1", cells.reshape(len(points), side, side, -1))
     x = gelu(normalize(decoder / "upscale_layer_norm", x + features.middle))

@@ -48,9 +48,8 @@ def _palette_evidence(colours: np.ndarray, logits: np.ndarray) -> np.ndarray:
     for samples in (logits > _SURE, logits < -_SURE):
         counts = np.bincount(bins[samples], minlength=16**3).reshape(16, 16, 16)
         shares.append(ndimage.gaussian_filter(counts / max(counts.sum(), 1), 0.6).ravel() + 1e-4)
-    return np.log(shares[0] / shares[1], dtype=np.float32).clip(-_MOST_EVIDENCE, _MOST_EVIDENCE)[
-        bins
-    ]
+    evidence = np.log(shares[0] / shares[1], dtype=np.float32)
+    return evidence.clip(-_MOST_EVIDENCE, _MOST_EVIDENCE)[bins]
 
 
 def _local_evidence(colours: np.ndarray, logits: np.ndarray, cell: float) -> np.ndarray:

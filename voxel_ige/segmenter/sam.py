@@ -89,9 +89,8 @@ def segment(
     places, kinds = _join_prompts(points, labels, boxes)
     places = places / embedding.shape[::-1]
     batches = (slice(i, i + _PROMPTS_AT_ONCE) for i in range(0, len(places), _PROMPTS_AT_ONCE))
-    answers = [
-        decoder.decode(weights.load(), embedding.features, places[b], kinds[b]) for b in batches
-    ]
+    network = weights.load()
+    answers = [decoder.decode(network, embedding.features, places[b], kinds[b]) for b in batches]
     logits, ious = map(np.concatenate, zip(*answers, strict=True))
     return Masks(logits, ious, embedding.shape)
 

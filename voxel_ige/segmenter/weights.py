@@ -49,7 +49,6 @@ def _fetch() -> str:
     if isinstance(cached, str):
         return cached
     # This fails at once where there is no network; the download would retry for long.
-    huggingface_hub.get_hf_file_metadata(
-        huggingface_hub.hf_hub_url(MODEL, _FILE, revision=_REVISION)
-    )
+    url = huggingface_hub.hf_hub_url(MODEL, _FILE, revision=_REVISION)
+    huggingface_hub.get_hf_file_metadata(url)
     return huggingface_hub.hf_hub_download(MODEL, _FILE, revision=_REVISION)
