@@ -32,9 +32,8 @@ def _draw(
     parts: Sequence[Part], photos: Photos, view: int, colors: Sequence[np.ndarray] = ()
 ) -> drawing.Drawing:
     intrinsics = photos.cameras.intrinsics[view] * (photos.size[::-1] * 2)
-    return drawing.draw(
-        parts, Lens(*photos.size, tuple(intrinsics)), photos.cameras.pose[view], colors
-    )
+    lens = Lens(*photos.size, tuple(intrinsics))
+    return drawing.draw(parts, lens, photos.cameras.pose[view], colors)
 
 
 def described(
@@ -58,9 +57,8 @@ def described(
     numbers[[body.slot for body in bodies]] = np.arange(len(bodies)) + 1
     for view in range(len(photos) if parts else 0):
         drawn, valid = _draw(parts, photos, view, colors), photos.valid[view]
-        distance = np.linalg.norm(images.to_floats(drawn.colors) - photos.colors[view], axis=-1)[
-            valid
-        ]
+        differences = images.to_floats(drawn.colors) - photos.colors[view]
+        distance = np.linalg.norm(differences, axis=-1)[valid]
         ours, theirs = drawn.ids[valid], numbers[slots.masks[view]][valid]
         matches += np.bincount(ours, 2 * NOISE / (distance + 2 * NOISE), len(counts))
         counts += np.bincount(ours, minlength=len(counts))
@@ -75,11 +73,8 @@ def described(
         warnings = ["It explains the pictures poorly, and may be no object."] * (fit < _POOR_FIT)
         warnings += ["Most of it was never seen, and is a guess."] * (body.seen < _LITTLE_SEEN)
         placed = Part(stage.to_capture(part.vertices), part.faces)
-        objects.append(
-            SceneObject(
-                f"object_{len(objects) + 1:02}", placed, painted, fit, body.seen, tuple(warnings)
-            )
-        )
+        name = f"object_{len(objects) + 1:02}"
+        objects.append(SceneObject(name, placed, painted, fit, body.seen, tuple(warnings)))
     return objects
 
 
@@ -88,11 +83,8 @@ def _colors(part: Part, photos: Photos, depths: np.ndarray, shows: np.ndarray) -
     to_eyes = photos.cameras.position[:, None] - part.vertices
     cosines = (to_eyes * meshing.vertex_normals(part)).sum(-1) / np.linalg.norm(to_eyes, axis=-1)
     inner = ndimage.minimum_filter(shows, (1, 3, 3))
-    is_seen = (
-        is_within
-        & photos.look_up(inner, places)
-        & (places[..., 2] < photos.look_up(depths, places) + 0.02)
-    )
+    is_nearest = places[..., 2] < photos.look_up(depths, places) + 0.02
+    is_seen = is_within & photos.look_up(inner, places) & is_nearest
     seen = photos.look_up(photos.colors, places)
     return np.clip(coloring.blended(part, seen, np.maximum(cosines, 0) * is_seen, _UP), 0, 1)
 
@@ -103,9 +95,8 @@ def compared(
     """Renders one view: the objects' meshes, before the background that the other views saw."""
     parts = [stage.of_mesh(each.mesh) for each in objects]
     clear = np.array([_draw(parts, photos, view).ids == 0 for view in range(len(photos))])
-    behind = images.to_bytes(
-        background.picture(photos, ndimage.minimum_filter(clear, (1, 5, 5)), shown)
-    )
+    clear = ndimage.minimum_filter(clear, (1, 5, 5))
+    behind = images.to_bytes(background.picture(photos, clear, shown))
     drawn = _draw(parts, shown, 0, [each.colors for each in objects])
     photo = images.to_bytes(shown.colors[0])
     rendering = np.where(drawn.ids[..., None] > 0, drawn.colors, behind) if parts else behind
@@ -136,8 +127,7 @@ def doubts(
     if left_out:
         found.append(
             f"{left_out} things are walls, or go on beyond what most cameras see, and count "
-            "as background. "
-            "--box sets where to look."
+            "as background. --box sets where to look."
         )
     if not objects:
         found.append(

@@ -28,45 +28,37 @@ def draw(
     """Without `colors` for the parts' vertices, the drawing's are not meaningful."""
     size = lens.height, lens.width
     if not parts:
-        return Drawing(
-            np.zeros(size, np.uint8),
-            np.full(size, np.inf, np.float32),
-            np.zeros((*size, 3), np.uint8),
-        )
+        nowhere = np.full(size, np.inf, np.float32)
+        return Drawing(np.zeros(size, np.uint8), nowhere, np.zeros((*size, 3), np.uint8))
     whole = mesh.join(parts)
     local = (whole.vertices - pose[:, 3]) @ pose[:, :3]
     places = lens.project(local)
     places = np.c_[np.nan_to_num(places), np.where(np.isnan(places).any(1), -1, -local[:, 2])]
     numbers = np.repeat(np.arange(1, len(parts) + 1), [len(part.vertices) for part in parts])
-    painted = np.c_[
-        np.concatenate(colors) if colors else np.zeros((len(numbers), 0)), numbers / 255
-    ]
+    channels = np.concatenate(colors) if colors else np.zeros((len(numbers), 0))
+    painted = np.c_[channels, numbers / 255]
     depths, pixels = previews.draw(places, whole.faces, painted, *size)
     return Drawing(pixels[..., -1] * np.isfinite(depths), depths, pixels[..., :3])
 
 
 def with_support(depths: np.ndarray, lens: Lens, pose: np.ndarray, stage: Stage) -> np.ndarray:
     """Adds the support within the workspace to a drawing's depths. What is left becomes 0."""
-    eye = stage.scale * stage.rotation @ (pose[:, 3] - stage.origin)
+    eye = (stage.scale * stage.rotation @ (pose[:, 3] - stage.origin)).astype(np.float32)
     turn = stage.rotation @ pose[:, :3]
     # Rays change smoothly, so those of every eighth pixel are enough to undo a distortion.
     rows, columns = (np.linspace(0.5, side - 0.5, side // 8 + 2) for side in depths.shape)
     rays = lens.rays(np.stack(np.meshgrid(columns, rows), -1))
     rays = np.nan_to_num(rays / np.where(rays[..., 2:] < 0, -rays[..., 2:], np.nan)) @ turn.T
-    wide = _interpolated(
-        rays.astype(np.float32).transpose(2, 1, 0), np.linspace(0, len(columns) - 1, lens.width)
-    )
+    across = np.linspace(0, len(columns) - 1, lens.width)
+    wide = _interpolated(rays.astype(np.float32).transpose(2, 1, 0), across)
     found, places = np.zeros_like(depths), np.linspace(0, len(rows) - 1, lens.height)
     for top in range(0, lens.height, _ROWS_AT_ONCE):
         band = slice(top, top + _ROWS_AT_ONCE)
         x, y, z = _interpolated(wide.swapaxes(1, 2), places[band])
-        reach = np.float32(eye[2]) / np.maximum(-z, np.float32(1e-9))
-        is_within = (np.float32(eye[0]) + reach * x) ** 2 + (
-            np.float32(eye[1]) + reach * y
-        ) ** 2 < 1
-        found[band] = np.where(
-            np.isfinite(depths[band]), depths[band], is_within * reach / stage.scale
-        )
+        reach = eye[2] / np.maximum(-z, np.float32(1e-9))
+        is_within = (eye[0] + reach * x) ** 2 + (eye[1] + reach * y) ** 2 < 1
+        support = is_within * reach / stage.scale
+        found[band] = np.where(np.isfinite(depths[band]), depths[band], support)
     return found
 
 

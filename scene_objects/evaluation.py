@@ -1,5 +1,6 @@
 """Scores a result against true masks and meshes."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from data_pipelines.formats import meshes
 from data_pipelines.geometry import distances, mesh
 from data_pipelines.geometry.mesh import Part
 from run_harness import files
-from run_harness.errors import require
+from run_harness.errors import UserError, require
 from scene_objects.outputs import FORMAT_VERSION
 
 
@@ -27,9 +28,8 @@ def evaluate(
         millimetres: How near a point must be to the other surface.
     """
     ours, theirs = Path(result), Path(truth)
-    require(
-        (ours / "objects.json").is_file(), f"{ours} has no objects.json. Name what `extract` wrote."
-    )
+    if not (ours / "objects.json").is_file():
+        raise UserError(f"{ours} has no objects.json. Name what `extract` wrote.")
     has_masks, has_meshes = ((theirs / name).is_dir() for name in ("masks", "objects"))
     require(has_masks or has_meshes, f"--truth={theirs} has neither a masks nor an objects folder.")
     require(0 < millimetres < np.inf, "--millimetres must be more than 0.")
@@ -40,25 +40,21 @@ def evaluate(
         summary.update(miou=float(np.mean(ious)) if ious else None, iou_by_object=ious)
     if has_meshes:
         unit = files.read_json(theirs / "truth.json").get("millimetre")
-        require(
-            isinstance(unit, int | float) and unit > 0,
-            f'{theirs / "truth.json"} needs a "millimetre" above 0.',
-        )
-        found = [
-            mesh.join(meshes.read(files.inside(ours, each["mesh"], "objects.json")))
-            for each in entries
-        ]
-        true = [
-            mesh.join(meshes.read(path))
-            for path in files.children(theirs / "objects", meshes.SUFFIXES)
-        ]
-        scores = f_scores(found, true, millimetres * float(unit or 0))
+        if not (isinstance(unit, int | float) and unit > 0):
+            raise UserError(f'{theirs / "truth.json"} needs a "millimetre" above 0.')
+        found = _read_meshes(files.inside(ours, each["mesh"], "objects.json") for each in entries)
+        true = _read_meshes(files.children(theirs / "objects", meshes.SUFFIXES))
+        scores = f_scores(found, true, millimetres * unit)
         summary.update(
             f_score=sum(scores) / max(len(found), len(true), 1),
             f_score_by_object=scores,
             true_objects=len(true),
         )
     return summary
+
+
+def _read_meshes(paths: Iterable[Path]) -> list[Part]:
+    return [mesh.join(meshes.read(path)) for path in paths]
 
 
 def _confusion(ours: Path, theirs: Path) -> np.ndarray:
@@ -68,12 +64,10 @@ def _confusion(ours: Path, theirs: Path) -> np.ndarray:
         true, own = images.read_labels(path), ours / f"{path.stem}.png"
         found = images.read_labels(own) if own.exists() else np.zeros_like(true)
         require(found.shape == true.shape, f"{path} and {own} differ in size.")
-        require(
-            max(true.max(), found.max()) < 256, f"{path} must hold ids up to 255, in one channel."
-        )
-        counts += np.bincount(256 * true.ravel() + found.ravel(), minlength=256**2).reshape(
-            256, 256
-        )
+        highest = max(true.max(), found.max())
+        require(highest < 256, f"{path} must hold ids up to 255, in one channel.")
+        pairs = 256 * true.ravel() + found.ravel()
+        counts += np.bincount(pairs, minlength=256**2).reshape(256, 256)
     return counts
 
 
@@ -87,10 +81,8 @@ def f_scores(found: list[Part], true: list[Part], tolerance: float) -> list[floa
     """Each true mesh's F-score, under the best matching of one to one."""
     scores = np.zeros((len(true), len(found)))
     for row, column in np.ndindex(scores.shape):
-        (low, high), (other_low, other_high) = (
-            mesh.bounds([true[row]]),
-            mesh.bounds([found[column]]),
-        )
+        low, high = mesh.bounds([true[row]])
+        other_low, other_high = mesh.bounds([found[column]])
         if (np.maximum(low, other_low) < np.minimum(high, other_high) + tolerance).all():
             scores[row, column] = distances.compare(found[column], true[row], tolerance).f_score
     return _matched(scores)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_pipelines import images
-from run_harness.errors import require
+from run_harness.errors import UserError
 from scene_objects import sift_worker, threads
 from scene_objects.photos import Photos
 
@@ -35,9 +35,8 @@ def match(photos: Photos) -> Matches:
     found = [each for share in threads.each(_features, shares) for each in share]
     places, descriptors = [], []
     for (spots, vectors), valid in zip(found, photos.valid, strict=True):
-        is_valid = valid[
-            tuple(np.minimum(spots[:, ::-1].astype(int), np.subtract(valid.shape, 1)).T)
-        ]
+        pixels = np.minimum(spots[:, ::-1].astype(int), np.subtract(valid.shape, 1))
+        is_valid = valid[tuple(pixels.T)]
         vectors = vectors[is_valid].astype(np.float32).reshape(-1, 128)
         places.append(spots[is_valid])
         descriptors.append(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9))
@@ -55,9 +54,8 @@ def _features(grey: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
         np.save(Path(folder, "grey.npy"), grey)
         command = [sys.executable, "-P", sift_worker.__file__, folder]
         ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
-        require(
-            not ended.returncode, f"COLMAP could not find features: {ended.stderr.strip()[-200:]}"
-        )
+        if ended.returncode:
+            raise UserError(f"COLMAP could not find features: {ended.stderr.strip()[-200:]}")
         with np.load(Path(folder, "features.npz")) as found:
             return [(found[f"places_{n}"], found[f"descriptors_{n}"]) for n in range(len(grey))]
 
@@ -69,13 +67,8 @@ def _pairs(descriptors: list[np.ndarray]) -> list[tuple[int, int]]:
         common = _mutual(descriptors[one][-400:], descriptors[other][-400:])[0]
         counts[one, other] = counts[other, one] = 1 + len(common)
     best = np.argsort(-counts, axis=1)[:, : min(_PARTNERS, len(counts) - 1)]
-    return sorted(
-        {
-            (min(one, other), max(one, other))
-            for one, row in enumerate(best.tolist())
-            for other in row
-        }
-    )
+    pairs = [(one, other) for one, row in enumerate(best.tolist()) for other in row]
+    return sorted({(min(pair), max(pair)) for pair in pairs})
 
 
 def _mutual(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -49,9 +49,8 @@ def _tint(number: int) -> np.ndarray:
 
 def _with_masks(view: View, result: Extraction) -> np.ndarray:
     lens = view.lens.shrunk(_PHOTO_SIDE)
-    photo = Image.fromarray(images.flatten(view.pixels())).resize(
-        (lens.width, lens.height), reducing_gap=2
-    )
+    photo = Image.fromarray(images.flatten(view.pixels()))
+    photo = photo.resize((lens.width, lens.height), reducing_gap=2)
     ids = drawing.draw([each.mesh for each in result.objects], lens, view.pose).ids
     is_rim = ndimage.minimum_filter(ids, 3) != ndimage.maximum_filter(ids, 3)
     share = ((ids > 0) * np.where(is_rim, 1, 0.4))[..., None]

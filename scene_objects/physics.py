@@ -34,12 +34,9 @@ def resting_hulls(parts: Sequence[Part]) -> list[np.ndarray]:
     corners = []
     for hull, own in zip(hulls, map(np.array, planes), strict=True):
         inside, depth = _deepest(own)
-        cut = (
-            spatial.HalfspaceIntersection(own, inside, qhull_options="QJ").intersections
-            if depth > 1e-4
-            else hull
-        )
-        corners.append(np.unique(_grounded(cut).round(5), axis=0))
+        if depth > 1e-4:
+            hull = spatial.HalfspaceIntersection(own, inside, qhull_options="QJ").intersections
+        corners.append(np.unique(_grounded(hull).round(5), axis=0))
     return corners
 
 
@@ -54,12 +51,8 @@ def _grounded(corners: np.ndarray) -> np.ndarray:
     if standing.tipping_angle(corners[is_low], centre) >= _SAFE_TILT:
         return corners
     turns = np.linspace(0, 2 * np.pi, 8, endpoint=False)
-    ring = (
-        1.5
-        * np.tan(np.radians(_SAFE_TILT))
-        * centre[2]
-        * np.c_[np.cos(turns), np.sin(turns), 0 * turns]
-    )
+    radius = 1.5 * np.tan(np.radians(_SAFE_TILT)) * centre[2]
+    ring = radius * np.c_[np.cos(turns), np.sin(turns), 0 * turns]
     return np.r_[corners, ring + centre * [1, 1, 0]]
 
 
@@ -72,12 +65,8 @@ def _centre_of_mass(corners: np.ndarray) -> np.ndarray:
 
 def _deepest(planes: np.ndarray) -> tuple[np.ndarray, float]:
     """The point that is farthest behind all of some planes, and how far."""
-    found = optimize.linprog(
-        [0, 0, 0, -1],
-        np.c_[planes[:, :3], np.ones(len(planes))],
-        -planes[:, 3],
-        bounds=(None, None),
-    )
+    limits = np.c_[planes[:, :3], np.ones(len(planes))]
+    found = optimize.linprog([0, 0, 0, -1], limits, -planes[:, 3], bounds=(None, None))
     return found.x[:3], float(found.x[3])
 
 
@@ -97,13 +86,12 @@ def write(path: Path, objects: Sequence[SceneObject], stage: Stage) -> None:
     """Writes MJCF. Gravity is 9.81 of the capture's units, along its down."""
 
     def add(parent: ElementTree.Element, tag: str, **values: object) -> ElementTree.Element:
-        texts = {
-            key: value
-            if isinstance(value, str)
-            else " ".join(f"{n:.8g}" for n in np.ravel(np.asarray(value)))
-            for key, value in values.items()
-        }
-        return ElementTree.SubElement(parent, tag, texts)
+        element = ElementTree.SubElement(parent, tag)
+        for key, value in values.items():
+            if not isinstance(value, str):
+                value = " ".join(f"{n:.8g}" for n in np.ravel(np.asarray(value)))
+            element.set(key, value)
+        return element
 
     root, radius = ElementTree.Element("mujoco", model="scene"), 1 / stage.scale
     add(root, "option", gravity=-9.81 * stage.up, integrator="implicitfast")
@@ -111,40 +99,19 @@ def write(path: Path, objects: Sequence[SceneObject], stage: Stage) -> None:
     assets, world = add(root, "asset"), add(root, "worldbody")
     turn = Rotation.from_matrix(stage.rotation.T).as_quat(scalar_first=True)
     add(world, "light", pos=stage.origin + 3 * radius * stage.up, dir=-stage.up)
-    add(
-        world,
-        "geom",
-        name="support",
-        type="plane",
-        pos=stage.origin,
-        quat=turn,
-        size=[radius, radius, radius / 10],
-    )
+    size = [radius, radius, radius / 10]
+    add(world, "geom", name="support", type="plane", pos=stage.origin, quat=turn, size=size)
     parts = [stage.of_mesh(each.mesh) for each in objects]
     for each, part, hull in zip(objects, parts, resting_hulls(parts), strict=True):
         middle, light = hull.mean(0), meshing.simplified(part, 3000)
         add(assets, "mesh", name=f"{each.name}_hull", vertex=radius * (hull - middle))
-        add(
-            assets,
-            "mesh",
-            name=each.name,
-            vertex=radius * (light.vertices - middle),
-            face=light.faces,
-            inertia="shell",
-        )
+        vertices = radius * (light.vertices - middle)
+        add(assets, "mesh", name=each.name, vertex=vertices, face=light.faces, inertia="shell")
         body = add(world, "body", name=each.name, pos=stage.to_capture(middle), quat=turn)
         add(body, "freejoint")
         add(body, "geom", type="mesh", mesh=f"{each.name}_hull", group=3, density=500)
         color = [*each.colors.mean(0), 1]
-        add(
-            body,
-            "geom",
-            type="mesh",
-            mesh=each.name,
-            rgba=color,
-            contype=0,
-            conaffinity=0,
-            density=0,
-        )
+        only_shown = {"contype": 0, "conaffinity": 0, "density": 0}
+        add(body, "geom", type="mesh", mesh=each.name, rgba=color, **only_shown)
     ElementTree.indent(root)
     path.write_bytes(ElementTree.tostring(root, "utf-8"))

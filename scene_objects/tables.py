@@ -35,27 +35,19 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
     random = np.random.default_rng([settings.seed, 11])
     things = _arranged(settings, random)
     azimuths = np.linspace(0, settings.arc, settings.views, endpoint=False) + random.uniform(0, 360)
-    elevations = (
-        34
-        + 16 * np.sin(np.linspace(0, 6 * np.pi, settings.views))
-        + random.normal(0, 2, settings.views)
-    )
+    waves = 16 * np.sin(np.linspace(0, 6 * np.pi, settings.views))
+    elevations = 34 + waves + random.normal(0, 2, settings.views)
     reach = np.abs(mesh.bounds([part for each in things for part in each])).max() if things else 0.2
     ring = Cameras.orbit(azimuths, elevations, max(2.9 * reach, 0.5), _FOV)
     poses = [ring[view].rolled(random.normal(0, 3)).pose for view in range(settings.views)]
-    cameras = Cameras(np.array(poses), ring.intrinsics).rebased(
-        np.array([0, 0, -0.04]), np.eye(3), 1
-    )
-    frame = (
-        random.normal(size=3),
-        Rotation.random(rng=random).as_matrix(),
-        float(random.uniform(2, 9)),
-    )
+    cameras = Cameras(np.array(poses), ring.intrinsics)
+    cameras = cameras.rebased(np.array([0, 0, -0.04]), np.eye(3), 1)
+    origin, rotation = random.normal(size=3), Rotation.random(rng=random).as_matrix()
+    scale = float(random.uniform(2, 9))
+    errors = random.normal(0, settings.pose_noise, (len(poses), 3))
     shaken = cameras.pose.copy()
-    shaken[..., :3] @= Rotation.from_rotvec(
-        random.normal(0, settings.pose_noise, (len(poses), 3)), degrees=True
-    ).as_matrix()
-    stated = Cameras(shaken, cameras.intrinsics).rebased(*frame)
+    shaken[..., :3] @= Rotation.from_rotvec(errors, degrees=True).as_matrix()
+    stated = Cameras(shaken, cameras.intrinsics).rebased(origin, rotation, scale)
     photographer = _Photographer(things, settings, random)
 
     with files.new_folder(out) as folder:
@@ -66,18 +58,16 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
             picture, mask, depth = photographer.photo(cameras[view])
             Image.fromarray(picture).save(folder / f"capture/images/{view:03}.jpg", quality=92)
             images.write(folder / f"truth/masks/{view:03}.png", mask)
-            np.save(folder / f"truth/depth/{view:03}.npy", (frame[2] * depth).astype(np.float32))
+            np.save(folder / f"truth/depth/{view:03}.npy", (scale * depth).astype(np.float32))
             pose = np.r_[stated.pose[view], [[0, 0, 0, 1]]]
             return {"file_path": f"images/{view:03}.jpg", "transform_matrix": pose.tolist()}
 
         frames = threads.each(write, range(settings.views))
-        files.write_json(
-            folder / "capture/transforms.json",
-            {"camera_angle_x": np.radians(_FOV), "frames": frames},
-        )
-        files.write_json(folder / "truth/truth.json", {"millimetre": frame[2] / 1000})
+        transforms = {"camera_angle_x": np.radians(_FOV), "frames": frames}
+        files.write_json(folder / "capture/transforms.json", transforms)
+        files.write_json(folder / "truth/truth.json", {"millimetre": scale / 1000})
         for number, parts in enumerate(things, 1):
-            outer = _outside(parts).moved(-frame[0]).mapped(frame[2] * frame[1])
+            outer = _outside(parts).moved(-origin).mapped(scale * rotation)
             meshes.write(Path(folder, f"truth/objects/{number:02}.ply"), outer)
 
 
@@ -110,10 +100,8 @@ def _outside(parts: list[Part]) -> Part:
     """The outer surface of parts that run into each other."""
     (low, high), whole = mesh.bounds(parts), mesh.normalized([mesh.join(parts)])[0]
     lattice = Field.empty([-0.5] * 3, [0.5] * 3, 1 / 160)
-    field = lattice.holding(
-        ndimage.gaussian_filter(voxelize(whole.vertices, whole.faces, 160) - 0.5, 0.6)
-    )
-    surface = meshing.simplified(meshing.surface(field), 10_000)
+    blurred = ndimage.gaussian_filter(voxelize(whole.vertices, whole.faces, 160) - 0.5, 0.6)
+    surface = meshing.simplified(meshing.surface(lattice.holding(blurred)), 10_000)
     return surface.scaled(np.linalg.norm(high - low)).moved((low + high) / 2)
 
 
@@ -125,9 +113,8 @@ class _Photographer:
     ) -> None:
         self._settings = settings
         self._studios = [studio.Studio(each) for each in things]
-        whole = mesh.join(
-            [solids.box([0] * 3, [1e-3] * 3), *(part for each in things for part in each)]
-        )
+        parts = [part for each in things for part in each]
+        whole = mesh.join([solids.box([0] * 3, [1e-3] * 3), *parts])
         self._shadows = voxelize(whole.vertices, whole.faces, _SHADOW_CELLS)
         lamps = np.r_[[[*random.normal(0, 0.6, 2), 1]], random.normal([0, 0, 0.9], 0.7, (9, 3))]
         self._lamps = (lamps / np.linalg.norm(lamps, axis=1, keepdims=True)).astype(np.float32)
@@ -140,20 +127,14 @@ class _Photographer:
         """The picture, from four samples in each pixel; its object ids; and its depths."""
         side = 2 * self._settings.width
         centres = (np.stack(np.meshgrid(range(side), range(side)), -1) + 0.5) / side - 0.5
-        rays = (
-            np.dstack([centres / camera.intrinsics[:2] * [1, -1], -np.ones((side, side))])
-            @ camera.pose[:, :3].T
-        )
+        local = np.dstack([centres / camera.intrinsics[:2] * [1, -1], -np.ones((side, side))])
+        rays = local @ camera.pose[:, :3].T
         depths = camera.position[2] / np.maximum(-rays[..., 2], 0.02)
         is_table = np.abs(camera.position + depths[..., None] * rays)[..., :2].max(-1) < 0.7
         depths = np.where(is_table, depths, depths * (1 + 0.75 / camera.position[2]))
         points, normals = camera.position + depths[..., None] * rays, np.zeros_like(rays)
-        pattern = ndimage.map_coordinates(
-            self._grain,
-            np.moveaxis(points[..., :2], -1, 0) * np.where(is_table, 500, 60),
-            order=1,
-            mode="grid-wrap",
-        )[..., None]
+        places = np.moveaxis(points[..., :2], -1, 0) * np.where(is_table, 500, 60)
+        pattern = ndimage.map_coordinates(self._grain, places, order=1, mode="grid-wrap")[..., None]
         table = np.full(3, 0.85) if self._settings.plain else self._wood * (1 + 0.08 * pattern)
         colors = np.where(is_table[..., None], table, 0.45 + 0.07 * pattern)
         ids = np.zeros((side, side), np.uint8)
@@ -161,9 +142,8 @@ class _Photographer:
         for number, each in enumerate(self._studios, 1):
             seen = each.surface(camera, side)
             if seen.mask.any():
-                painted = appearance.decorated(
-                    seen, np.random.default_rng([self._settings.seed, number]), 5.0
-                )
+                random = np.random.default_rng([self._settings.seed, number])
+                painted = appearance.decorated(seen, random, 5.0)
                 own = (camera.position - seen.points) @ camera.pose[:, 2]
                 is_nearer = own < depths[seen.mask]
                 place = tuple(np.argwhere(seen.mask)[is_nearer].T)
@@ -172,14 +152,9 @@ class _Photographer:
                 colors[place] = painted[is_nearer]
                 points[place], normals[place] = seen.points[is_nearer], seen.normals[is_nearer]
         flat = (each.reshape(-1, 3).astype(np.float32) for each in (points, normals))
-        light = (
-            0.25
-            + studio.irradiance(*flat, self._shadows, self._lamps) @ np.r_[0.35, np.full(9, 0.07)]
-        )
+        strengths = np.r_[0.35, np.full(9, 0.07)]
+        light = 0.25 + studio.irradiance(*flat, self._shadows, self._lamps) @ strengths
         shaded = images.to_bytes(colors * light.reshape(side, side, 1) ** 0.6)
         rows = slice(side // 16, side // 2 - side // 16)
-        return (
-            np.asarray(Image.fromarray(shaded).reduce(2))[rows],
-            ids[::2, ::2][rows],
-            depths[::2, ::2][rows],
-        )
+        picture = np.asarray(Image.fromarray(shaded).reduce(2))
+        return picture[rows], ids[::2, ::2][rows], depths[::2, ::2][rows]
