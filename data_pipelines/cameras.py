@@ -56,10 +56,8 @@ class Cameras:
     @classmethod
     def joined(cls, lists: Sequence["Cameras"]) -> Self:
         """Concatenates lists of cameras."""
-        return cls(
-            np.concatenate([each.pose for each in lists]),
-            np.concatenate([each.intrinsics for each in lists]),
-        )
+        pose = np.concatenate([each.pose for each in lists])
+        return cls(pose, np.concatenate([each.intrinsics for each in lists]))
 
     def vectors(self) -> np.ndarray:
         """Returns [..., 16]: the pose row by row, then the intrinsics."""

@@ -165,12 +165,9 @@ class Radial(Distortion):
             radius = angle if self.profile is _fisheye else np.tan(angle)
         (x, y), squared = direction * radius, radius**2
         (p1, p2), (s1, s2, s3, s4) = self.tangential, self.prism
-        return np.stack(
-            [
-                2 * p1 * x * y + 2 * p2 * x * x + squared * (p2 + s1 + s2 * squared),
-                2 * p2 * x * y + 2 * p1 * y * y + squared * (p1 + s3 + s4 * squared),
-            ]
-        )
+        across = 2 * p1 * x * y + 2 * p2 * x * x + squared * (p2 + s1 + s2 * squared)
+        down = 2 * p2 * x * y + 2 * p1 * y * y + squared * (p1 + s3 + s4 * squared)
+        return np.stack([across, down])
 
 
 def _polar(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

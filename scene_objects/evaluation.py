@@ -45,11 +45,8 @@ def evaluate(
         found = _read_meshes(files.inside(ours, each["mesh"], "objects.json") for each in entries)
         true = _read_meshes(files.children(theirs / "objects", meshes.SUFFIXES))
         scores = f_scores(found, true, millimetres * unit)
-        summary.update(
-            f_score=sum(scores) / max(len(found), len(true), 1),
-            f_score_by_object=scores,
-            true_objects=len(true),
-        )
+        mean = sum(scores) / max(len(found), len(true), 1)
+        summary.update(f_score=mean, f_score_by_object=scores, true_objects=len(true))
     return summary
 
 

@@ -30,17 +30,10 @@ def write(path: Path, result: Extraction) -> None:
         {"object": each, "size": each.box(stage.up)[1], "color": _tint(number).tolist()}
         for number, each in enumerate(result.objects, 1)
     ]
-    fill_template(
-        path,
-        "scene_objects",
-        result=result,
-        rows=rows,
-        photos=threads.each(lambda view: (view.name, _with_masks(view, result)), views),
-        scene={
-            "azimuth": float(np.arctan2(eye[1], eye[0])),
-            "meshes": [_packed(each, n, stage) for n, each in enumerate(result.objects, 1)],
-        },
-    )
+    photos = threads.each(lambda view: (view.name, _with_masks(view, result)), views)
+    meshes = [_packed(each, number, stage) for number, each in enumerate(result.objects, 1)]
+    scene = {"azimuth": float(np.arctan2(eye[1], eye[0])), "meshes": meshes}
+    fill_template(path, "scene_objects", result=result, rows=rows, photos=photos, scene=scene)
 
 
 def _tint(number: int) -> np.ndarray:

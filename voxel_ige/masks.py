@@ -101,10 +101,8 @@ def cut_out(picture: np.ndarray, mask: np.ndarray | None = None, search: bool = 
     edges = np.r_[np.floor(edges[:2] * photo.size + 1e-6), np.ceil(edges[2:] * photo.size - 1e-6)]
     box = tuple((edges / (photo.size * 2)).tolist())
     size = _fitted(edges[2:] - edges[:2], _KEPT_SIDE)
-    colors, cover, near = (
-        np.asarray(_part(layer, box, size))
-        for layer in (photo, opacity, Image.fromarray(kept.astype(np.uint8) * 255))
-    )
+    layers = photo, opacity, Image.fromarray(kept.astype(np.uint8) * 255)
+    colors, cover, near = (np.asarray(_part(layer, box, size)) for layer in layers)
     cover = cover * (near > 0)
     pixels = np.dstack([colors, (cover * (255 / max(cover.max(), 1)) + 0.5).astype(np.uint8)])
     return Cutout(pixels, box, (height, width), source, _overview(photo, kept), tuple(doubts))

@@ -85,11 +85,10 @@ class PosedPhotos:
             by_path = {view.path.resolve(): view for view in views}
             paths = [path.resolve() for path in find(pictures)]
             named = [Path(each).resolve() for each in pictures if not Path(each).is_dir()]
-            for path in named:
-                if path not in by_path:
-                    raise UserError(
-                        f"{cameras} has no camera for {path}. Add one, or leave it out."
-                    )
+            if lacking := [path for path in named if path not in by_path]:
+                raise UserError(
+                    f"{cameras} has no camera for {lacking[0]}. Add one, or leave it out."
+                )
             views = [by_path[path] for path in dict.fromkeys(paths) if path in by_path]
             require(views, f"{cameras} has no camera for any of those pictures.")
         return cls(capture.name, views, masks_for([view.path for view in views], mask))
@@ -100,10 +99,13 @@ class PosedPhotos:
         for view, mask in zip(self.views, self.masks, strict=True):
             lens = view.lens.shrunk(_LONGEST_SIDE).pinhole()
             pixels, camera = view.lens.redraw(view.pixels(), lens), lens.camera(view.pose)
-            cover = view.mask() if mask is None else None if mask == "none" else masks.read(mask)
+            cover = None
+            if mask is None and (ids := view.mask()) is not None:
+                cover = ids > 0
+            elif mask is not None and mask != "none":
+                cover = masks.read(mask)
             turns = view.quarter_turns
             if cover is not None:
-                cover = cover > 0 if mask is None else cover
                 # A mask file is for the picture as it is shown, unless only the stored one fits.
                 aspect = np.log(cover.shape[0] / cover.shape[1])
                 stored = np.log(view.lens.height / view.lens.width)

@@ -100,11 +100,9 @@ def _aimed(
     step = side / DETAIL_SIZE
     from_square = axes @ _FLIP @ [[step, 0, -side / 2], [0, step, -side / 2], [0, 0, 1]]
     warp = to_pixels @ from_square
+    coefficients = (warp / warp[2, 2]).ravel()[:8].tolist()
     image = Image.fromarray(cutout.pixels).transform(
-        (DETAIL_SIZE,) * 2,
-        Image.Transform.PERSPECTIVE,
-        (warp / warp[2, 2]).ravel()[:8].tolist(),
-        Image.Resampling.BILINEAR,
+        (DETAIL_SIZE,) * 2, Image.Transform.PERSPECTIVE, coefficients, Image.Resampling.BILINEAR
     )
     square = Cameras(np.c_[axes, camera.position], np.array([1 / side, 1 / side, 0.5, 0.5]))
     deep = side * depth * SPAN

@@ -82,10 +82,8 @@ def prepare(
     is_array = isinstance(picture, np.ndarray)
     name = name or ("The picture" if is_array else picture)
     pixels = images.to_bytes(picture) if isinstance(picture, np.ndarray) else images.read(picture)
-    require(
-        pixels.ndim == 3 and pixels.shape[-1] in (3, 4) and pixels.size,
-        f"{name} is not RGB or RGBA: {pixels.shape}.",
-    )
+    is_picture = pixels.ndim == 3 and pixels.shape[-1] in (3, 4) and pixels.size
+    require(is_picture, f"{name} is not RGB or RGBA: {pixels.shape}.")
     is_whole = isinstance(mask, str) and mask == "none"
     cover = None if mask is None or is_whole else masks.read(mask)
     try:

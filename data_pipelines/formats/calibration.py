@@ -132,10 +132,8 @@ def _in_matrix(matrix: Any, name: str, where: object) -> list[float]:
         return given.tolist()
     k = given.reshape((3, 3) if len(given) == 9 else (4, 4))
     k = k.T if k[2, 0] else k  # Open3D writes it column by column.
-    require(
-        np.allclose(k[[1, 2, 2, 2], [0, 0, 1, 2]], [0, 0, 0, 1]),
-        f"{where}: {name} must be fx 0 cx, 0 fy cy, 0 0 1.",
-    )
+    is_triangular = np.allclose(k[[1, 2, 2, 2], [0, 0, 1, 2]], [0, 0, 0, 1])
+    require(is_triangular, f"{where}: {name} must be fx 0 cx, 0 fy cy, 0 0 1.")
     require(
         abs(k[0, 1]) <= 1e-3 * abs(k[0, 0]),
         f"{where}: {name} has skew, which a pinhole camera lacks. Undistort the pictures first.",

@@ -10,7 +10,7 @@ from data_pipelines.formats.mesh_readers import gltf, obj, off, ply, stl
 from data_pipelines.formats.mesh_readers.source import Source
 from data_pipelines.geometry.mesh import Part
 from run_harness import files
-from run_harness.errors import reading, require
+from run_harness.errors import UserError, reading, require
 
 _READERS = {
     ".obj": obj.read,
@@ -36,10 +36,8 @@ def read(path: files.PathLike, root: Path | None = None) -> list[Part]:
     folder), are left out, and such a part is grey. Vertices that no face uses are left out too.
     """
     file = Path(path)
-    require(
-        file.suffix.lower() in SUFFIXES,
-        f"{file} is not a kind of mesh that can be read: {', '.join(SUFFIXES)}.",
-    )
+    if file.suffix.lower() not in SUFFIXES:
+        raise UserError(f"{file} is not a kind of mesh that can be read: {', '.join(SUFFIXES)}.")
     with reading(file, "a mesh"), np.errstate(all="ignore"):
         require(file.stat().st_size <= MAX_BYTES, f"{file} is larger than 1 GiB. Simplify it.")
         source = Source(file, root or file.parent, MAX_FACES, file.read_bytes())

@@ -48,10 +48,8 @@ def read(path: Path, video_frames: int = VIDEO_FRAMES) -> Capture:
     contents: dict[str, bytes] = {}
     sources: Mapping[str, Path | bytes]
     if video := _video(path):
-        require(
-            _FEWEST <= video_frames <= MAX_PHOTOS,
-            f"{video_frames} frames of a video is not in {_FEWEST}..{MAX_PHOTOS}.",
-        )
+        if not _FEWEST <= video_frames <= MAX_PHOTOS:
+            raise UserError(f"{video_frames} frames of a video is not in {_FEWEST}..{MAX_PHOTOS}.")
         sources = contents = videos.frames(video, video_frames)
     else:
         sources = {each.relative_to(path).as_posix(): each for each in _photos(path)}

@@ -5,7 +5,7 @@ import dataclasses
 from data_pipelines.scene import MAX_VIEWS, require_size
 from data_pipelines.shape import DISTANCE, MAX_RESOLUTION
 from run_harness.cli import setting
-from run_harness.errors import choose, require
+from run_harness.errors import UserError, choose, require
 
 MAX_RECORDS = 10_000_000  # In one split.
 
@@ -55,10 +55,8 @@ class SceneSettings:
         require_size(self.size)
         require(1 <= self.views <= MAX_VIEWS, f"--views={self.views} is not in 1..{MAX_VIEWS}.")
         require(self.samples in (16, 64, 256, 1024), "--samples must be 16, 64, 256 or 1024.")
-        require(
-            1 <= self.min_objects <= self.max_objects,
-            "--min_objects must be at least 1, and at most --max_objects.",
-        )
+        if not 1 <= self.min_objects <= self.max_objects:
+            raise UserError("--min_objects must be at least 1, and at most --max_objects.")
         for name in ("light_jitter", "camera_jitter"):
             require(0 <= getattr(self, name) <= 2, f"--{name} must be in 0..2.")
         require(0 <= self.deformed <= 1, "--deformed must be in 0..1.")

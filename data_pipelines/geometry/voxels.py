@@ -14,10 +14,8 @@ _CHUNKS = 64
 
 def require_resolution(resolution: int) -> None:
     """Refuses a resolution past the limit."""
-    require(
-        1 <= resolution <= MAX_RESOLUTION,
-        f"A resolution of {resolution} is not in 1..{MAX_RESOLUTION}.",
-    )
+    if not 1 <= resolution <= MAX_RESOLUTION:
+        raise UserError(f"A resolution of {resolution} is not in 1..{MAX_RESOLUTION}.")
 
 
 def voxelize(

@@ -104,10 +104,8 @@ def _join_prompts(
         points = np.asarray(points, float)
         require(points.ndim == 3 and points.shape[2] == 2, "points must be [prompts, points, 2].")
         labels = np.full(points.shape[:2], decoder.INSIDE) if labels is None else np.asarray(labels)
-        require(
-            labels.shape == points.shape[:2] and np.isin(labels, (1, 0, -1)).all(),
-            "labels must hold 1, 0 or -1 for each point.",
-        )
+        are_valid = labels.shape == points.shape[:2] and np.isin(labels, (1, 0, -1)).all()
+        require(are_valid, "labels must hold 1, 0 or -1 for each point.")
         places.append(points)
         kinds.append(labels.astype(int))
     if boxes is not None:
