@@ -30,17 +30,10 @@ def write(path: Path, result: Extraction) -> None:
         {"object": each, "size": each.box(stage.up)[1], "color": _tint(number).tolist()}
         for number, each in enumerate(result.objects, 1)
     ]
-    fill_template(
-        path,
-        "scene_objects",
-        result=result,
-        rows=rows,
-        photos=threads.each(lambda view: (view.name, _with_masks(view, result)), views),
-        scene={
-            "azimuth": float(np.arctan2(eye[1], eye[0])),
-            "meshes": [_packed(each, n, stage) for n, each in enumerate(result.objects, 1)],
-        },
-    )
+    photos = threads.each(lambda view: (view.name, _with_masks(view, result)), views)
+    meshes = [_packed(each, number, stage) for number, each in enumerate(result.objects, 1)]
+    scene = {"azimuth": float(np.arctan2(eye[1], eye[0])), "meshes": meshes}
+    fill_template(path, "scene_objects", result=result, rows=rows, photos=photos, scene=scene)
 
 
 def _tint(number: int) -> np.ndarray:
@@ -49,9 +42,8 @@ def _tint(number: int) -> np.ndarray:
 
 def _with_masks(view: View, result: Extraction) -> np.ndarray:
     lens = view.lens.shrunk(_PHOTO_SIDE)
-    photo = Image.fromarray(images.flatten(view.pixels())).resize(
-        (lens.width, lens.height), reducing_gap=2
-    )
+    photo = Image.fromarray(images.flatten(view.pixels()))
+    photo = photo.resize((lens.width, lens.height), reducing_gap=2)
     ids = drawing.draw([each.mesh for each in result.objects], lens, view.pose).ids
     is_rim = ndimage.minimum_filter(ids, 3) != ndimage.maximum_filter(ids, 3)
     share = ((ids > 0) * np.where(is_rim, 1, 0.4))[..., None]

@@ -50,9 +50,8 @@ def meeting_point(objects: Sequence[Cutout], cameras: Cameras) -> np.ndarray:
     matrix = across.sum(0)
     if np.linalg.eigvalsh(matrix / len(rays))[0] < 0.05 and (rays @ rays.T).min() < 0:
         # Between cameras that face each other, the object is where it is equally tall in all.
-        heights = (
-            np.array([each.box[3] - each.box[1] for each in objects]) / cameras.intrinsics[:, 1]
-        )
+        heights = np.array([each.box[3] - each.box[1] for each in objects])
+        heights = heights / cameras.intrinsics[:, 1]
         rows = np.c_[rays, (rays * cameras.position).sum(1)] * (heights / heights.mean())[:, None]
         rows = 0.3 * (rows - rows.mean(0))
         matrix, pulls = matrix + rows[:, :3].T @ rows[:, :3], pulls + rows[:, :3].T @ rows[:, 3]
@@ -74,12 +73,10 @@ def aim(
     """
     views = [_aimed(each, cameras[i], centre, up, 0.0) for i, each in enumerate(objects)]
     least = 0.85 * max(view.frustum.far - view.frustum.near for view in views)
-    return [
-        view
-        if view.frustum.far - view.frustum.near >= least
-        else _aimed(objects[i], cameras[i], centre, up, least)
-        for i, view in enumerate(views)
-    ]
+    for i, view in enumerate(views):
+        if view.frustum.far - view.frustum.near < least:
+            views[i] = _aimed(objects[i], cameras[i], centre, up, least)
+    return views
 
 
 def _aimed(
@@ -103,11 +100,9 @@ def _aimed(
     step = side / DETAIL_SIZE
     from_square = axes @ _FLIP @ [[step, 0, -side / 2], [0, step, -side / 2], [0, 0, 1]]
     warp = to_pixels @ from_square
+    coefficients = (warp / warp[2, 2]).ravel()[:8].tolist()
     image = Image.fromarray(cutout.pixels).transform(
-        (DETAIL_SIZE,) * 2,
-        Image.Transform.PERSPECTIVE,
-        (warp / warp[2, 2]).ravel()[:8].tolist(),
-        Image.Resampling.BILINEAR,
+        (DETAIL_SIZE,) * 2, Image.Transform.PERSPECTIVE, coefficients, Image.Resampling.BILINEAR
     )
     square = Cameras(np.c_[axes, camera.position], np.array([1 / side, 1 / side, 0.5, 0.5]))
     deep = side * depth * SPAN
