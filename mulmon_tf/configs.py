@@ -58,6 +58,7 @@ class ModelConfig:
     gqn_anneal_steps: int = setting(200_000, "gqn: the step at which σ reaches --pixel_stddev.")
     recompute: bool = setting(False, "Compute each view twice, to save memory.", compare=False)
     sizes: tuple[str, ...] = setting((), "Changes to the variant's own, such as decoder=16.")
+    query_side: int = setting(0, "quick, fused: rows and columns scored in a query; 0 is all.")
 
     @property
     def record(self) -> variants.Variant:
@@ -87,6 +88,7 @@ class ModelConfig:
         least = self.record.least_latent_size
         require(self.latent_size >= least, f"--latent_size must be at least {least}.")
         require(0 <= self.information_gain < 1e9, "--information_gain must be 0 or more.")
+        require(self.query_side >= 0, "--query_side must be 0 or more.")
         require(self.min_observed <= self.max_observed, "--min_observed exceeds --max_observed.")
         if self.image_size:
             require_size(self.image_size)
@@ -152,6 +154,14 @@ _QUICK = Config(
     ),
 )
 
+_FUSED = with_settings(
+    dataclasses.replace(_QUICK, preset="fused"),
+    variant="fused",
+    latent_size=32,
+    information_gain=0.2,
+    query_side=32,
+)
+
 _IODINE = {"variant": "iodine", "max_observed": 1}
 _GQN = {"variant": "gqn", "num_steps": 12, "latent_size": 3, "pixel_stddev": 0.7, "max_queries": 1}
 _ON_A_CPU = {"image_size": 32, "steps": 5000, "schedule": "cosine", "warmup_steps": 50}
@@ -160,6 +170,7 @@ PRESETS = {
     config.preset: config
     for config in (
         _QUICK,
+        _FUSED,
         # Tables 1 and 2, and the subsets of section B.
         _published("cle-mv"),
         _published("cle-aug"),

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from mulmon_tf.parts import beliefs
-from mulmon_tf.parts.interfaces import Decoded, Evidence, Fit, Prior, Refined
+from mulmon_tf.parts.interfaces import Decoded, Evidence, Fit, Pixels, Prior, Refined
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Parts:
     """
 
     prior: Prior
-    decoder: Callable[[tf.Tensor, tf.Tensor], Decoded]
+    decoder: Callable[..., Decoded]
     likelihood: Callable[[Decoded, tf.Tensor], Fit]
     divergence: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
     refiner: Callable[[Evidence, Any], Refined]
@@ -137,12 +137,35 @@ def learn_scene(
 
 
 def query(
-    parts: Parts, belief: tf.Tensor, images: tf.Tensor, viewpoints: tf.Tensor, noise: tf.Tensor
+    parts: Parts,
+    belief: tf.Tensor,
+    images: tf.Tensor,
+    viewpoints: tf.Tensor,
+    noise: tf.Tensor,
+    draws: tf.Tensor | None = None,
 ) -> tf.Tensor:
-    """Viewpoint-queried prediction: -log p(x^q | z, v^q) as [batch, queries], in one decode."""
+    """Viewpoint-queried prediction: -log p(x^q | z, v^q) as [batch, queries], in one decode.
+
+    Given [batch, queries, 2, n] `draws` in 0..1, it is an unbiased estimate from n × n pixels.
+    """
     latents = beliefs.sample(belief[:, None], noise)
     latents, viewpoint, image = (
         tf.reshape(each, [-1, *each.shape[2:]]) for each in (latents, viewpoints, images)
     )
-    loss = parts.likelihood(parts.decoder(latents, viewpoint), image).loss()
+    if draws is None:
+        loss = parts.likelihood(parts.decoder(latents, viewpoint), image).loss()
+    else:
+        pixels, sampled = _sample_pixels(image, tf.reshape(draws, [-1, *draws.shape[2:]]))
+        loss = parts.likelihood(parts.decoder(latents, viewpoint, pixels), sampled).loss()
+        loss *= (image.shape[-1] / sampled.shape[-1]) ** 2
     return tf.reshape(loss, [-1, images.shape[1]])
+
+
+def _sample_pixels(image: tf.Tensor, draws: tf.Tensor) -> tuple[Pixels, tf.Tensor]:
+    """One row from each of n equal bands, and one column likewise; and the colours there."""
+    size, count = image.shape[-1], draws.shape[-1]
+    places = (tf.range(count, dtype=tf.float32) + draws) * (size / count)
+    chosen = tf.minimum(tf.floor(places), size - 1)
+    picks = tf.one_hot(tf.cast(chosen, tf.int32), size)
+    colors = picks[:, :1] @ tf.matmul(image, picks[:, 1:], transpose_b=True)
+    return Pixels(*tf.unstack((chosen + 0.5) / size, axis=1)), colors

@@ -97,10 +97,16 @@ class MulMON(SceneModel):
         num_queries = min(config.max_queries or num_views, num_views - config.min_observed)
         # Where the last step only scores, a lone one needs a second to score what it refined.
         num_steps = max(config.num_steps, 1 if self.parts.refines_last else 2)
+        samples = (
+            num_queries
+            and config.record.places_objects
+            and 0 < config.query_side < config.image_size
+        )
         return {
             "viewpoints": list(shapes["viewpoints"]),
             "observed": [min(config.max_observed, num_views), num_steps, *slots],
             **({"queries": [num_queries, *slots]} if num_queries else {}),
+            **({"pixels": [num_queries, 2, config.query_side]} if samples else {}),
         }
 
     def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
@@ -128,7 +134,8 @@ class MulMON(SceneModel):
             return {"loss": tf.reduce_mean(observed)}
         first = images.shape[1] - noise["queries"].shape[1]
         later = images[:, first:], viewpoints[:, first:]
-        queried = inference.query(self.parts, belief, *later, noise["queries"])
+        draws = tf.math.erfc(noise["pixels"] / 2**0.5) / 2 if "pixels" in noise else None
+        queried = inference.query(self.parts, belief, *later, noise["queries"], draws)
         is_query = tf.cast(tf.range(first, images.shape[1]) >= num_observed, tf.float32)
         queried = tf.reduce_sum(queried * is_query, 1) / tf.maximum(tf.reduce_sum(is_query), 1)
         observed, queried = tf.reduce_mean(observed), tf.reduce_mean(queried)

@@ -114,11 +114,15 @@ quick = Variant(
     "quick",
     "mulmon_tf.parts.quick:networks",
     Loss(divergence=None),
-    settings=(*_OF_MULMON, "scene_radius"),
+    settings=(*_OF_MULMON, "scene_radius", "query_side"),
     sizes={"sprite": 24, "backdrop": 24, "decoder": 192, "glimpse": 16, "refiner": 192},
     encodings=("camera", "camera"),
     least_latent_size=12,
     places_objects=True,
+)
+#: `quick`, with a Kalman filter for a refiner, and latents that turn with the camera.
+fused = dataclasses.replace(
+    quick, name="fused", networks="mulmon_tf.parts.fused:networks", least_latent_size=28
 )
 #: `paper` without its view transformer. No query would score a last refinement.
 iodine = Variant(
@@ -140,5 +144,5 @@ gqn = Variant(
     convolves_singly=True,
 )
 
-VARIANTS = Registry("--variant", "mulmon_tf.variants", paper, released, quick, iodine, gqn)
+VARIANTS = Registry("--variant", "mulmon_tf.variants", paper, released, quick, fused, iodine, gqn)
 register_variant = VARIANTS.register

@@ -18,6 +18,22 @@ class Prior(Protocol):
         """The latents of random scenes, from [scenes, slots, z_dims] noise."""
 
 
+class Pixels(NamedTuple):
+    """Where to draw: at each crossing of some rows and columns.
+
+    Both are [batch or 1, count], in fractions of the picture's side.
+    """
+
+    rows: tf.Tensor
+    columns: tf.Tensor
+
+    @classmethod
+    def all(cls, size: int) -> "Pixels":
+        """The centres of all pixels, in a picture of any size."""
+        line = (tf.range(size, dtype=tf.float32)[None] + 0.5) / size
+        return cls(line, line)
+
+
 class Decoded(NamedTuple):
     """The slots as seen from one viewpoint, each [batch, slots, channels, height, width].
 

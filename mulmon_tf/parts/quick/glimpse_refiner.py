@@ -1,6 +1,6 @@
 """The refiner of the `quick` variant, which looks only at a window round each object."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -58,7 +58,7 @@ class GlimpseRefiner(keras.layers.Layer):
             is_new,
             3 * placed.crowding(mean),
         ]
-        glimpse = self._encode(_glimpses(evidence, residual, window, is_new, self._side))
+        glimpse = encode(self.patches, glimpses(evidence, residual, window, is_new, self._side))
         hidden = self.embedding(tf.concat([glimpse, *facts], -1))
         for block in self.blocks:
             hidden += block(hidden)
@@ -66,21 +66,22 @@ class GlimpseRefiner(keras.layers.Layer):
         objects = _update(mean, log_variance, slope, outputs, is_new, view, window)
         return Refined(tf.concat([self._refine_background(evidence), objects], 1), None)
 
-    def _encode(self, glimpses: tf.Tensor) -> tf.Tensor:
-        """Two convolutions with 2×2 kernels and stride 2, as dense layers."""
-        count = glimpses.shape[1]
-        maps = tf.transpose(tf.reshape(glimpses, [-1, *glimpses.shape[2:]]), [0, 2, 3, 1])
-        for layer in self.patches:
-            maps = tf.nn.relu(layer(tf.nn.space_to_depth(maps, 2)))
-        return tf.cast(tf.reshape(maps, [-1, count, maps.shape[1:].num_elements()]), tf.float32)
-
     def _refine_background(self, evidence: Evidence) -> tf.Tensor:
         belief, gradient = evidence.belief[:, :1], evidence.belief_gradient[:, :1]
         change = self.background(tf.concat([belief / 2, tf.asinh(gradient / 100)], -1))
         return tf.clip_by_value(_KEPT * belief + tf.cast(change, tf.float32), -10, 10)
 
 
-def _glimpses(
+def encode(layers: Sequence[Perceptron], seen: tf.Tensor) -> tf.Tensor:
+    """Convolves `glimpses` with 2×2 kernels and stride 2, as dense layers, and flattens them."""
+    maps = tf.transpose(tf.reshape(seen, [-1, *seen.shape[2:]]), [0, 2, 3, 1])
+    for layer in layers:
+        maps = tf.nn.relu(layer(tf.nn.space_to_depth(maps, 2)))
+    flat = tf.reshape(maps, [-1, seen.shape[1], maps.shape[1:].num_elements()])
+    return tf.cast(flat, tf.float32)
+
+
+def glimpses(
     evidence: Evidence, residual: tf.Tensor, window: placed.Window, is_new: tf.Tensor, side: int
 ) -> tf.Tensor:
     """What is in each object's window: [batch, objects, 11, side, side]."""

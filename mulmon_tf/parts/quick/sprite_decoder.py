@@ -7,11 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from mulmon_tf import variants
-from mulmon_tf.parts.interfaces import Decoded
+from mulmon_tf.parts.interfaces import Decoded, Pixels
 from mulmon_tf.parts.quick import placed_slots as placed
 from mulmon_tf.parts.stacks import Perceptron
 
-_OUTSIDE = -10.0  # The silhouette's logit beyond the window.
+OUTSIDE = -10.0  # The silhouette's logit beyond the window.
 _NEAR_ENOUGH = 0.2  # Of a background's colour, for training to do the rest.
 
 
@@ -51,57 +51,80 @@ class SpriteDecoder(keras.layers.Layer):
         self.backdrop = Perceptron(
             [narrow, narrow, 3 * self._backdrop_side**2], "gelu", output_scale=0.2
         )
-        self._pixels = (np.arange(image_size, dtype=np.float32) + 0.5) / image_size
+        self._image_size = image_size
         line = np.linspace(-placed.WINDOW, placed.WINDOW, self._side, dtype=np.float32)
         self._disc = 5 * (1 - np.hypot(line, line[:, None]))
         self._below = np.clip(2 * line[:, None], 0, 1)
 
-    def call(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> Decoded:
+    def call(
+        self, latents: tf.Tensor, viewpoint: tf.Tensor, pixels: Pixels | None = None
+    ) -> Decoded:
+        pixels = pixels or Pixels.all(self._image_size)
         view, objects = self.lens(viewpoint), latents[:, 1:]
         window, present = view.window(objects), placed.presence(objects)[..., None, None]
         geometry = tf.concat([2 * window.direction, objects[..., : placed.SIZE.stop] / 2], -1)
         code = objects[..., placed.APPEARANCE]
-        sprites = self._draw(self.sprite, [geometry, code], self._side)
+        sprites = draw(self.sprite, [geometry, code], self._side)
         shading, outline = tf.split(sprites, [3, 1], 2)
-        shadow = tf.sigmoid(2 * self._draw(self.shadow, [geometry, code], self._side) - 3)
+        shadow = tf.sigmoid(2 * draw(self.shadow, [geometry, code], self._side) - 3)
         shadow *= present * self._below
-        outline = 8 * outline + self._disc - _OUTSIDE
-        pasted = self._paste(tf.concat([shading / 2, outline, shadow], 2), window)
+        outline = 8 * outline + self._disc - OUTSIDE
+        pasted = self._paste(tf.concat([shading / 2, outline, shadow], 2), window, pixels)
         shading, outline, shadow = tf.split(pasted, [3, 1, 1], 2)
 
         colors = shading + 0.5 + placed.COLOR_SCALE * objects[..., placed.COLOR, None, None]
         light = 1 - tf.reduce_sum(shadow, 1, keepdims=True)
-        colors = tf.concat([self._background(latents[:, :1], view) * light, colors], 1)
-        opacity = 0.9999 * present * tf.sigmoid(outline + _OUTSIDE)
-        clear = tf.math.log1p(-opacity)
-        logits = tf.math.log(opacity + 1e-12) - clear
-        logits = tf.concat([tf.zeros_like(logits[:, :1]) - _OUTSIDE, logits], 1)
-        return Decoded(colors, logits, _occlude(opacity, clear, window.depth))
+        colors = tf.concat([self._background(latents[:, :1], view, pixels) * light, colors], 1)
+        return layered(colors, outline, present, window.depth)
 
     def tint_background(self, latent: tf.Tensor, viewpoint: tf.Tensor, color: np.ndarray) -> None:
         """Shifts all backgrounds so that this one has about that colour, if it is far from it.
 
         Otherwise an object's slot would take the background, and the background draw the objects.
         """
-        gap = color - np.median(self._background(latent, self.lens(viewpoint)), (0, 1, 3, 4))
+        drawn = self._background(latent, self.lens(viewpoint), Pixels.all(self._image_size))
+        gap = color - np.median(drawn, (0, 1, 3, 4))
         if np.abs(gap).max() > _NEAR_ENOUGH:
             self.backdrop.dense[-1].bias.assign_add(np.repeat(2 * gap, self._backdrop_side**2))
 
-    def _draw(self, network: Perceptron, inputs: list[tf.Tensor], side: int) -> tf.Tensor:
-        values = tf.cast(network(tf.concat(inputs, -1)), tf.float32)
-        return tf.reshape(values, [-1, values.shape[1], values.shape[2] // side**2, side, side])
+    def _paste(self, sprites: tf.Tensor, window: placed.Window, pixels: Pixels) -> tf.Tensor:
+        return resample(sprites, *window_weights(window, pixels, self._side))
 
-    def _paste(self, sprites: tf.Tensor, window: placed.Window) -> tf.Tensor:
-        offsets = (self._pixels - window.centre[..., None]) / window.extent[..., None]
-        weights = tent((offsets + 1) * (self._side - 1) / 2, self._side)
-        return resample(sprites, weights[:, :, 1], weights[:, :, 0])
-
-    def _background(self, latent: tf.Tensor, view: placed.View) -> tf.Tensor:
+    def _background(self, latent: tf.Tensor, view: placed.View, pixels: Pixels) -> tf.Tensor:
         inputs = [2 * view.features(), latent[..., placed.BACKGROUND] / 2]
-        coarse = 0.5 + self._draw(self.backdrop, inputs, self._backdrop_side) / 2
-        places = tf.constant(self._pixels) * (self._backdrop_side - 1)
-        weights = tent(places, self._backdrop_side)[None, None]
-        return resample(coarse, weights, weights)
+        return stretched(0.5 + draw(self.backdrop, inputs, self._backdrop_side) / 2, pixels)
+
+
+def draw(network: Perceptron, inputs: list[tf.Tensor], side: int) -> tf.Tensor:
+    """A network's output for each slot, as [batch, slots, channels, side, side]."""
+    values = tf.cast(network(tf.concat(inputs, -1)), tf.float32)
+    return tf.reshape(values, [-1, values.shape[1], values.shape[2] // side**2, side, side])
+
+
+def window_weights(window: placed.Window, pixels: Pixels, side: int) -> list[tf.Tensor]:
+    """How the rows, and the columns, of some pixels sample a sprite in each window."""
+    weights = []
+    for axis, places in ((1, pixels.rows), (0, pixels.columns)):
+        offsets = (places[:, None] - window.centre[..., axis, None]) / window.extent[
+            ..., axis, None
+        ]
+        weights.append(tent((offsets + 1) * (side - 1) / 2, side))
+    return weights
+
+
+def stretched(maps: tf.Tensor, pixels: Pixels) -> tf.Tensor:
+    """Samples maps that span the whole picture."""
+    side = maps.shape[-1]
+    return resample(maps, *(tent(places[:, None] * (side - 1), side) for places in pixels))
+
+
+def layered(colors: tf.Tensor, outline: tf.Tensor, present: tf.Tensor, depth: tf.Tensor) -> Decoded:
+    """Puts objects before the background, given their silhouettes' logits less `OUTSIDE`."""
+    opacity = 0.9999 * present * tf.sigmoid(outline + OUTSIDE)
+    clear = tf.math.log1p(-opacity)
+    logits = tf.math.log(opacity + 1e-12) - clear
+    logits = tf.concat([tf.zeros_like(logits[:, :1]) - OUTSIDE, logits], 1)
+    return Decoded(colors, logits, _occlude(opacity, clear, depth))
 
 
 def _occlude(opacity: tf.Tensor, clear: tf.Tensor, depth: tf.Tensor) -> tf.Tensor:

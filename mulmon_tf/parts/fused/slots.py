@@ -1,0 +1,124 @@
+"""The latents of the `fused` variant, which extend those of `placed_slots`.
+
+A view fixes two directions of an object's place and hardly the third, so a belief must keep how
+place and size depend on each other. Their log-variances hold the diagonal of a 4×4 precision
+matrix, and the means at `CORRELATIONS` the rest of it. No decoder reads those.
+
+The pairs at `TURNING` are the amplitudes of what repeats once, twice or four times round an
+object. The networks see them turned to the camera, so what they learn holds from every side.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from mulmon_tf.parts.quick import placed_slots as placed
+
+PLACE, SHARPNESS, CORRELATIONS = slice(0, 4), slice(8, 9), slice(9, 15)
+TURNING, CODE = slice(15, 25), slice(15, None)
+SURE = -8.0  # The log-variance of the entries that are set, and not measured.
+
+_ORDERS = (1, 1, 2, 2, 4)
+_ABOVE_DIAGONAL = np.eye(16, dtype=np.float32)[[1, 2, 3, 6, 7, 11]]
+
+
+class Gaussian(NamedTuple):
+    """A belief's measured entries: the place and size together, and the looks one by one."""
+
+    place: tf.Tensor
+    place_precision: tf.Tensor
+    looks: tf.Tensor
+    looks_precision: tf.Tensor
+
+    @classmethod
+    def of(cls, belief: tf.Tensor) -> "Gaussian":
+        mean, log_variance = tf.split(belief, 2, -1)
+        scale = tf.exp(-log_variance[..., PLACE] / 2)
+        upper = tf.einsum("...i,ij->...j", mean[..., CORRELATIONS], _ABOVE_DIAGONAL)
+        upper = tf.stack(tf.split(upper, 4, -1), -2)
+        correlation = tf.eye(4) + upper + tf.linalg.matrix_transpose(upper)
+        precision = correlation * scale[..., None] * scale[..., None, :]
+        return cls(mean[..., PLACE], precision, looks(mean), tf.exp(-looks(log_variance)))
+
+    def belief(self, presence: tf.Tensor, sharpness: tf.Tensor) -> tf.Tensor:
+        diagonal = tf.reduce_sum(self.place_precision * tf.eye(4), -1)
+        scale = tf.math.rsqrt(diagonal)
+        correlation = self.place_precision * scale[..., None] * scale[..., None, :]
+        flat = tf.concat(tf.unstack(correlation, axis=-2), -1)
+        correlations = tf.einsum("...j,ij->...i", flat, _ABOVE_DIAGONAL)
+        color, code = tf.split(self.looks, [3, -1], -1)
+        mean = [self.place, presence, color, sharpness, correlations, code]
+        color, code = tf.split(-tf.math.log(self.looks_precision), [3, -1], -1)
+        sure = SURE + tf.zeros_like(presence)
+        spread = [-tf.math.log(diagonal), sure, color, sure, sure + 0 * correlations, code]
+        return tf.concat([*mean, *spread], -1)
+
+
+def looks(latents: tf.Tensor) -> tf.Tensor:
+    """The colour, and then the code."""
+    return tf.concat([latents[..., placed.COLOR], latents[..., CODE]], -1)
+
+
+def heading(direction: tf.Tensor) -> tf.Tensor:
+    """The azimuth of a line of sight: [..., 1]."""
+    return tf.stop_gradient(tf.atan2(direction[..., 1:2], direction[..., :1]))
+
+
+def turned(values: tf.Tensor, angle: tf.Tensor) -> tf.Tensor:
+    """Some `looks`, of an object that has been turned about the vertical."""
+    color, real, imaginary, rest = tf.split(values, [3, len(_ORDERS), len(_ORDERS), -1], -1)
+    cos, sin = tf.cos(angle * _ORDERS), tf.sin(angle * _ORDERS)
+    pairs = [cos * real - sin * imaginary, sin * real + cos * imaginary]
+    return tf.concat([color, *pairs, rest], -1)
+
+
+def paired(values: tf.Tensor) -> tf.Tensor:
+    """Gives both entries of each turning pair of some `looks` their mean."""
+    color, real, imaginary, rest = tf.split(values, [3, len(_ORDERS), len(_ORDERS), -1], -1)
+    return tf.concat([color, *[(real + imaginary) / 2] * 2, rest], -1)
+
+
+def outlook(view: placed.View, window: placed.Window) -> tf.Tensor:
+    """What decides how a thing looks in a window, whichever side the camera is on: [..., 9]."""
+    local = window.direction @ view.axes
+    angle = heading(window.direction)
+    ahead = tf.concat([tf.cos(angle), tf.sin(angle), 0 * angle], -1) @ view.axes
+    up = view.axes[:, None, 2] + 0 * local
+    slope, nearness = 4 * window.direction[..., 2:] + 1.5, 12 / window.depth - 2
+    return tf.concat([4 * local[..., :2], 2 * ahead[..., :2], 2 * up, slope, nearness], -1)
+
+
+class FusedPrior(placed.PlacedPrior):
+    """λ⁰, which also learns how an object's height goes with its size."""
+
+    def __init__(self, latent_size: int) -> None:
+        super().__init__(latent_size)
+        self.coupling = self.add_weight((16,), "zeros")
+
+    def idle(self) -> tf.Tensor:
+        mean, log_variance = tf.split(super().idle(), 2)
+        lower = np.tri(4, k=-1, dtype=np.float32) * tf.reshape(self.coupling, [4, 4])
+        root = (tf.eye(4) + 3 * lower) * tf.exp(-log_variance[PLACE] / 2)
+        precision = tf.matmul(root, root, transpose_b=True)
+        zeros = tf.zeros_like(looks(mean))
+        gaussian = Gaussian(mean[PLACE], precision, zeros, zeros + 1)
+        return gaussian.belief(mean[placed.PRESENCE], zeros[:1])
+
+    def initial(self, num_slots: int) -> tf.Tensor:
+        return tf.stack([self.idle()] * num_slots)
+
+    def divergence(self, belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) -> Any:
+        """The damped KL divergence of the background, and of each object as far as it is there."""
+        is_object = np.arange(belief.shape[1])[:, None] > 0
+        was_idle = tf.logical_and(is_object, prior[..., placed.PRESENCE] < 0)
+        new, old = Gaussian.of(belief), Gaussian.of(tf.where(was_idle, self.idle(), prior))
+        shift = new.place - old.place
+        moved = tf.reduce_sum(shift[..., None] * old.place_precision * shift[..., None, :], [2, 3])
+        moved += tf.reduce_sum(tf.square(new.looks - old.looks) * old.looks_precision, -1)
+        diagonals = [tf.reduce_sum(each.place_precision * tf.eye(4), -1) for each in (old, new)]
+        ratio = [diagonals[0] / diagonals[1], old.looks_precision / new.looks_precision]
+        ratio = tf.concat(ratio, -1)
+        exact = (moved + tf.reduce_sum(ratio - 1 - tf.math.log(ratio), -1)) / 2
+        share = tf.where(is_object, placed.presence(belief), 1.0)[..., 0]
+        return share * 100 * tf.math.log1p(tf.nn.relu(exact) / 100)

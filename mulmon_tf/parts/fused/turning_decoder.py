@@ -1,0 +1,85 @@
+"""The decoder of the `fused` variant: sprites that are drawn from latents turned to the camera."""
+
+from collections.abc import Mapping
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from mulmon_tf.parts.fused import slots
+from mulmon_tf.parts.interfaces import Decoded, Pixels
+from mulmon_tf.parts.quick import placed_slots as placed
+from mulmon_tf.parts.quick.sprite_decoder import (
+    OUTSIDE,
+    draw,
+    layered,
+    resample,
+    stretched,
+    window_weights,
+)
+from mulmon_tf.parts.stacks import Perceptron
+
+_CAST_REACH = 3.0  # The side of a cast shadow's window, against its object's.
+_CAST_DEPTH = 0.2  # The most light that it takes: too little to pass for an object.
+
+
+class TurningDecoder(keras.layers.Layer):
+    """Draws each object in a window round its projected centre, nearer ones in front.
+
+    An outline is a signed distance, which the slot's sharpness scales: an unsure slot can be soft
+    without teaching the network to blur. Shadows darken the background and leave its mask alone.
+    """
+
+    def __init__(self, lens: placed.Lens, image_size: int, sizes: Mapping[str, int]) -> None:
+        super().__init__(dtype="float32")
+        self.lens, self._image_size = lens, image_size
+        self._side, self._backdrop_side = side, backdrop_side = sizes["sprite"], sizes["backdrop"]
+        wide, narrow = sizes["decoder"], sizes["decoder"] // 3
+        self.outline = Perceptron([2 * narrow, 2 * narrow, narrow, side**2], "gelu", 0.1)
+        self.shading = Perceptron([wide, wide, 2 * narrow, 3 * side**2], "gelu", 0.2)
+        self.shadow = Perceptron([narrow, narrow, 2 * side**2], "gelu", 0.2)
+        self.backdrop = Perceptron([narrow, narrow, 3 * backdrop_side**2], "gelu", 0.2)
+        line = np.linspace(-placed.WINDOW, placed.WINDOW, side, dtype=np.float32)
+        self._disc = 1 - np.hypot(line, line[:, None])
+        self._below = np.clip(2 * line[:, None], 0, 1)
+
+    def call(
+        self, latents: tf.Tensor, viewpoint: tf.Tensor, pixels: Pixels | None = None
+    ) -> Decoded:
+        pixels = pixels or Pixels.all(self._image_size)
+        view, objects = self.lens(viewpoint), latents[:, 1:]
+        window, present = view.window(objects), placed.presence(objects)[..., None, None]
+        looks = slots.turned(slots.looks(objects), -slots.heading(window.direction))
+        form = [slots.outlook(view, window), objects[..., placed.SIZE], looks[..., 3:]]
+        lit = [*form, looks[..., :3], 2 * window.direction, objects[..., placed.POSITION] / 2]
+
+        sharpness = 10 * tf.exp(1.5 * tf.tanh(objects[..., slots.SHARPNESS, None, None] - 0.3))
+        outline = sharpness * (draw(self.outline, form, self._side) + self._disc) - OUTSIDE
+        sprites = tf.concat([draw(self.shading, lit, self._side) / 2, outline], 2)
+        weights = window_weights(window, pixels, self._side)
+        shading, outline = tf.split(resample(sprites, *weights), [3, 1], 2)
+        colors = shading + 0.5 + placed.COLOR_SCALE * objects[..., placed.COLOR, None, None]
+
+        shadows = present * tf.sigmoid(2 * draw(self.shadow, lit, self._side) - 3)
+        shade = _summed(shadows[:, :, 0] * self._below, *weights)
+        wider = window_weights(
+            window._replace(extent=_CAST_REACH * window.extent), pixels, self._side
+        )
+        shade += _CAST_DEPTH * _summed(shadows[:, :, 1], *wider)
+        background = self._background(latents[:, :1], view, pixels) * (1 - shade[:, None, None])
+        return layered(tf.concat([background, colors], 1), outline, present, window.depth)
+
+    def tint_background(self, latent: tf.Tensor, viewpoint: tf.Tensor, color: np.ndarray) -> None:
+        """Does nothing: the refiner takes the background's colour from each scene."""
+
+    def _background(self, latent: tf.Tensor, view: placed.View, pixels: Pixels) -> tf.Tensor:
+        looks = slots.turned(slots.looks(latent), -slots.heading(view.axes[:, None, :, 2]))
+        side = self._backdrop_side
+        coarse = draw(self.backdrop, [2 * view.features(), looks], side) / 2
+        coarse += 0.5 + placed.COLOR_SCALE * latent[..., placed.COLOR, None, None]
+        return stretched(coarse, pixels)
+
+
+def _summed(maps: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """The sum over the slots of resampled [batch, slots, side, side] maps."""
+    return tf.einsum("bkyi,bkix->byx", rows, tf.matmul(maps, columns, transpose_b=True))
