@@ -122,7 +122,11 @@ quick = Variant(
 )
 #: `quick`, with a Kalman filter for a refiner, and latents that turn with the camera.
 fused = dataclasses.replace(
-    quick, name="fused", networks="mulmon_tf.parts.fused:networks", least_latent_size=28
+    quick,
+    name="fused",
+    networks="mulmon_tf.parts.fused:networks",
+    loss=Loss("mulmon_tf.parts.likelihoods:MixtureAndBlend", divergence=None),
+    least_latent_size=28,
 )
 #: `paper` without its view transformer. No query would score a last refinement.
 iodine = Variant(

@@ -12,18 +12,18 @@ from data_pipelines.cameras import Cameras
 from data_pipelines.formats import meshes
 from data_pipelines.generators import appearance
 from data_pipelines.generators.categories import draw_shape
-from data_pipelines.geometry import mesh, meshing, solids
+from data_pipelines.geometry import mesh, meshing
 from data_pipelines.geometry.fields import Field
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.voxels import voxelize
-from data_pipelines.rendering import studio
+from data_pipelines.rendering.studio import Surface
+from data_pipelines.rendering.tabletop import Room, Tabletop
 from run_harness import files
 from scene_objects import threads
 from scene_objects.settings import TableSettings
 
 _KINDS = ("carton", "mug", "toy", "can", "fruit", "bottle", "shoe", "jug", "bowl", "tool")
 _FOV = 50.0
-_SHADOW_CELLS = 160
 
 
 def generate_table(out: files.PathLike, settings: TableSettings | None = None) -> None:
@@ -48,14 +48,21 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
     shaken = cameras.pose.copy()
     shaken[..., :3] @= Rotation.from_rotvec(errors, degrees=True).as_matrix()
     stated = Cameras(shaken, cameras.intrinsics).rebased(origin, rotation, scale)
-    photographer = _Photographer(things, settings, random)
+
+    def paint(number: int, seen: Surface) -> np.ndarray:
+        return appearance.decorated(seen, np.random.default_rng([settings.seed, number]), 5.0)
+
+    tabletop = Tabletop(things, _room(settings, random), paint)
+    rows = slice(settings.width // 8, settings.width - settings.width // 8)
 
     with files.new_folder(out) as folder:
         for name in ("capture/images", "truth/masks", "truth/depth", "truth/objects"):
             (folder / name).mkdir(parents=True)
 
         def write(view: int) -> dict[str, object]:
-            picture, mask, depth = photographer.photo(cameras[view])
+            picture, mask, depth = (
+                each[rows] for each in tabletop.photo(cameras[view], settings.width)
+            )
             Image.fromarray(picture).save(folder / f"capture/images/{view:03}.jpg", quality=92)
             images.write(folder / f"truth/masks/{view:03}.png", mask)
             np.save(folder / f"truth/depth/{view:03}.npy", (scale * depth).astype(np.float32))
@@ -105,56 +112,18 @@ def _outside(parts: list[Part]) -> Part:
     return surface.scaled(np.linalg.norm(high - low)).moved((low + high) / 2)
 
 
-class _Photographer:
-    """A table on a floor, under one sky and lamp that cast shadows."""
-
-    def __init__(
-        self, things: list[list[Part]], settings: TableSettings, random: np.random.Generator
-    ) -> None:
-        self._settings = settings
-        self._studios = [studio.Studio(each) for each in things]
-        parts = [part for each in things for part in each]
-        whole = mesh.join([solids.box([0] * 3, [1e-3] * 3), *parts])
-        self._shadows = voxelize(whole.vertices, whole.faces, _SHADOW_CELLS)
-        lamps = np.r_[[[*random.normal(0, 0.6, 2), 1]], random.normal([0, 0, 0.9], 0.7, (9, 3))]
-        self._lamps = (lamps / np.linalg.norm(lamps, axis=1, keepdims=True)).astype(np.float32)
-        self._wood = random.uniform([0.6, 0.45, 0.3], [0.85, 0.65, 0.45])
-        noise = random.normal(size=(512, 512))
-        grain = sum(ndimage.gaussian_filter(noise, (8 * s, s), mode="wrap") * s for s in (1, 4))
-        self._grain = grain / np.std(grain)
-
-    def photo(self, camera: Cameras) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The picture, from four samples in each pixel; its object ids; and its depths."""
-        side = 2 * self._settings.width
-        centres = (np.stack(np.meshgrid(range(side), range(side)), -1) + 0.5) / side - 0.5
-        local = np.dstack([centres / camera.intrinsics[:2] * [1, -1], -np.ones((side, side))])
-        rays = local @ camera.pose[:, :3].T
-        depths = camera.position[2] / np.maximum(-rays[..., 2], 0.02)
-        is_table = np.abs(camera.position + depths[..., None] * rays)[..., :2].max(-1) < 0.7
-        depths = np.where(is_table, depths, depths * (1 + 0.75 / camera.position[2]))
-        points, normals = camera.position + depths[..., None] * rays, np.zeros_like(rays)
-        places = np.moveaxis(points[..., :2], -1, 0) * np.where(is_table, 500, 60)
-        pattern = ndimage.map_coordinates(self._grain, places, order=1, mode="grid-wrap")[..., None]
-        table = np.full(3, 0.85) if self._settings.plain else self._wood * (1 + 0.08 * pattern)
-        colors = np.where(is_table[..., None], table, 0.45 + 0.07 * pattern)
-        ids = np.zeros((side, side), np.uint8)
-        normals[..., 2] = 1
-        for number, each in enumerate(self._studios, 1):
-            seen = each.surface(camera, side)
-            if seen.mask.any():
-                random = np.random.default_rng([self._settings.seed, number])
-                painted = appearance.decorated(seen, random, 5.0)
-                own = (camera.position - seen.points) @ camera.pose[:, 2]
-                is_nearer = own < depths[seen.mask]
-                place = tuple(np.argwhere(seen.mask)[is_nearer].T)
-                ids[place] = number
-                depths[place] = own[is_nearer]
-                colors[place] = painted[is_nearer]
-                points[place], normals[place] = seen.points[is_nearer], seen.normals[is_nearer]
-        flat = (each.reshape(-1, 3).astype(np.float32) for each in (points, normals))
-        strengths = np.r_[0.35, np.full(9, 0.07)]
-        light = 0.25 + studio.irradiance(*flat, self._shadows, self._lamps) @ strengths
-        shaded = images.to_bytes(colors * light.reshape(side, side, 1) ** 0.6)
-        rows = slice(side // 16, side // 2 - side // 16)
-        picture = np.asarray(Image.fromarray(shaded).reduce(2))
-        return picture[rows], ids[::2, ::2][rows], depths[::2, ::2][rows]
+def _room(settings: TableSettings, random: np.random.Generator) -> Room:
+    """A wooden or plain table on a grey floor, under one sky and lamp."""
+    lamps = np.r_[[[*random.normal(0, 0.6, 2), 1]], random.normal([0, 0, 0.9], 0.7, (9, 3))]
+    wood = random.uniform([0.6, 0.45, 0.3], [0.85, 0.65, 0.45])
+    noise = random.normal(size=(512, 512))
+    grain = sum(ndimage.gaussian_filter(noise, (8 * s, s), mode="wrap") * s for s in (1, 4))
+    return Room(
+        grain=grain / np.std(grain),
+        table=np.outer([0.85, 0], [1, 1, 1]) if settings.plain else np.outer([1, 0.08], wood),
+        floor=np.outer([0.45, 0.07], [1, 1, 1]),
+        reach=0.7,
+        lamps=lamps / np.linalg.norm(lamps, axis=1, keepdims=True),
+        strengths=np.r_[0.35, np.full(9, 0.07)][:, None],
+        ambient=0.25,
+    )

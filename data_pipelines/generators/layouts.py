@@ -9,12 +9,14 @@ import numpy as np
 
 from data_pipelines.cameras import RING_DISTANCE, RING_ELEVATION, RING_FOV, Cameras
 from data_pipelines.formats import meshes
+from data_pipelines.generators import everyday
+from data_pipelines.generators.categories import ASSEMBLY, MAKERS
 from data_pipelines.generators.figurines import figurine
 from data_pipelines.generators.settings import SCENE_COLORS, SceneSettings
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.solids import outline
 from run_harness import files
-from run_harness.errors import require
+from run_harness.errors import choose, require
 
 _SIZES = (0.7, 0.9)
 _REACH = 3.0
@@ -27,11 +29,15 @@ Arrangement = tuple[list[dict[str, Any]], list[Part]] | None
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
-    """Draws the cameras and so many objects, which stand on the ground or float in the dark."""
+    """Draws the cameras and so many objects, which stand on the ground or float in the dark.
+
+    Those with no `stage` of their own are path-traced in CLEVR's studio.
+    """
 
     cameras: Callable[[SceneSettings, np.random.Generator], Cameras]
     arrange: Callable[[SceneSettings, int, np.random.Generator], Arrangement]
     ground: bool
+    stage: Callable[[list[Part], np.random.Generator], everyday.Stage] | None = None
 
 
 def pool(settings: SceneSettings) -> dict[str, Part]:
@@ -44,6 +50,16 @@ def pool(settings: SceneSettings) -> dict[str, Part]:
         shapes.update({path.name: figurine(path) for path in found})
     require(shapes, "There are no shapes to draw from. Give --shapes or --meshes.")
     return shapes
+
+
+def check_shapes(settings: SceneSettings) -> None:
+    """Refuses a shape that the layout does not know."""
+    if settings.layout != "everyday":
+        pool(settings)
+        return
+    require(settings.shapes and not settings.meshes, "This layout takes --shapes, not --meshes.")
+    for name in settings.shapes:
+        choose("category", name, dict.fromkeys([*MAKERS, ASSEMBLY]))
 
 
 def _ring(settings: SceneSettings, random: np.random.Generator) -> Cameras:
@@ -64,9 +80,10 @@ def _solid(shape: Part, factors: dict[str, Any]) -> Part:
 
 def _tabletop(settings: SceneSettings, count: int, random: np.random.Generator) -> Arrangement:
     shapes = pool(settings)
+    names = [name for name in shapes for _ in range(settings.shapes.count(name) or 1)]
     objects: list[dict[str, Any]] = [
         {
-            "shape": str(random.choice(list(shapes))),
+            "shape": str(random.choice(names)),
             "color": str(random.choice(settings.colors)),
             "material": str(random.choice(["rubber", "metal"])),
             "size": float(random.choice(_SIZES)),
@@ -81,6 +98,25 @@ def _tabletop(settings: SceneSettings, count: int, random: np.random.Generator) 
     return None if parts is None else (objects, parts)
 
 
+def _everyday(settings: SceneSettings, count: int, random: np.random.Generator) -> Arrangement:
+    """On a table somewhat below the origin, as people aim at the objects and not at the table."""
+    objects: list[dict[str, Any]] = [
+        {
+            "shape": str(random.choice(settings.shapes)),
+            "size": round(float(np.exp(random.uniform(np.log(0.5), np.log(1.3)))), 3),
+            "rotation": round(random.uniform(0, 360), 2),
+        }
+        for _ in range(count)
+    ]
+    level = [0, 0, random.uniform(-1.5, 0)]
+    parts = [
+        everyday.shape(f["shape"], random).scaled(f["size"]).turned("z", f["rotation"]).moved(level)
+        for f in objects
+    ]
+    placed = _place(objects, parts, random, reach=random.uniform(1.8, 2.8))
+    return None if placed is None else (objects, placed)
+
+
 def _deform(shape: Part, random: np.random.Generator) -> Part:
     """Up to twice as long and half as wide; now and then tilted, and above the ground."""
     shape = shape.scaled(np.exp(random.uniform([0.0, -0.7, -0.5], [0.75, 0.1, 0.4])))
@@ -90,14 +126,17 @@ def _deform(shape: Part, random: np.random.Generator) -> Part:
 
 
 def _place(
-    objects: list[dict[str, Any]], parts: list[Part], random: np.random.Generator
+    objects: list[dict[str, Any]],
+    parts: list[Part],
+    random: np.random.Generator,
+    reach: float = _REACH,
 ) -> list[Part] | None:
     """Finds each object a free place and adds it to its factors, or gives up with None."""
     directions = outline(64)
     taken = np.empty((0, len(directions)))  # How far each footprint reaches in each direction.
     for factors, part in zip(objects, parts, strict=True):
         footprint = part.vertices[:, :2] @ directions.T
-        places = random.uniform(-_REACH, _REACH, (200, 2)).round(4)
+        places = random.uniform(-reach, reach, (200, 2)).round(4)
         gaps = (places @ directions.T + footprint.min(0))[:, None] - taken
         free = places[(gaps.max(-1) >= _GAP).all(-1)]
         if not len(free):
@@ -124,4 +163,8 @@ def _chain(settings: SceneSettings, count: int, random: np.random.Generator) -> 
     return objects, parts
 
 
-LAYOUTS = {"tabletop": Layout(_ring, _tabletop, True), "chain": Layout(_sphere, _chain, False)}
+LAYOUTS = {
+    "tabletop": Layout(_ring, _tabletop, True),
+    "chain": Layout(_sphere, _chain, False),
+    "everyday": Layout(everyday.cameras, _everyday, True, everyday.Stage),
+}

@@ -2,29 +2,36 @@
 
 import dataclasses
 import functools
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from data_pipelines.generators.layouts import LAYOUTS, pool
+from data_pipelines.cameras import Cameras
+from data_pipelines.generators.layouts import LAYOUTS, check_shapes
 from data_pipelines.generators.settings import SceneSettings
+from data_pipelines.geometry.mesh import Part
 from data_pipelines.records import builder, manifest, scenes as scene_records
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.scene import Scene
 from run_harness.errors import UserError
 from run_harness.files import PathLike
 
-if TYPE_CHECKING:
-    from data_pipelines.rendering.path_tracer import Stage
-
 _VISIBLE_SHARE = 0.004
+
+
+class Stage(Protocol):
+    """A scene that is ready to be seen from any camera."""
+
+    def picture(self, camera: Cameras, size: int, samples: int, seed: int) -> np.ndarray: ...
+
+    def mask(self, camera: Cameras, size: int) -> np.ndarray: ...
 
 
 def generate_scenes(
     out: PathLike, settings: SceneSettings, job: builder.Job | None = None
 ) -> dict[str, Any] | None:
     """Renders a dataset of scenes, and returns its manifest. See `builder.build`."""
-    pool(settings)  # Refuses a bad shape before anything is written.
+    check_shapes(settings)
     plan = {
         "kind": "scenes",
         "image_size": settings.size,
@@ -68,7 +75,7 @@ def _record(settings: SceneSettings, split: str, index: int) -> Features:
     return scene_records.to_features(generate_scene(settings, split, index))
 
 
-def _set_up(settings: SceneSettings, split: str, index: int) -> tuple[Scene, "Stage", list[int]]:
+def _set_up(settings: SceneSettings, split: str, index: int) -> tuple[Scene, Stage, list[int]]:
     """Draws all of a scene but its pictures, and a render seed for each of those."""
     from data_pipelines.rendering import path_tracer
 
@@ -79,15 +86,19 @@ def _set_up(settings: SceneSettings, split: str, index: int) -> tuple[Scene, "St
         offsets=settings.light_jitter * random.uniform(-1.5, 1.5, (3, 3)),
         gains=np.exp(settings.light_jitter * random.uniform(-0.3, 0.3, 4)),
     )
+
+    def studio(objects: list[dict[str, Any]], parts: list[Part]) -> Stage:
+        metal = [factors["material"] == "metal" for factors in objects]
+        solids = list(map(path_tracer.Solid, parts, metal))
+        return path_tracer.Stage(solids, lighting, layout.ground)
+
     seeds = random.integers(2**20, size=settings.views).tolist()
     count = int(random.integers(settings.min_objects, settings.max_objects + 1))
     for _ in range(50):
         if not (arranged := layout.arrange(settings, count, random)):
             continue
         objects, parts = arranged
-        metal = [factors["material"] == "metal" for factors in objects]
-        solids = list(map(path_tracer.Solid, parts, metal))
-        stage = path_tracer.Stage(solids, lighting, layout.ground)
+        stage = layout.stage(parts, random) if layout.stage else studio(objects, parts)
         masks = np.stack([stage.mask(cameras[v], settings.size) for v in range(settings.views)])
         shares = [(masks == number).mean((1, 2)).max() for number in range(1, count + 1)]
         if min(shares) >= _VISIBLE_SHARE * layout.ground:

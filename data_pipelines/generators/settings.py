@@ -42,9 +42,11 @@ class SceneSettings:
     samples: int = setting(64, "Light paths in each pixel of an object: 16, 64, 256 or 1024.")
     min_objects: int = setting(3, "Fewest objects in a scene.")
     max_objects: int = setting(6, "Most objects in a scene.")
-    shapes: tuple[str, ...] = setting(("cube", "sphere", "cylinder"), "The pool of shapes.")
+    shapes: tuple[str, ...] = setting(
+        ("cube", "sphere", "cylinder"), "The pool; repeats weigh more."
+    )
     meshes: str = setting("", "A folder of meshes, with y up, to add to the pool.")
-    layout: str = setting("tabletop", "tabletop, or chain: Shepard and Metzler's joined cubes.")
+    layout: str = setting("tabletop", "tabletop; chain, of joined cubes; or everyday.")
     colors: tuple[str, ...] = setting(tuple(SCENE_COLORS)[:8], "The pool of colours.")
     light_jitter: float = setting(0.0, "At 1, lamps move by up to 1.5 and vary by 30%.")
     camera_jitter: float = setting(0.0, "At 1, elevation varies by 8° and distance by 1.")
@@ -60,7 +62,7 @@ class SceneSettings:
         for name in ("light_jitter", "camera_jitter"):
             require(0 <= getattr(self, name) <= 2, f"--{name} must be in 0..2.")
         require(0 <= self.deformed <= 1, "--deformed must be in 0..1.")
-        choose("--layout", self.layout, dict.fromkeys(("tabletop", "chain")))
+        choose("--layout", self.layout, dict.fromkeys(("tabletop", "chain", "everyday")))
         require(self.max_objects <= 255, "--max_objects is at most 255.")
         for color in self.colors:
             choose("colour", color, SCENE_COLORS)
@@ -73,14 +75,27 @@ _CLE_AUG = SceneSettings(
     shapes=(*SceneSettings.shapes, "mug", "teapot", "duck", "owl", "horse"),
 )
 _ONLY_TEST = dataclasses.replace(_CLE_AUG, train=0, validation=0, test=30)
+_EVERYDAY = SceneSettings(
+    train=3000,
+    min_objects=2,
+    layout="everyday",
+    shapes=(
+        *("carton", "can", "fruit", "toy") * 2,
+        *("mug", "bowl", "bottle", "tool", "car", "telephone", "speaker", "sofa", "assembly"),
+    ),
+)
 
-# Sections B and D.2 of the appendix.
+# Sections B and D.2 of the appendix, and then our own.
 SCENE_PRESETS = {
     "cle-mv": SceneSettings(),
     "cle-aug": _CLE_AUG,
     "black-aug": dataclasses.replace(_ONLY_TEST, colors=("black",)),
     "unseen-shape": dataclasses.replace(_ONLY_TEST, shapes=("cup", "car", "sphere", "diamond")),
     "shep7": SceneSettings(train=3000, views=15, min_objects=7, max_objects=7, layout="chain"),
+    "everyday": _EVERYDAY,
+    "unseen-everyday": dataclasses.replace(
+        _EVERYDAY, train=0, validation=0, shapes=("cup", "jug", "shoe", "bag", "machine")
+    ),
 }
 
 GENERATED_SHAPES = {"train": 5200, "validation": 260, "test": 520}

@@ -22,6 +22,22 @@ class PixelMixture:
 
 
 @dataclasses.dataclass(frozen=True)
+class MixtureAndBlend:
+    """The mean of two log-likelihoods: `PixelMixture`'s, and that of N(x; Σ_k m_k μ_xk, σ²I).
+
+    A pixel on an outline has a blend of two colours. The mixture alone gives it whole to the slot
+    that can draw that blend, so objects grow. The blend alone lets slots be see-through.
+    """
+
+    stddev: float
+
+    def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
+        mixture = PixelMixture(self.stddev)(decoded, image)
+        blend = tf.reduce_sum(log_density(decoded.image() - image, self.stddev), 1, keepdims=True)
+        return Fit((mixture.pixels + blend[:, None]) / 2, mixture.slots)
+
+
+@dataclasses.dataclass(frozen=True)
 class ChannelMixture:
     """The authors' code: a mixture for each channel on its own, with weights m_k + 10⁻⁶."""
 

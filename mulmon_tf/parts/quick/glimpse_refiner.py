@@ -92,8 +92,10 @@ def glimpses(
     weights = tf.stop_gradient(tent(places, size, spacing) / spacing)
     shared = [4 * (evidence.image - 0.5), 6 * residual, masks[:, 0], tf.ones_like(masks[:, 0])]
     shared = tf.tile(tf.concat(shared, 1)[:, None], [1, is_new.shape[1], 1, 1, 1])
-    # Minus the mask times its gradient is the slot's share of the pixel, given the pixel's colour.
-    own = [masks, tf.sigmoid(evidence.decoded.logits), -2 * masks * (evidence.mask_gradient + 1)]
+    # Under a mixture, this is the slot's share of a pixel, given its colour, less the slot's mask.
+    pull = masks * evidence.mask_gradient
+    pull = masks * tf.reduce_sum(pull, 1, keepdims=True) - pull
+    own = [masks, tf.sigmoid(evidence.decoded.logits), tf.clip_by_value(2 * pull, -3, 3)]
     own = tf.concat(own, 2)[:, 1:] * (1 - is_new[..., None, None])
     maps = tf.stop_gradient(tf.concat([shared, own], 2))
     return resample(maps, weights[:, :, 1], weights[:, :, 0])

@@ -1,0 +1,86 @@
+"""The `everyday` layout's shapes, rooms and cameras, which vary as a user's would."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from data_pipelines.cameras import RING_DISTANCE, Cameras
+from data_pipelines.generators import appearance
+from data_pipelines.generators.categories import draw_shape
+from data_pipelines.generators.categories.choices import Choices
+from data_pipelines.generators.figurines import standing
+from data_pipelines.generators.settings import SceneSettings
+from data_pipelines.geometry.mesh import Part
+from data_pipelines.rendering import studio
+from data_pipelines.rendering.tabletop import Room, Tabletop
+
+_METRES = 1 / 16  # In a unit of the scene.
+
+
+def shape(kind: str, random: np.random.Generator) -> Part:
+    """A new one of a category, in its own colours, as `figurines.standing` places it."""
+    parts = draw_shape(kind, random)
+    return standing(parts).painted(np.concatenate([studio.corner_colors(each) for each in parts]))
+
+
+def cameras(settings: SceneSettings, random: np.random.Generator) -> Cameras:
+    """One lens, carried by hand round the origin."""
+    azimuth, elevation, nearness = random.uniform(
+        [[0], [15], [0.87]], [[360], [60], [1.13]], (3, settings.views)
+    )
+    orbit = Cameras.orbit(azimuth, elevation, RING_DISTANCE * nearness, random.uniform(34, 56))
+    return Cameras.joined([orbit[[i]].rolled(random.normal(0, 2)) for i in range(len(orbit))])
+
+
+class Stage:
+    """Objects in a random room, whose table is where the lowest of them stands."""
+
+    def __init__(self, parts: Sequence[Part], random: np.random.Generator) -> None:
+        self._origin = np.array([0, 0, min(part.vertices[:, 2].min() for part in parts)])
+        things = [[part.moved(-self._origin).scaled(_METRES)] for part in parts]
+        self._seed = int(random.integers(2**31))
+        self._tabletop = Tabletop(things, _room(Choices(random), random), self._paint, 96)
+
+    def picture(self, camera: Cameras, size: int, samples: int, seed: int) -> np.ndarray:
+        """It has no noise, and so no use for a number of samples or a seed."""
+        return self._tabletop.photo(self._in_metres(camera), size)[0]
+
+    def mask(self, camera: Cameras, size: int) -> np.ndarray:
+        return self._tabletop.mask(self._in_metres(camera), size)
+
+    def _in_metres(self, camera: Cameras) -> Cameras:
+        return camera.rebased(self._origin, np.eye(3), _METRES)
+
+    def _paint(self, number: int, seen: studio.Surface) -> np.ndarray:
+        return appearance.decorated(seen, np.random.default_rng([self._seed, number]), 5.0)
+
+
+def _room(dice: Choices, random: np.random.Generator) -> Room:
+    def material(roughest: float) -> np.ndarray:
+        wood = random.uniform([0.8, 0.58, 0.35], [0.9, 0.72, 0.55]) * dice(0.45, 1)
+        cloth = (0.5 + dice(0.2, 0.8) * (dice.color() - 0.5)) * dice(0.6, 1.2)
+        color = dice.pick(wood, cloth, dice(0.25, 0.92) * random.uniform(0.96, 1.04, 3))
+        return np.stack([color, color * dice(0, roughest)])
+
+    lamps = np.r_[[[*random.normal(0, 0.7, 2), 1]], random.normal([0, 0, 0.9], 0.7, (5, 3))]
+    strengths = np.r_[dice(0, 0.6), random.uniform(0.05, 0.17, 5)][:, None]
+    return Room(
+        grain=_grain(dice.count(0, 63)),
+        table=material(0.1),
+        floor=material(0.2),
+        reach=dice.pick(np.inf, dice(0.5, 1.1)),
+        lamps=lamps / np.linalg.norm(lamps, axis=1, keepdims=True),
+        strengths=strengths * np.exp(random.normal(0, 0.05, 3)),
+        ambient=dice(0.2, 0.55),
+    )
+
+
+@functools.cache
+def _grain(number: int) -> np.ndarray:
+    """Wood, weave or stains."""
+    random = np.random.default_rng([3, number])
+    widths = np.exp(random.uniform(np.log(1), np.log(30), 2))
+    noise = ndimage.gaussian_filter(random.normal(size=(256, 256)), widths, mode="wrap")
+    return (noise - noise.mean()) / noise.std()
