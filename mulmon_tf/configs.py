@@ -37,7 +37,7 @@ class ModelConfig:
 
     LEFT_TO_DATA: ClassVar = ("image_size", "viewpoint_encoding", "viewpoint_size", "scene_radius")
 
-    variant: str = setting("released", "paper, released or quick; or a baseline: iodine or gqn.")
+    variant: str = setting("released", "paper, released, fused or quick; or iodine or gqn.")
     num_slots: int = setting(7, "K: objects, the background included; up to 64.")
     latent_size: int = setting(16, "z_dims: the size of each slot's latent; up to 4,096.")
     num_steps: int = setting(5, "L: inner steps for each view; up to 1,000.")
@@ -52,7 +52,7 @@ class ModelConfig:
     min_observed: int = setting(1, "Fewest views observed in a training step.")
     max_observed: int = setting(6, "Most views observed in a training step.")
     max_queries: int = setting(0, "Most views queried in a training step; 0 is the rest, to 20.")
-    scene_radius: float = setting(0.0, "quick: half the width in view at the origin; 0 measures.")
+    scene_radius: float = setting(0.0, "fused, quick: half the width in view; 0 measures.")
     gqn_channels: int = setting(128, "gqn: of its LSTMs, up to 2,048. Its tower has twice as many.")
     gqn_first_stddev: float = setting(2.0, "gqn: σ at step 0, from which it falls.")
     gqn_anneal_steps: int = setting(200_000, "gqn: the step at which σ reaches --pixel_stddev.")

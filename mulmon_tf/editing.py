@@ -11,14 +11,14 @@ from run_harness.errors import require
 
 
 def object_positions(observer: Observer) -> dict[int, np.ndarray]:
-    """The world position of each slot that holds an object. It takes `quick` with cameras."""
+    """The world position of each slot that holds an object."""
     unit, present = _unit(observer), observer.mean[:, placed.PRESENCE.start] > 0
     slots = [slot for slot in range(1, len(present)) if present[slot]]
     return {slot: unit * observer.mean[slot, placed.POSITION] for slot in slots}
 
 
 def move_object(observer: Observer, slot: int, offset: ArrayLike) -> Observer:
-    """Moves a slot's object by a world offset (x, y, z). It takes `quick` with cameras."""
+    """Moves a slot's object by a world offset (x, y, z)."""
     _require_object(observer, slot)
     edited = observer.copy()
     edited.mean[slot, placed.POSITION] += np.asarray(offset) / _unit(observer)
@@ -55,6 +55,6 @@ def _unit(observer: Observer) -> float:
     config = observer.config
     require(
         config.record.places_objects and config.viewpoint_encoding == "camera",
-        "Only the quick variant, trained with cameras, knows where an object is.",
+        "Only the fused and quick variants, trained with cameras, know where an object is.",
     )
     return placed.UNIT * config.scene_radius

@@ -11,7 +11,7 @@ import tensorflow as tf
 from mulmon_tf import inference
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts import beliefs
-from mulmon_tf.parts.interfaces import Evidence
+from mulmon_tf.parts.interfaces import Decoded, Evidence, Pixels
 from mulmon_tf.scene_model import SceneModel, variance
 from run_harness.trainable import Tensors
 
@@ -66,8 +66,11 @@ class MulMON(SceneModel):
         return inference.observe(self.parts, belief, image, viewpoint, noise, gain).belief
 
     @tf.function(autograph=False)
-    def render(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> dict[str, tf.Tensor]:
-        decoded = self.decoder(latents, viewpoint)
+    def render(
+        self, latents: tf.Tensor, viewpoint: tf.Tensor, size: int = 0
+    ) -> dict[str, tf.Tensor]:
+        """Where the variant `selects_pixels`, this and `uncertainty` draw at any `size`."""
+        decoded = self._decode(latents, viewpoint, size)
         components = tf.concat([decoded.colors, tf.sigmoid(decoded.logits)], 2)
         return {
             "image": tf.clip_by_value(tf.transpose(decoded.image(), [0, 2, 3, 1]), 0, 1),
@@ -77,11 +80,18 @@ class MulMON(SceneModel):
         }
 
     @tf.function(autograph=False)
-    def uncertainty(self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any) -> tf.Tensor:
+    def uncertainty(
+        self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any, size: int = 0
+    ) -> tf.Tensor:
         def picture(noise: tf.Tensor) -> tf.Tensor:
-            return self.decoder(beliefs.sample(belief, noise), viewpoint).image()
+            return self._decode(beliefs.sample(belief, noise), viewpoint, size).image()
 
         return tf.reduce_sum(variance(picture, [belief.shape[1], self.config.latent_size], seed), 1)
+
+    def _decode(self, latents: tf.Tensor, viewpoint: tf.Tensor, size: int) -> Decoded:
+        if size:
+            return self.decoder(latents, viewpoint, Pixels.all(size))
+        return self.decoder(latents, viewpoint)
 
     def imagine(self, noise: tf.Tensor) -> tf.Tensor:
         return self.prior.imagine(noise)
@@ -97,16 +107,12 @@ class MulMON(SceneModel):
         num_queries = min(config.max_queries or num_views, num_views - config.min_observed)
         # Where the last step only scores, a lone one needs a second to score what it refined.
         num_steps = max(config.num_steps, 1 if self.parts.refines_last else 2)
-        samples = (
-            num_queries
-            and config.record.places_objects
-            and 0 < config.query_side < config.image_size
-        )
+        samples = config.record.selects_pixels and 0 < config.query_side < config.image_size
         return {
             "viewpoints": list(shapes["viewpoints"]),
             "observed": [min(config.max_observed, num_views), num_steps, *slots],
             **({"queries": [num_queries, *slots]} if num_queries else {}),
-            **({"pixels": [num_queries, 2, config.query_side]} if samples else {}),
+            **({"pixels": [num_queries, 2, config.query_side]} if samples and num_queries else {}),
         }
 
     def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:

@@ -17,6 +17,7 @@ from mulmon_tf.scene_model import SceneModel
 from run_harness.errors import require
 
 _VIEWS_AT_ONCE = 10
+_LARGEST = 2048
 
 
 @dataclasses.dataclass(frozen=True)
@@ -137,17 +138,20 @@ class Observer:
         """A scene's viewpoints in the model's encoding."""
         return self._encode(scene.encoded_viewpoints(self.config.viewpoint_encoding), scene.name)
 
-    def predict(self, viewpoint: Cameras | ArrayLike, uncertainty: bool = True) -> Prediction:
+    def predict(
+        self, viewpoint: Cameras | ArrayLike, uncertainty: bool = True, size: int | None = None
+    ) -> Prediction:
         """Decodes the posterior's mean from one viewpoint, or from a list of them.
 
-        The uncertainty takes twenty more decodes, so leave it out where it is not needed.
+        The uncertainty takes twenty more decodes, so leave it out where it is not needed. `size`
+        is the pictures' side, if not as trained.
         """
-        vectors = self._encode(viewpoint)
+        vectors, seed, drawn = self._encode(viewpoint), tf.constant(self.seed), self._drawn_at(size)
         pieces = []
-        for belief, chunk in self._in_batches(vectors):
-            piece = dict(self.model.render(np.split(belief, 2, -1)[0], chunk))
+        for belief, chunk in self._in_batches(vectors, 1 if drawn else _VIEWS_AT_ONCE):
+            piece = dict(self.model.render(np.split(belief, 2, -1)[0], chunk, **drawn))
             if uncertainty:
-                piece["uncertainty"] = self.model.uncertainty(belief, chunk, tf.constant(self.seed))
+                piece["uncertainty"] = self.model.uncertainty(belief, chunk, seed, **drawn)
             pieces.append(piece)
         joined = {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
         return Prediction(
@@ -167,11 +171,24 @@ class Observer:
         """Orders candidates for the next view by index, the most uncertain first."""
         return np.argsort(-self.mean_uncertainty(candidates), kind="stable").tolist()
 
-    def _in_batches(self, vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def _drawn_at(self, size: int | None) -> dict[str, int]:
+        """What the model must be told of a size."""
+        if size is None or size == self.config.image_size:
+            return {}
+        require(
+            self.config.record.selects_pixels,
+            f"The {self.config.variant} variant draws only at {self.config.image_size} pixels.",
+        )
+        require(1 <= size <= _LARGEST, f"size={size} must be in 1..{_LARGEST}.")
+        return {"size": int(size)}
+
+    def _in_batches(
+        self, vectors: np.ndarray, count: int = _VIEWS_AT_ONCE
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A few viewpoints at a time, with a copy of the belief for each."""
         rows = vectors.reshape(-1, vectors.shape[-1])
-        for start in range(0, len(rows), _VIEWS_AT_ONCE):
-            chunk = rows[start : start + _VIEWS_AT_ONCE]
+        for start in range(0, len(rows), count):
+            chunk = rows[start : start + count]
             yield np.repeat(self.belief[None], len(chunk), 0), chunk
 
     def _encode(self, viewpoint: Cameras | ArrayLike, source: str = "The input") -> np.ndarray:

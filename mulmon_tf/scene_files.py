@@ -15,6 +15,8 @@ from mulmon_tf.scene_page import learn_apart, learn_together
 from run_harness import files
 from run_harness.report import write_page
 
+_FINEST_MASK = 256  # A sprite has no more detail than this shows.
+
 
 def infer(
     blank: Observer,
@@ -86,5 +88,8 @@ def _write_masks(
     vectors, together = observer.viewpoints_of(scene), observer.model.relates_views
     for view in tqdm(range(len(scene)) if together else observed, unit="mask", delay=2):
         belief = observer if together else observer.copy().observe_scene(scene.views([view]))
-        masks = belief.predict(vectors[view], uncertainty=False).masks
+        lens, size = pictures[view].lens, None
+        if observer.config.record.selects_pixels:
+            size = min(lens.height, lens.width, _FINEST_MASK)
+        masks = belief.predict(vectors[view], uncertainty=False, size=size).masks
         images.write(folder / f"{pictures[view].name}.png", pictures[view].mask(masks))

@@ -55,6 +55,7 @@ class Variant:
         relates_views: Whether views add up, so that novel ones can be predicted.
         places_objects: Whether its latents are those of `placed_slots`, so that objects can be
             moved. Slot 0 is then the background, whose colour the decoder takes from the data.
+        selects_pixels: Whether its decoder takes `Pixels`, and so draws at any size.
         exports: Whether it can be written as a SavedModel.
         convolves_singly: Whether a convolution may get one picture, on which oneDNN is slow.
     """
@@ -71,6 +72,7 @@ class Variant:
     finds_objects: bool = True
     relates_views: bool = True
     places_objects: bool = False
+    selects_pixels: bool = False
     exports: bool = True
     convolves_singly: bool = False
 
@@ -119,6 +121,7 @@ quick = Variant(
     encodings=("camera", "camera"),
     least_latent_size=12,
     places_objects=True,
+    selects_pixels=True,
 )
 #: `quick`, with a Kalman filter for a refiner, and latents that turn with the camera.
 fused = dataclasses.replace(

@@ -36,6 +36,9 @@ CONFIGS = {
     "paper": dataclasses.replace(SCENE_MODEL, variant="paper", num_steps=1),
     "released": SCENE_MODEL,
     "quick": dataclasses.replace(SCENE_MODEL, variant="quick", num_steps=1),
+    "fused": dataclasses.replace(
+        SCENE_MODEL, variant="fused", latent_size=28, num_steps=1, query_side=8
+    ),
     "quick without cameras": dataclasses.replace(
         SCENE_MODEL, variant="quick", num_steps=1, viewpoint_encoding="pose", viewpoint_size=9
     ),
