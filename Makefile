@@ -3,9 +3,10 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Where pip finds PyTorch's CPU build, if not on its usual index. See BUILD.md.
 TORCH_INDEX ?=
+PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
 DEMOS := demo/mulmon demo/voxel-ige
 
-.PHONY: demo $(DEMOS) test wheel
+.PHONY: demo $(DEMOS) test test-slow wheel
 
 demo: .venv/installed
 	$(MAKE) --jobs=2 $(DEMOS)
@@ -18,7 +19,10 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile
+	$(PYTEST) -m "not slow"
+
+test-slow: .venv/installed-for-tests
+	$(PYTEST) -m slow
 
 wheel: .venv/installed
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir=dist .

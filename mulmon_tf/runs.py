@@ -10,6 +10,7 @@ from run_harness.registry import resolved
 from run_harness.runs import Runs, ShippedModel
 
 if TYPE_CHECKING:
+    from data_pipelines.cameras import Cameras
     from mulmon_tf.scene_model import SceneModel
 
 KIND = "mulmon"
@@ -31,6 +32,16 @@ def create(config: ModelConfig, precision: str = "float32") -> "SceneModel":
 
 RUNS = Runs(KIND, Config, PRESETS, create, MODELS)
 folder, load, pack = RUNS.folder, RUNS.load, RUNS.pack
+
+
+def fitting(cameras: "Cameras | None") -> str:
+    """The first shipped model that trained on such cameras, or else the last and most general."""
+    if cameras is None:
+        return next(iter(MODELS))
+    for name, model in MODELS.items():
+        if not cameras.outside(folder(model.folder).description()["dataset"]["cameras"]):
+            break
+    return name
 
 
 def resolve(

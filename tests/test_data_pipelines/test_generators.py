@@ -49,6 +49,28 @@ def test_scenes_follow_the_recipe(scenes):
             assert distance.cdist(one, other).min() >= 0.075
 
 
+def test_an_everyday_objects_mask_lies_round_its_place():
+    settings = dataclasses.replace(SCENE_PRESETS["everyday"], views=3, min_objects=1, max_objects=1)
+    balls = dataclasses.replace(settings, shapes=("fruit",))
+    first, second = (generate_scene(balls, "train", index) for index in (0, 1))
+    assert (
+        np.abs(np.median(first.images, (0, 1, 2)) - np.median(second.images, (0, 1, 2))).max() > 9
+    )
+    assert first.cameras.fov[0] != second.cameras.fov[0]
+    np.testing.assert_array_equal(generate_scene(balls, "train", 0).images, first.images)
+    for scene in (first, second):
+        (thing,) = scene.objects
+        column = np.array([[thing["x"], thing["y"], z] for z in np.linspace(-1.5, 2, 50)])
+        for mask, places in zip(scene.masks, scene.cameras.project(column), strict=True):
+            middle = (np.argwhere(mask).mean(0)[::-1] + 0.5) / 64
+            assert np.linalg.norm(places[:, :2] - middle, axis=1).min() < 0.03
+
+
+def test_the_unseen_everyday_kinds_are_not_trained_on():
+    seen, unseen = (set(SCENE_PRESETS[name].shapes) for name in ("everyday", "unseen-everyday"))
+    assert unseen and not seen & unseen
+
+
 def test_masks_name_the_object_that_the_camera_sees(scenes):
     for scene in open_scenes(scenes):
         centres = np.array([[each["x"], each["y"], each["size"]] for each in scene.objects])
