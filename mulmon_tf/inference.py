@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from mulmon_tf.parts import beliefs
 from mulmon_tf.parts.interfaces import Decoded, Evidence, Fit, Pixels, Prior, Refined
+from mulmon_tf.parts.shortcut import linearized
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,16 +26,19 @@ class Parts:
         view_weight: The weight in the loss of view t (from 0) of T.
         averages_gradients: Whether, in training, the refiner sees the gradients of the whole
             batch's mean loss, and not of each scene's own.
+        shortcuts: Whether training reuses the inner loop's pass back through the decoder. No
+            gradient may then reach the decoder through the refiner or the divergence's sample.
     """
 
     prior: Prior
-    decoder: Callable[..., Decoded]
+    decoder: Any
     likelihood: Callable[[Decoded, tf.Tensor], Fit]
     divergence: Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
     refiner: Callable[[Evidence, Any], Refined]
     refines_last: bool
     view_weight: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
     averages_gradients: bool = False
+    shortcuts: bool = False
 
 
 class Learned(NamedTuple):
@@ -65,22 +69,26 @@ def observe(
         gradient_scale: A factor on the gradients that the refiner sees.
     """
     num_steps = noise.shape[1]
+    weights = [each.value for each in parts.decoder.trainable_weights] if parts.shortcuts else []
 
     def inner_step(step: Any, so_far: Learned, memory: Any, refines: bool = True) -> Any:
         belief, count = so_far.belief, tf.cast(step, tf.float32)
         with tf.GradientTape(watch_accessed_variables=False) as tape:
-            tape.watch(belief)
+            tape.watch([belief, *weights])
             latents = beliefs.sample(belief, tf.gather(noise, step, axis=1))
             decoded = parts.decoder(latents, viewpoint)
             fit = parts.likelihood(decoded, image)
             gain = tf.reduce_sum(parts.divergence(belief, prior, latents), 1)
-            loss = fit.loss() + information_gain * tf.sign(count) * gain  # None at step 0.
-        total = so_far.loss + loss * (2 * count + 2) / (num_steps**2 + num_steps)
+            surprise, penalty = fit.loss(), information_gain * tf.sign(count) * gain  # 0 at first.
+            loss = surprise + penalty
         if refines:
-            gradients = tape.gradient(loss, [belief, decoded.colors, decoded.masks])
-            gradients = [tf.stop_gradient(gradient_scale * gradient) for gradient in gradients]
+            found = tape.gradient(loss, [belief, decoded.colors, decoded.masks, latents, *weights])
+            gradients = [tf.stop_gradient(gradient_scale * gradient) for gradient in found[:3]]
+            if parts.shortcuts:
+                loss = linearized(surprise, latents, weights, found[3:]) + penalty
             evidence = Evidence(image, viewpoint, belief, decoded, fit, *gradients)
             belief, memory = parts.refiner(evidence, memory)
+        total = so_far.loss + loss * (2 * count + 2) / (num_steps**2 + num_steps)
         memory = () if memory is None else memory
         return step + 1, Learned(tf.ensure_shape(belief, prior.shape), total), memory
 

@@ -36,12 +36,11 @@ folder, load, pack = RUNS.folder, RUNS.load, RUNS.pack
 
 def fitting(cameras: "Cameras | None") -> str:
     """The first shipped model that trained on such cameras, or else the last and most general."""
-    if cameras is None:
-        return next(iter(MODELS))
     for name, model in MODELS.items():
-        if not cameras.outside(folder(model.folder).description()["dataset"]["cameras"]):
-            break
-    return name
+        trained_on = folder(model.folder).description()["dataset"]["cameras"]
+        if cameras is None or not cameras.outside(trained_on):
+            return name
+    return list(MODELS)[-1]
 
 
 def resolve(

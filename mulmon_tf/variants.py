@@ -35,6 +35,7 @@ class Loss:
         default=lambda view, count: 1 / count
     )
     averages_gradients: bool = False
+    shortcuts: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -85,7 +86,7 @@ class Variant:
         loss = self.loss
         likelihood = resolved(loss.likelihood)(config.pixel_stddev)
         divergence = resolved(loss.divergence) if loss.divergence else prior.divergence
-        rules = loss.refines_last, loss.view_weight, loss.averages_gradients
+        rules = loss.refines_last, loss.view_weight, loss.averages_gradients, loss.shortcuts
         return Parts(prior, decoder, likelihood, divergence, refiner, *rules)
 
 
@@ -115,7 +116,7 @@ released = Variant(
 quick = Variant(
     "quick",
     "mulmon_tf.parts.quick:networks",
-    Loss(divergence=None),
+    Loss(divergence=None, shortcuts=True),
     settings=(*_OF_MULMON, "scene_radius", "query_side"),
     sizes={"sprite": 24, "backdrop": 24, "decoder": 192, "glimpse": 16, "refiner": 192},
     encodings=("camera", "camera"),
@@ -128,7 +129,7 @@ fused = dataclasses.replace(
     quick,
     name="fused",
     networks="mulmon_tf.parts.fused:networks",
-    loss=Loss("mulmon_tf.parts.likelihoods:MixtureAndBlend", divergence=None),
+    loss=Loss("mulmon_tf.parts.likelihoods:MixtureAndBlend", divergence=None, shortcuts=True),
     least_latent_size=28,
 )
 #: `paper` without its view transformer. No query would score a last refinement.

@@ -96,6 +96,16 @@ def test_recomputing_changes_no_gradient(scenes, shapes):
     assert np.linalg.norm(again - plain) < 1e-4 * np.linalg.norm(plain)
 
 
+@pytest.mark.parametrize("name", ["fused", "quick without cameras"])
+def test_the_shortcut_changes_no_gradient(name, scenes, shapes):
+    model, batches = make(name, scenes, shapes)
+    batch = {**next(iter(batches)), "num_observed": tf.constant([2, 2])}
+    short = gradients_of(model, batch)
+    model.parts = dataclasses.replace(model.parts, shortcuts=False)
+    plain = gradients_of(model, batch)
+    assert np.linalg.norm(short - plain) < 1e-4 * np.linalg.norm(plain)
+
+
 def test_bfloat16_gives_ige_net_nearly_the_gradients_of_float32(scenes, shapes):
     model, batches = make("ige", scenes, shapes)
     halved = voxel_ige.IGENet(model.config, "bfloat16")

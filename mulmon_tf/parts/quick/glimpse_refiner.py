@@ -91,14 +91,19 @@ def glimpses(
     spacing = tf.maximum(window.extent * size * 2 / (side - 1), 1.0)[..., None, None]
     weights = tf.stop_gradient(tent(places, size, spacing) / spacing)
     shared = [4 * (evidence.image - 0.5), 6 * residual, masks[:, 0], tf.ones_like(masks[:, 0])]
-    shared = tf.tile(tf.concat(shared, 1)[:, None], [1, is_new.shape[1], 1, 1, 1])
     # Under a mixture, this is the slot's share of a pixel, given its colour, less the slot's mask.
     pull = masks * evidence.mask_gradient
     pull = masks * tf.reduce_sum(pull, 1, keepdims=True) - pull
     own = [masks, tf.sigmoid(evidence.decoded.logits), tf.clip_by_value(2 * pull, -3, 3)]
     own = tf.concat(own, 2)[:, 1:] * (1 - is_new[..., None, None])
-    maps = tf.stop_gradient(tf.concat([shared, own], 2))
-    return resample(maps, weights[:, :, 1], weights[:, :, 0])
+    rows, columns = weights[:, :, 1], weights[:, :, 0]
+    maps = [_crops(tf.concat(shared, 1), rows, columns), resample(own, rows, columns)]
+    return tf.stop_gradient(tf.concat(maps, 2))
+
+
+def _crops(maps: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
+    """`resample`, of [batch, channels, height, width] maps that all slots share."""
+    return tf.einsum("bkiy,bcykj->bkcij", rows, tf.einsum("bcyx,bkjx->bcykj", maps, columns))
 
 
 def _slope(gradient: tf.Tensor, view: placed.View, window: placed.Window) -> tf.Tensor:
