@@ -160,6 +160,8 @@ _FUSED = with_settings(
     latent_size=32,
     information_gain=0.2,
     query_side=32,
+    xla=False,
+    xla_from_step=0,
 )
 
 _IODINE = {"variant": "iodine", "max_observed": 1}

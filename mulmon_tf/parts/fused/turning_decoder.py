@@ -55,17 +55,18 @@ class TurningDecoder(keras.layers.Layer):
 
         sharpness = 10 * tf.exp(1.5 * tf.tanh(objects[..., slots.SHARPNESS, None, None] - 0.3))
         outline = sharpness * (draw(self.outline, form, self._side) + self._disc) - OUTSIDE
-        sprites = tf.concat([draw(self.shading, lit, self._side) / 2, outline], 2)
         weights = window_weights(window, pixels, self._side)
-        shading, outline = tf.split(resample(sprites, *weights), [3, 1], 2)
-        colors = shading + 0.5 + placed.COLOR_SCALE * objects[..., placed.COLOR, None, None]
+        outline = resample(outline, *weights)
+        colors = resample(draw(self.shading, lit, self._side) / 2, *weights)
+        colors += 0.5 + placed.COLOR_SCALE * objects[..., placed.COLOR, None, None]
 
         shadows = present * tf.sigmoid(2 * draw(self.shadow, lit, self._side) - 3)
-        shade = _summed(shadows[:, :, 0] * self._below, *weights)
+        near, cast = tf.unstack(shadows, axis=2)
+        shade = _summed(near * self._below, *weights)
         wider = window_weights(
             window._replace(extent=_CAST_REACH * window.extent), pixels, self._side
         )
-        shade += _CAST_DEPTH * _summed(shadows[:, :, 1], *wider)
+        shade += _CAST_DEPTH * _summed(cast, *wider)
         background = self._background(latents[:, :1], view, pixels) * (1 - shade[:, None, None])
         return layered(tf.concat([background, colors], 1), outline, present, window.depth)
 
