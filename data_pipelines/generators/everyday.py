@@ -35,13 +35,18 @@ def cameras(settings: SceneSettings, random: np.random.Generator) -> Cameras:
 
 
 class Stage:
-    """Objects in a random room, whose table is where the lowest of them stands."""
+    """Objects on a table that is where the lowest of them stands.
 
-    def __init__(self, parts: Sequence[Part], random: np.random.Generator) -> None:
+    Unless a room is given, it is a random one, and the objects are printed on.
+    """
+
+    def __init__(
+        self, parts: Sequence[Part], random: np.random.Generator, room: Room | None = None
+    ) -> None:
         self._origin = np.array([0, 0, min(part.vertices[:, 2].min() for part in parts)])
         things = [[part.moved(-self._origin).scaled(_METRES)] for part in parts]
-        self._seed = int(random.integers(2**31))
-        self._tabletop = Tabletop(things, _room(Choices(random), random), self._paint, 96)
+        self._seed, self._prints = int(random.integers(2**31)), room is None
+        self._tabletop = Tabletop(things, room or _room(Choices(random), random), self._paint, 96)
 
     def picture(self, camera: Cameras, size: int, samples: int, seed: int) -> np.ndarray:
         """It has no noise, and so no use for a number of samples or a seed."""
@@ -54,6 +59,8 @@ class Stage:
         return camera.rebased(self._origin, np.eye(3), _METRES)
 
     def _paint(self, number: int, seen: studio.Surface) -> np.ndarray:
+        if not self._prints:
+            return seen.colors
         return appearance.decorated(seen, np.random.default_rng([self._seed, number]), 5.0)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from data_pipelines.cameras import RING_DISTANCE, RING_ELEVATION, RING_FOV, Cameras
 from data_pipelines.formats import meshes
-from data_pipelines.generators import everyday
+from data_pipelines.generators import everyday, miniature
 from data_pipelines.generators.categories import ASSEMBLY, MAKERS
 from data_pipelines.generators.figurines import figurine
 from data_pipelines.generators.settings import SCENE_COLORS, SceneSettings
@@ -78,7 +78,9 @@ def _solid(shape: Part, factors: dict[str, Any]) -> Part:
     return shape.scaled(factors["size"]).turned("z", factors["rotation"]).painted(color)
 
 
-def _tabletop(settings: SceneSettings, count: int, random: np.random.Generator) -> Arrangement:
+def _tabletop(
+    settings: SceneSettings, count: int, random: np.random.Generator, reach: float = _REACH
+) -> Arrangement:
     shapes = pool(settings)
     names = [name for name in shapes for _ in range(settings.shapes.count(name) or 1)]
     objects: list[dict[str, Any]] = [
@@ -94,8 +96,14 @@ def _tabletop(settings: SceneSettings, count: int, random: np.random.Generator) 
     drawn = [shapes[each["shape"]] for each in objects]
     if settings.deformed:
         drawn = [_deform(s, random) if random.random() < settings.deformed else s for s in drawn]
-    parts = _place(objects, list(map(_solid, drawn, objects)), random)
+    parts = _place(objects, list(map(_solid, drawn, objects)), random, reach)
     return None if parts is None else (objects, parts)
+
+
+def _close(settings: SceneSettings, count: int, random: np.random.Generator) -> Arrangement:
+    """Near the middle, and all of rubber."""
+    arranged = _tabletop(settings, count, random, reach=1.4)
+    return arranged and ([{**each, "material": "rubber"} for each in arranged[0]], arranged[1])
 
 
 def _everyday(settings: SceneSettings, count: int, random: np.random.Generator) -> Arrangement:
@@ -126,10 +134,7 @@ def _deform(shape: Part, random: np.random.Generator) -> Part:
 
 
 def _place(
-    objects: list[dict[str, Any]],
-    parts: list[Part],
-    random: np.random.Generator,
-    reach: float = _REACH,
+    objects: list[dict[str, Any]], parts: list[Part], random: np.random.Generator, reach: float
 ) -> list[Part] | None:
     """Finds each object a free place and adds it to its factors, or gives up with None."""
     directions = outline(64)
@@ -167,4 +172,6 @@ LAYOUTS = {
     "tabletop": Layout(_ring, _tabletop, True),
     "chain": Layout(_sphere, _chain, False),
     "everyday": Layout(everyday.cameras, _everyday, True, everyday.Stage),
+    "close": Layout(miniature.close_ring, _close, True, miniature.on_cloth),
+    "tetrominoes": Layout(miniature.overhead, miniature.tetrominoes, True, miniature.on_black),
 }

@@ -8,6 +8,7 @@ from run_harness.cli import setting
 from run_harness.errors import UserError, choose, require
 
 MAX_RECORDS = 10_000_000  # In one split.
+_LAYOUTS = ("tabletop", "chain", "everyday", "close", "tetrominoes")
 
 # CLEVR's colours. Its renderer takes them as linear reflectances, and so does ours.
 SCENE_COLORS = {
@@ -46,7 +47,7 @@ class SceneSettings:
         ("cube", "sphere", "cylinder"), "The pool; repeats weigh more."
     )
     meshes: str = setting("", "A folder of meshes, with y up, to add to the pool.")
-    layout: str = setting("tabletop", "tabletop; chain, of joined cubes; or everyday.")
+    layout: str = setting("tabletop", "tabletop, chain, everyday, close or tetrominoes.")
     colors: tuple[str, ...] = setting(tuple(SCENE_COLORS)[:8], "The pool of colours.")
     light_jitter: float = setting(0.0, "At 1, lamps move by up to 1.5 and vary by 30%.")
     camera_jitter: float = setting(0.0, "At 1, elevation varies by 8° and distance by 1.")
@@ -62,7 +63,7 @@ class SceneSettings:
         for name in ("light_jitter", "camera_jitter"):
             require(0 <= getattr(self, name) <= 2, f"--{name} must be in 0..2.")
         require(0 <= self.deformed <= 1, "--deformed must be in 0..1.")
-        choose("--layout", self.layout, dict.fromkeys(("tabletop", "chain", "everyday")))
+        choose("--layout", self.layout, dict.fromkeys(_LAYOUTS))
         require(self.max_objects <= 255, "--max_objects is at most 255.")
         for color in self.colors:
             choose("colour", color, SCENE_COLORS)
@@ -92,6 +93,18 @@ SCENE_PRESETS = {
     "black-aug": dataclasses.replace(_ONLY_TEST, colors=("black",)),
     "unseen-shape": dataclasses.replace(_ONLY_TEST, shapes=("cup", "car", "sphere", "diamond")),
     "shep7": SceneSettings(train=3000, views=15, min_objects=7, max_objects=7, layout="chain"),
+    "miniature": SceneSettings(
+        train=3000,
+        size=32,
+        views=6,
+        min_objects=2,
+        max_objects=2,
+        layout="close",
+        colors=("red", "blue", "green", "purple", "cyan", "yellow"),
+    ),
+    "tetrominoes": SceneSettings(
+        train=20_000, size=35, views=1, min_objects=3, max_objects=3, layout="tetrominoes"
+    ),
     "everyday": _EVERYDAY,
     "unseen-everyday": dataclasses.replace(
         _EVERYDAY, train=0, validation=0, shapes=("cup", "jug", "shoe", "bag", "machine")

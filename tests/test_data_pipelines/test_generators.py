@@ -66,6 +66,16 @@ def test_an_everyday_objects_mask_lies_round_its_place():
             assert np.linalg.norm(places[:, :2] - middle, axis=1).min() < 0.03
 
 
+@pytest.mark.parametrize("index", range(5))
+def test_each_tetromino_covers_four_cells_in_its_own_colour(index):
+    scene = generate_scene(SCENE_PRESETS["tetrominoes"], "train", index)
+    assert np.bincount(scene.masks.ravel())[1:].tolist() == [100, 100, 100]
+    assert np.median(scene.images[scene.masks == 0]) == 0
+    for number, piece in enumerate(scene.objects, 1):
+        has_red = np.median(scene.images[scene.masks == number][:, 0]) > 128
+        assert has_red == (piece["color"] in ("red", "yellow", "magenta"))
+
+
 def test_the_unseen_everyday_kinds_are_not_trained_on():
     seen, unseen = (set(SCENE_PRESETS[name].shapes) for name in ("everyday", "unseen-everyday"))
     assert unseen and not seen & unseen
