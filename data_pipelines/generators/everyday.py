@@ -35,18 +35,12 @@ def cameras(settings: SceneSettings, random: np.random.Generator) -> Cameras:
 
 
 class Stage:
-    """Objects on a table that is where the lowest of them stands.
+    """Objects on a table that is where the lowest of them stands. A seed gives them prints."""
 
-    Unless a room is given, it is a random one, and the objects are printed on.
-    """
-
-    def __init__(
-        self, parts: Sequence[Part], random: np.random.Generator, room: Room | None = None
-    ) -> None:
+    def __init__(self, parts: Sequence[Part], room: Room, seed: int | None = None) -> None:
         self._origin = np.array([0, 0, min(part.vertices[:, 2].min() for part in parts)])
         things = [[part.moved(-self._origin).scaled(_METRES)] for part in parts]
-        self._seed, self._prints = int(random.integers(2**31)), room is None
-        self._tabletop = Tabletop(things, room or _room(Choices(random), random), self._paint, 96)
+        self._tabletop, self._seed = Tabletop(things, room, self._paint, 96), seed
 
     def picture(self, camera: Cameras, size: int, samples: int, seed: int) -> np.ndarray:
         """It has no noise, and so no use for a number of samples or a seed."""
@@ -59,12 +53,18 @@ class Stage:
         return camera.rebased(self._origin, np.eye(3), _METRES)
 
     def _paint(self, number: int, seen: studio.Surface) -> np.ndarray:
-        if not self._prints:
+        if self._seed is None:
             return seen.colors
         return appearance.decorated(seen, np.random.default_rng([self._seed, number]), 5.0)
 
 
-def _room(dice: Choices, random: np.random.Generator) -> Room:
+def in_a_room(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
+    return Stage(parts, _room(random, settings.table_edges), int(random.integers(2**31)))
+
+
+def _room(random: np.random.Generator, edges: float) -> Room:
+    dice, reach = Choices(random), random.uniform(0.5, 1.1)
+
     def material(roughest: float) -> np.ndarray:
         wood = random.uniform([0.8, 0.58, 0.35], [0.9, 0.72, 0.55]) * dice(0.45, 1)
         cloth = (0.5 + dice(0.2, 0.8) * (dice.color() - 0.5)) * dice(0.6, 1.2)
@@ -77,7 +77,7 @@ def _room(dice: Choices, random: np.random.Generator) -> Room:
         grain=_grain(dice.count(0, 63)),
         table=material(0.1),
         floor=material(0.2),
-        reach=dice.pick(np.inf, dice(0.5, 1.1)),
+        reach=reach if dice.chance(edges) else np.inf,
         lamps=lamps / np.linalg.norm(lamps, axis=1, keepdims=True),
         strengths=strengths * np.exp(random.normal(0, 0.05, 3)),
         ambient=dice(0.2, 0.55),

@@ -37,7 +37,7 @@ class Layout:
     cameras: Callable[[SceneSettings, np.random.Generator], Cameras]
     arrange: Callable[[SceneSettings, int, np.random.Generator], Arrangement]
     ground: bool
-    stage: Callable[[list[Part], np.random.Generator], everyday.Stage] | None = None
+    stage: Callable[[SceneSettings, list[Part], np.random.Generator], everyday.Stage] | None = None
 
 
 def pool(settings: SceneSettings) -> dict[str, Part]:
@@ -171,7 +171,7 @@ def _chain(settings: SceneSettings, count: int, random: np.random.Generator) -> 
 LAYOUTS = {
     "tabletop": Layout(_ring, _tabletop, True),
     "chain": Layout(_sphere, _chain, False),
-    "everyday": Layout(everyday.cameras, _everyday, True, everyday.Stage),
+    "everyday": Layout(everyday.cameras, _everyday, True, everyday.in_a_room),
     "close": Layout(miniature.close_ring, _close, True, miniature.on_cloth),
     "tetrominoes": Layout(miniature.overhead, miniature.tetrominoes, True, miniature.on_black),
 }

@@ -43,13 +43,13 @@ def overhead(settings: SceneSettings, random: np.random.Generator) -> Cameras:
     return Cameras.orbit(np.full(settings.views, -90), 90, _HEIGHT, fov)
 
 
-def on_cloth(parts: Sequence[Part], random: np.random.Generator) -> Stage:
+def on_cloth(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
     """An endless table of one dull colour, which differs from scene to scene."""
-    return Stage(parts, random, _room(random.uniform(0.1, 0.6) + random.uniform(-0.1, 0.1, 3)))
+    return Stage(parts, _room(random.uniform(0.1, 0.6) + random.uniform(-0.1, 0.1, 3)))
 
 
-def on_black(parts: Sequence[Part], random: np.random.Generator) -> Stage:
-    return Stage(parts, random, _room(np.zeros(3)))
+def on_black(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
+    return Stage(parts, _room(np.zeros(3)))
 
 
 def _room(color: np.ndarray) -> Room:

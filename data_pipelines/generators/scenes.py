@@ -32,11 +32,14 @@ def generate_scenes(
 ) -> dict[str, Any] | None:
     """Renders a dataset of scenes, and returns its manifest. See `builder.build`."""
     check_shapes(settings)
+    generator = dataclasses.asdict(settings)
+    if not settings.table_edges:  # So a build that began without this setting still resumes.
+        del generator["table_edges"]
     plan = {
         "kind": "scenes",
         "image_size": settings.size,
         "seed": settings.seed,
-        "generator": dataclasses.asdict(settings),
+        "generator": generator,
         "render_noise_rmse": round(render_noise(settings), 4),
     }
     items = {split: range(getattr(settings, split)) for split in manifest.SPLITS}
@@ -98,7 +101,7 @@ def _set_up(settings: SceneSettings, split: str, index: int) -> tuple[Scene, Sta
         if not (arranged := layout.arrange(settings, count, random)):
             continue
         objects, parts = arranged
-        stage = layout.stage(parts, random) if layout.stage else studio(objects, parts)
+        stage = layout.stage(settings, parts, random) if layout.stage else studio(objects, parts)
         masks = np.stack([stage.mask(cameras[v], settings.size) for v in range(settings.views)])
         shares = [(masks == number).mean((1, 2)).max() for number in range(1, count + 1)]
         if min(shares) >= _VISIBLE_SHARE * layout.ground:

@@ -79,6 +79,19 @@ def test_the_jacobian_is_that_of_finite_differences(seed):
     np.testing.assert_allclose(found, np.transpose(columns), atol=2e-3)
 
 
+@given(st.floats(0, 360), st.floats(5, 85), st.floats(0, 180), st.floats(1, 2.5), st.floats(-2, 2))
+def test_the_ellipse_is_the_projected_ellipsoid(azimuth, elevation, bearing, length, height):
+    tall, turn = np.exp(np.tanh(height / 3)), np.radians(bearing)
+    axes = np.array([[np.cos(turn), np.sin(turn), 0], [-np.sin(turn), np.cos(turn), 0], [0, 0, 1]])
+    moments = axes.T @ np.diag([length**2 / tall, 1 / length**2 / tall, tall**2]) @ axes
+    right, up, back = np.float32(Cameras.orbit(azimuth, elevation, 10, 50).pose[:, :3].T)
+    looks, pair = np.zeros(16, np.float32), (length**2 - length**-2) / 1.4 * np.exp(2j * turn)
+    looks[[5, 10, 13]] = pair.real, pair.imag, height
+    found = slots.ellipse(slots.turned(looks, -slots.heading(-back)), -back)
+    expected = right @ moments @ right, right @ moments @ -up, up @ moments @ up
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
 def test_the_likelihood_is_the_mean_of_a_mixtures_and_a_blends():
     random = np.random.default_rng(0)
     colors, image = random.random((4, 3), np.float32), random.random(3, np.float32)

@@ -11,10 +11,12 @@ from mulmon_tf.parts.fused.slots import Gaussian
 from mulmon_tf.parts.interfaces import Evidence, Refined
 from mulmon_tf.parts.quick import placed_slots as placed
 from mulmon_tf.parts.quick.glimpse_refiner import encode, glimpses
-from mulmon_tf.parts.quick.seeding import seed_idle_slots
+from mulmon_tf.parts.quick.seeding import alike, seed_idle_slots
 from mulmon_tf.parts.stacks import Perceptron
 
 _POOLED = 6  # The side of the grid on which the background's error is seen.
+_PATCH = 0.3
+_FARTHEST = 3.0  # Of an object from the origin.
 
 
 class FusingRefiner(keras.layers.Layer):
@@ -48,7 +50,7 @@ class FusingRefiner(keras.layers.Layer):
         background, offset = self._refine_background(evidence, residual, view, memory[:, :1])
         # What the background has just explained must start no object.
         residual -= tf.stop_gradient(offset[:, 0, :, None, None] * evidence.decoded.masks[:, 0])
-        objects, is_new = seed_idle_slots(evidence, residual, view, idle)
+        objects, is_new = seed_idle_slots(evidence, _near(residual), view, idle, _PATCH)
         is_idle = objects[..., placed.PRESENCE] < 0
         objects = tf.where(is_idle, idle, objects)
         earlier = tf.where(tf.logical_or(is_idle, is_new > 0), idle, memory[:, 1:])
@@ -106,7 +108,10 @@ class FusingRefiner(keras.layers.Layer):
         precision = weighted @ jacobian + pulls[0] + pulls[1]
         force = _times(weighted, 0.4 * error) + _times(pulls[0], before.place - now.place)
         force += _times(pulls[1], idle.place - now.place)
-        place = tf.clip_by_value(now.place + _solve(precision, force), -8, 8)
+        position, size = tf.split(now.place + _solve(precision, force), [3, 1], -1)
+        place = tf.concat(
+            [tf.clip_by_norm(position, _FARTHEST, [2]), tf.clip_by_value(size, -8, 8)], -1
+        )
 
         measured = now.looks + slots.turned(looks_error, angle)
         looks = _fuse(before, tf.sigmoid(keep_looks + 1), measured, looks_trust)
@@ -129,6 +134,13 @@ class FusingRefiner(keras.layers.Layer):
         flags = tf.zeros_like(angle)
         belief = Gaussian(now.place, now.place_precision, *looks).belief(flags, flags)
         return belief, placed.COLOR_SCALE * (looks[0] - now.looks)[..., :3]
+
+
+def _near(residual: tf.Tensor) -> tf.Tensor:
+    """Leaves out an error that comes down from the picture's top edge: that is beyond the table."""
+    top = tf.reduce_mean(residual[:, :, :2], 2, keepdims=True)
+    is_closer = tf.reduce_sum(tf.square(residual - top) - tf.square(residual) / 2, 1, keepdims=True)
+    return residual * (1 - alike(residual, top) * tf.cast(is_closer < 0, tf.float32))
 
 
 def _background_error(residual: tf.Tensor, mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

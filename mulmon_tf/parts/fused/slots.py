@@ -79,6 +79,20 @@ def paired(values: tf.Tensor) -> tf.Tensor:
     return tf.concat([color, *[(real + imaginary) / 2] * 2, rest], -1)
 
 
+def ellipse(looks: tf.Tensor, direction: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The xx, xy and yy moments, in radii, of the outline of an object's ellipsoid.
+
+    Three of the turned looks mean from the start how long, how square and how tall it is. Left to
+    themselves, a decoder and a refiner take very long to agree on that.
+    """
+    _, real, imaginary, rest = tf.split(looks, [3, len(_ORDERS), len(_ORDERS), -1], -1)
+    along, askew, corner = 0.7 * real[..., 2], 0.7 * imaginary[..., 2], real[..., 4]
+    tall, middle = tf.exp(tf.tanh(rest[..., 0] / 3)), tf.sqrt(1 + along**2 + askew**2)
+    sine, widening = -direction[..., 2], tf.exp(0.2 * tf.tanh(corner / 2))
+    height = (middle + along) / tall * sine**2 + tall**2 * (1 - sine**2)
+    return (middle - along) / tall * widening**2, askew * sine / tall * widening, height
+
+
 def outlook(view: placed.View, window: placed.Window) -> tf.Tensor:
     """What decides how a thing looks in a window, whichever side the camera is on: [..., 9]."""
     local = window.direction @ view.axes

@@ -26,8 +26,9 @@ _CAST_DEPTH = 0.2  # The most light that it takes: too little to pass for an obj
 class TurningDecoder(keras.layers.Layer):
     """Draws each object in a window round its projected centre, nearer ones in front.
 
-    An outline is a signed distance, which the slot's sharpness scales: an unsure slot can be soft
-    without teaching the network to blur. Shadows darken the background and leave its mask alone.
+    An outline is an ellipsoid's plus what a network adds. The slot's sharpness scales it: an unsure
+    slot can be soft without teaching the network to blur. Shadows darken the background and leave
+    its mask alone.
     """
 
     def __init__(self, lens: placed.Lens, image_size: int, sizes: Mapping[str, int]) -> None:
@@ -40,7 +41,7 @@ class TurningDecoder(keras.layers.Layer):
         self.shadow = Perceptron([narrow, narrow, 2 * side**2], "gelu", 0.2)
         self.backdrop = Perceptron([narrow, narrow, 3 * backdrop_side**2], "gelu", 0.2)
         line = np.linspace(-placed.WINDOW, placed.WINDOW, side, dtype=np.float32)
-        self._disc = 1 - np.hypot(line, line[:, None])
+        self._line = line
         self._below = np.clip(2 * line[:, None], 0, 1)
 
     def call(
@@ -54,7 +55,8 @@ class TurningDecoder(keras.layers.Layer):
         lit = [*form, looks[..., :3], 2 * window.direction, objects[..., placed.POSITION] / 2]
 
         sharpness = 10 * tf.exp(1.5 * tf.tanh(objects[..., slots.SHARPNESS, None, None] - 0.3))
-        outline = sharpness * (draw(self.outline, form, self._side) + self._disc) - OUTSIDE
+        inside = draw(self.outline, form, self._side) + self._oval(looks, window.direction)
+        outline = sharpness * inside - OUTSIDE
         weights = window_weights(window, pixels, self._side)
         outline = resample(outline, *weights)
         colors = resample(draw(self.shading, lit, self._side) / 2, *weights)
@@ -72,6 +74,12 @@ class TurningDecoder(keras.layers.Layer):
 
     def tint_background(self, latent: tf.Tensor, viewpoint: tf.Tensor, color: np.ndarray) -> None:
         """Does nothing: the refiner takes the background's colour from each scene."""
+
+    def _oval(self, looks: tf.Tensor, direction: tf.Tensor) -> tf.Tensor:
+        """1 in the middle of `slots.ellipse`, and 0 on it."""
+        xx, xy, yy = (each[..., None, None, None] for each in slots.ellipse(looks, direction))
+        x, y = self._line, self._line[:, None]
+        return 1 - tf.sqrt((yy * x**2 - 2 * xy * (x * y) + xx * y**2) / (xx * yy - xy**2) + 1e-4)
 
     def _background(self, latent: tf.Tensor, view: placed.View, pixels: Pixels) -> tf.Tensor:
         looks = slots.turned(slots.looks(latent), -slots.heading(view.axes[:, None, :, 2]))

@@ -14,7 +14,7 @@ _DOUBLE = 0.6  # The crowding at which two slots' centres are within one radius 
 
 
 def seed_idle_slots(
-    evidence: Evidence, residual: tf.Tensor, view: placed.View, idle: tf.Tensor
+    evidence: Evidence, residual: tf.Tensor, view: placed.View, idle: tf.Tensor, patch: float = 0.0
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """Gives the first few idle slots the place and colour of what is worst explained.
 
@@ -25,13 +25,16 @@ def seed_idle_slots(
         residual: The picture minus its reconstruction.
         view: The camera.
         idle: The prior belief of an object.
+        patch: How far round a seed, in the picture's sides, its colour starts no other.
 
     Returns:
         The objects' beliefs, and [batch, objects, 1] with 1 for those just started.
     """
     objects = evidence.belief[:, 1:]
     objects = tf.where(placed.crowding(objects)[..., :1] > _DOUBLE, idle, objects)
-    points, colors, strengths = _peaks(evidence.image, residual, evidence.decoded.masks[:, 0])
+    points, colors, strengths = _peaks(
+        evidence.image, residual, evidence.decoded.masks[:, 0], patch
+    )
     mean, log_variance = tf.split(idle, 2)
     position = _likeliest_on_rays(
         view, points, mean[placed.POSITION], log_variance[placed.POSITION]
@@ -49,8 +52,13 @@ def seed_idle_slots(
     return takes @ seeds + (1 - is_new) * objects, is_new
 
 
+def alike(colors: tf.Tensor, others: tf.Tensor) -> tf.Tensor:
+    """Near 1 where colours, along axis 1, could be of one surface, and else near 0."""
+    return tf.exp(-tf.square(tf.reduce_sum(tf.square(colors - others), 1, keepdims=True) / 0.06))
+
+
 def _peaks(
-    image: tf.Tensor, residual: tf.Tensor, background: tf.Tensor
+    image: tf.Tensor, residual: tf.Tensor, background: tf.Tensor, patch: float
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The places, colours and heights of the separate peaks of the error: [batch, seeds, ...]."""
     size = image.shape[-1]
@@ -62,14 +70,20 @@ def _peaks(
     maps = blur @ tf.matmul(tf.concat([surprise, surprise * image], 1), blur, transpose_b=True)
     heat, tinted = tf.split(tf.reshape(maps, [-1, 4, _GRID**2]), [1, 3], 1)
     grid = np.stack(np.meshgrid(line, line), -1).reshape(-1, 2)
-    left, found = heat[:, 0], []
+    left, hues, found = heat[:, 0], tinted / (heat + 1e-6), []
     for _ in range(_SEEDS):
         chosen = tf.one_hot(tf.argmax(left, 1), _GRID**2)
         point = chosen @ grid
-        color = tf.reduce_sum(chosen[:, None] * tinted / (heat + 1e-6), -1)
+        color = tf.reduce_sum(chosen[:, None] * hues, -1)
         found.append((point, color, tf.reduce_max(left, 1, keepdims=True)))
-        distance = tf.reduce_sum(tf.square(grid - point[:, None]), -1) / _SPACING**2
-        left *= 1 - tf.exp(-0.5 * tf.square(distance))
+        distance = tf.reduce_sum(tf.square(grid - point[:, None]), -1)
+        left *= 1 - tf.exp(-0.5 * tf.square(distance / _SPACING**2))
+        if patch:
+            left *= (
+                1
+                - tf.exp(-0.5 * tf.square(distance / patch**2))
+                * alike(hues, color[..., None])[:, 0]
+            )
     points, colors, strengths = (tf.stack(each, 1) for each in zip(*found, strict=True))
     return points, colors, strengths
 
