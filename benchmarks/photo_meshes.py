@@ -23,13 +23,13 @@ from data_pipelines.generators.categories import draw_shape
 from data_pipelines.geometry import distances, mesh, standing
 from data_pipelines.rendering.studio import Studio
 from run_harness import cli, files
-from voxel_ige.scripts import common
+from voxel_ige.runs import RUNS
 
 AZIMUTHS = np.array([0, 90, 180, 270, 45, 225, 135, 315])
 
 
 def define(flags):
-    common.define_model(flags)
+    RUNS.define_choice(flags)
 
 
 def photos(parts, cameras, random):
@@ -93,7 +93,7 @@ def speed(model, folder):
 
 def run(flags, measure, *folder):
     measures = {"views": views, "standing": stand, "speed": speed}
-    cli.print_json(measures[measure](common.model(flags), *folder))
+    cli.print_json(measures[measure](RUNS.load_choice(flags), *folder))
 
 
 if __name__ == "__main__":

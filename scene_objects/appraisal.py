@@ -19,6 +19,7 @@ from scene_objects.support import Stage
 
 _UP = np.array([0, 0, 1.0])
 _NO_FIT, _POOR_FIT, _LITTLE_SEEN = 0.33, 0.45, 0.35
+_CRUMB = 0.25  # Of the widest object: what is narrower must fit better to count.
 _WIDEST_GAP = 150  # Degrees round the objects without a camera.
 
 
@@ -67,8 +68,9 @@ def described(
     fits = (matches / np.maximum(counts, 1) * both / np.maximum(either, 1))[1:].tolist()
 
     objects: list[SceneObject] = []
-    for body, part, painted, fit in zip(bodies, parts, colors, fits, strict=True):
-        if fit < _NO_FIT:
+    widths = [np.linalg.norm(np.ptp(part.vertices, axis=0)) for part in parts]
+    for body, part, painted, fit, width in zip(bodies, parts, colors, fits, widths, strict=True):
+        if fit < (_POOR_FIT if width < _CRUMB * max(widths) else _NO_FIT):
             continue
         warnings = ["It explains the pictures poorly, and may be no object."] * (fit < _POOR_FIT)
         warnings += ["Most of it was never seen, and is a guess."] * (body.seen < _LITTLE_SEEN)

@@ -7,6 +7,7 @@ from scene_objects.photos import Photos
 
 _PATCH = 4  # Cells along the side of a patch, the smallest thing that is grouped.
 _TOGETHER, _CONVEX_TOGETHER = 0.5, 0.08
+_LEFT_OUT = 0.2
 
 
 def visible(
@@ -18,7 +19,11 @@ def visible(
 
 
 def by_masks(
-    cells: np.ndarray, marks: np.ndarray, inside: np.ndarray, count: int = 0
+    cells: np.ndarray,
+    marks: np.ndarray,
+    inside: np.ndarray,
+    count: int = 0,
+    is_seen: np.ndarray | None = None,
 ) -> np.ndarray:
     """Returns a group from 0 up for each surface cell.
 
@@ -32,6 +37,8 @@ def by_masks(
         marks: [view, cell]: the mask that it is in, or 0. Numbers need not agree between views.
         inside: The lattice's cells that are not known to be empty.
         count: If it is not 0, the sizeable groups go on joining until there are so few.
+        is_seen: [view, cell]. A view that marks one group, and sees the other but leaves it out,
+            then counts a little against them. Else one leaky mask joins a thing that none marks.
     """
     bins, groups = np.unique(cells // _PATCH, axis=0, return_inverse=True)
     pairs = spatial.KDTree(bins).query_pairs(1.8, output_type="ndarray")
@@ -41,6 +48,8 @@ def by_masks(
         (np.ones(len(views)), (groups[marked], columns)), (len(bins), len(kinds))
     )
     by_view = np.eye(len(marks))[kinds[:, 0]]
+    in_sight = marks > 0 if is_seen is None else is_seen
+    sights = np.array([np.bincount(groups, view, len(bins)) for view in in_sight]).T
     owners, sizes = np.arange(len(bins)), np.bincount(groups).astype(float)
 
     def join(pairs: np.ndarray, least: float, only_best: bool = False) -> bool:
@@ -52,7 +61,9 @@ def by_masks(
         ends = np.unique(np.sort(owners[pairs], 1), axis=0)
         a, b = ends[ends[:, 0] != ends[:, 1]].T
         seen = totals @ by_view
-        affinity = totals[a].multiply(totals[b]).sum(1) / ((seen[a] * seen[b]).sum(1) + 1e-9)
+        left_out = _LEFT_OUT * (members @ sights - seen)
+        chances = (seen[a] * (seen[b] + left_out[b]) + left_out[a] * seen[b]).sum(1)
+        affinity = totals[a].multiply(totals[b]).sum(1) / (chances + 1e-9)
         order = np.argsort(affinity)[np.sort(affinity) > least][-1 if only_best else 0 :]
         small, large = np.where(weights[a] < weights[b], [a, b], [b, a])[:, order]
         targets = np.arange(len(owners))

@@ -97,7 +97,8 @@ def divide(
         things = np.array(threads.each(lambda view: prompters[view].things(), asked))
         marks = photos[asked].look_up(things, places[asked]) * is_seen[asked]
         inside = ndimage.binary_dilation(_raised(evidence))
-        groups = _absorbed(grouping.by_masks(cells, marks, inside, count), points, lattice.spacing)
+        groups = grouping.by_masks(cells, marks, inside, count, is_seen[asked])
+        groups = _absorbed(groups, points, lattice.spacing)
     else:
         groups = necks.by_shape(_raised(evidence), cells, count)
     at_edge = (workspace.at(points) < 0.5) & ~is_given.any()
@@ -129,7 +130,7 @@ def divide(
     sizes = np.bincount(owners)
     is_cut = np.bincount(owners, at_edge) > _CUT * sizes
     is_cut |= np.bincount(owners, photos.project(points)[1].mean(0)) < _IN_VIEW * sizes
-    is_cut |= walls.pieces(photos, masks, len(sizes) - 1)
+    is_cut |= walls.pieces(photos, masks * np.isin(masks, owners[~is_cut[owners]]), len(sizes) - 1)
     is_cut &= not (count or is_given.any())
     owners *= ((sizes > smallest) & ~is_cut)[owners]
     left_out += int(is_cut[1:].sum())

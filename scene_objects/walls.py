@@ -7,6 +7,7 @@ from scene_objects.photos import Photos
 _THICKNESS = 0.02  # In the workspace's radii.
 _TRIALS = 200
 _FLAT, _CONTINUED = 0.6, 0.5
+_ALIKE = 0.15
 
 
 def pieces(photos: Photos, masks: np.ndarray, count: int) -> np.ndarray:
@@ -25,12 +26,17 @@ def pieces(photos: Photos, masks: np.ndarray, count: int) -> np.ndarray:
     )
     is_raised = (points[:, 2] > 2 * _THICKNESS) & (np.hypot(*points[:, :2].T) < 1.2)
     plan, owners = points[is_raised, :2], masks[is_measured][is_raised]
-    return np.array(
-        [False, *(_is_wall(plan[owners == n], plan[owners == 0]) for n in range(1, count + 1))]
-    )
+    colors, found = photos.colors[is_measured][is_raised], np.zeros(count + 1, bool)
+    for number in np.unique(owners[owners > 0]):
+        is_own, is_background = owners == number, owners == 0
+        is_alike = np.linalg.norm(colors - np.median(colors[is_own], 0), axis=1) < _ALIKE
+        found[number] = _is_wall(plan[is_own], plan[is_background], _THICKNESS)
+        # A plain wall's depths are rough, but then it goes on in the same colour.
+        found[number] |= _is_wall(plan[is_own], plan[is_background & is_alike], 2 * _THICKNESS)
+    return found
 
 
-def _is_wall(own: np.ndarray, background: np.ndarray) -> bool:
+def _is_wall(own: np.ndarray, background: np.ndarray, thickness: float) -> bool:
     """Seen from above, a wall is a line. Of those along the thing, any may go on beyond it."""
     if len(own) < 100:
         return False
@@ -42,7 +48,7 @@ def _is_wall(own: np.ndarray, background: np.ndarray) -> bool:
     def on_lines(points: np.ndarray) -> np.ndarray:
         step = len(points) // 4000 + 1
         gaps = points[::step] @ normals.T - (starts * normals).sum(1)
-        return step * (np.abs(gaps) < _THICKNESS).sum(0)
+        return step * (np.abs(gaps) < thickness).sum(0)
 
     is_along = on_lines(own) > _FLAT * len(own)
     return bool((is_along & (on_lines(background) > _CONTINUED * len(own))).any())

@@ -1,6 +1,7 @@
 import doctest
 import importlib
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -70,6 +71,11 @@ def test_the_commands_shown_have_those_flags():
         )
         importlib.import_module(commands[name]).define(flags)
         assert {w[2:].partition("=")[0] for w in words if w.startswith("--")} <= set(flags), words
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("benchmarks/*.py")), ids=lambda path: path.name)
+def test_the_benchmarks_import(path):
+    assert callable(runpy.run_path(str(path))["run"])
 
 
 def test_links_lead_somewhere():

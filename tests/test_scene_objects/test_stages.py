@@ -138,6 +138,14 @@ def test_masks_group_a_surface_although_some_are_wrong():
     assert len(np.unique(np.c_[groups, truth], axis=0)) == groups.max() + 1 == 2
 
 
+def test_one_leaky_mask_does_not_join_a_thing_that_no_other_marks():
+    cells = np.argwhere(np.ones((40, 16, 1)))
+    is_left = cells[:, 0] < 24
+    marks = np.array([is_left] * 11 + [cells[:, 0] >= 0], int)
+    groups = grouping.by_masks(cells, marks, np.zeros((40, 16, 1), bool), 0, marks >= 0)
+    assert len(np.unique(np.c_[groups, is_left], axis=0)) == groups.max() + 1 == 2
+
+
 def test_scores_by_hand():
     assert evaluation.mask_ious(
         np.array([[50, 0, 5], [10, 0, 30], [0, 20, 0], [4, 0, 0]])
