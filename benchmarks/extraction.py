@@ -32,6 +32,7 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "masks", int, "Give it the true masks of so many views.", 0)
     cli.define(flags, "box", bool, "Give it the true objects' box.", False)
     cli.define(flags, "enlarge", int, "Give it the pictures at so many times their size.", 1)
+    cli.define(flags, "mulmon", bool, "Score the masks of the shipped MulMON instead.", False)
     cli.define(flags, "set", list, "Another flag of the command.", [])
 
 
@@ -45,9 +46,14 @@ def run(flags: cli.Flags, table: str) -> None:
             corners = mesh.bounds([part for path in paths for part in meshes.read(path)])
             words.append("--box=" + ",".join(map(str, np.ravel(corners))))
         command = [sys.executable, "-m", "scene_objects", "extract", folder / "capture"]
+        if flags.mulmon:
+            command[2:4], words = ["mulmon_tf", "infer"], [*words, "--normalize"]
         started = time.monotonic()
         subprocess.run([*command, f"--out={folder / 'out'}", *words], check=True)
         seconds, usage = time.monotonic() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+        if flags.mulmon:
+            no_meshes = {"format_version": 1, "objects": [], "seconds": {}}
+            files.write_json(folder / "out/objects.json", no_meshes)
         if flags.enlarge > 1:
             shutil.rmtree(folder / "truth/masks")
         cli.print_json(

@@ -80,6 +80,7 @@ def gradients_of(model, batch, xla=False):
 
 
 @pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.slow
 def test_xla_gives_the_gradients_of_graph_mode(name, scenes, shapes):
     model, batches = make(name, scenes, shapes)
     batch = next(iter(batches))
@@ -119,6 +120,7 @@ def test_bfloat16_gives_ige_net_nearly_the_gradients_of_float32(scenes, shapes):
     assert 0 < np.linalg.norm(found[1] - found[0]) < 0.1 * np.linalg.norm(found[0])
 
 
+@pytest.mark.slow
 def test_fit_learns_and_keras_files_open_in_a_fresh_process(scenes, shapes, tmp_path):
     for name in ("quick", "ige"):
         model, batches = make(name, scenes, shapes)
@@ -180,6 +182,7 @@ def test_the_check_for_gpu_kernels_finds_softplus():
 @needs_gpu_build
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("name", [*CONFIGS, *ENCODERS])
+@pytest.mark.slow
 def test_every_operation_of_a_training_step_has_a_gpu_kernel(name, precision, scenes, shapes):
     model, batches = make(name, scenes, shapes, precision)
     batch, weights = next(iter(batches)), model.trainable_weights
@@ -199,6 +202,7 @@ def test_every_operation_of_a_training_step_has_a_gpu_kernel(name, precision, sc
 @pytest.mark.parametrize(
     "name", ["paper", "released", "quick", "quick without cameras", "iodine", "gqn"]
 )
+@pytest.mark.slow
 def test_an_export_predicts_as_its_model_does_for_each_instance(name, scenes, shapes, tmp_path):
     observer = mulmon_tf.Observer(create(CONFIGS[name]), seed=3)
     served = tf.saved_model.load(str(mulmon_tf.export(observer, tmp_path))).signatures["batched"]

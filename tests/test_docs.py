@@ -35,6 +35,7 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_the_python_examples_run(page, workplace, capsys):
     exec("\n".join(blocks(page, "python")), {})
     assert capsys.readouterr().out
@@ -51,6 +52,7 @@ MAIN_FUNCTIONS = {
 @pytest.mark.parametrize(
     ("package", "name"), [(p, n) for p in MAIN_FUNCTIONS for n in MAIN_FUNCTIONS[p]]
 )
+@pytest.mark.slow
 def test_the_docstrings_examples_run(package, name, workplace):
     names = {each: importlib.import_module(each) for each in MAIN_FUNCTIONS}
     text = getattr(names[package], name).__doc__

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 import trimesh
 
 ROOT = Path(__file__).parents[1]
@@ -13,6 +14,7 @@ ROOT = Path(__file__).parents[1]
 LEFT_OUT = ("torch", "mitsuba", "sklearn", "tensorflow_probability", "tf_keras", "av", "joblib")
 
 
+@pytest.mark.slow
 def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
     ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info")
     source, site = tmp_path / "source", tmp_path / "site"

@@ -24,6 +24,7 @@ def two_machines():
     ]
 
 
+@pytest.mark.slow
 def test_only_the_chief_writes_and_its_clock_stops_both(start, two_machines, tmp_path):
     flags = "--nonormalize", "--micro_batch_size=2", "--minutes=0.1", "--optimizer=muon"
     jobs = [start(toy_job.__file__, tmp_path / "two", *flags, TF_CONFIG=m) for m in two_machines]
@@ -36,6 +37,7 @@ def test_only_the_chief_writes_and_its_clock_stops_both(start, two_machines, tmp
         np.testing.assert_allclose(together, alone, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_micro_batches_on_two_devices_or_machines_make_the_update_of_one_batch(
     start, two_machines, scenes, shapes, tmp_path
 ):

@@ -51,6 +51,7 @@ def test_extract_writes_each_object_in_the_captures_frame(command, table, tmp_pa
     command("scene-objects", "extract", capture, f"--out={out}", fails="already holds")
 
 
+@pytest.mark.slow
 def test_masks_of_two_views_and_depths_are_used(table, tmp_path):
     capture = shutil.copytree(table, tmp_path / "copy")
     cameras = json.loads((capture / "capture/transforms.json").read_text())
