@@ -17,7 +17,7 @@ setup(
         "": ["py.typed", "*.pyi"],
         "run_harness.report": ["page.html"],
         "scene_objects": ["page.html", "viewer.js"],
-        "mulmon_tf": ["pretrained/*.json", "pretrained/checkpoints/*.h5", "samples/*/*"],
+        "mulmon_tf": ["pretrained/**/*.json", "pretrained/**/*.h5", "samples/*/*"],
         "voxel_ige": ["pretrained/*/*.json", "pretrained/*/checkpoints/*.h5", "samples/*"],
     },
     install_requires=[

@@ -10,18 +10,25 @@ from run_harness.registry import resolved
 from run_harness.runs import Runs, ShippedModel
 
 if TYPE_CHECKING:
-    from data_pipelines.cameras import Cameras
     from mulmon_tf.scene_model import SceneModel
 
 KIND = "mulmon"
+_FOLDER = Path(__file__).with_name("pretrained")
 MODELS = {
-    "clevr": ShippedModel(
-        Path(__file__).with_name("pretrained"),
+    "quick": ShippedModel(
+        _FOLDER,
         use="Up to six plain objects on a grey ground.",
         network="The quick variant: 64², seven slots.",
         trained_on="Generated scenes, from about 10.5 away and 17° to 22° above.",
         limits="Outlines are soft, and it knows no other ground or cameras.",
-    )
+    ),
+    "clevr": ShippedModel(
+        _FOLDER / "clevr",
+        use="Up to six cubes, spheres and cylinders on a grey ground.",
+        network="The fused variant: 64², seven slots.",
+        trained_on="Generated scenes, from about 10.5 away and 19° to 20° above.",
+        limits="It has seen few other shapes, and knows no other ground or cameras.",
+    ),
 }
 
 
@@ -32,15 +39,6 @@ def create(config: ModelConfig, precision: str = "float32") -> "SceneModel":
 
 RUNS = Runs(KIND, Config, PRESETS, create, MODELS)
 folder, load, pack = RUNS.folder, RUNS.load, RUNS.pack
-
-
-def fitting(cameras: "Cameras | None") -> str:
-    """The first shipped model that trained on such cameras, or else the last and most general."""
-    for name, model in MODELS.items():
-        trained_on = folder(model.folder).description()["dataset"]["cameras"]
-        if cameras is None or not cameras.outside(trained_on):
-            return name
-    return list(MODELS)[-1]
 
 
 def resolve(

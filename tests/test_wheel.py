@@ -46,5 +46,6 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
         assert weights.stat().st_size <= 10_000_000
     for name in ("viewer.js", "py.typed", "__init__.pyi"):
         assert (site / "scene_objects" / name).exists()
-    assert len(list(site.glob("voxel_ige/pretrained/*/checkpoints/*.h5"))) == 2
+    for package in ("mulmon_tf", "voxel_ige"):
+        assert len(list(site.glob(f"{package}/pretrained/**/*.h5"))) == 2
     assert next(tmp_path.glob("*.whl")).stat().st_size < 60_000_000

@@ -6,8 +6,10 @@ import tensorflow as tf
 from hypothesis import given, strategies as st
 from scipy import stats
 
-from data_pipelines import Cameras
-from mulmon_tf import ModelConfig, MulMON, Observer, inference
+import mulmon_tf
+from data_pipelines import Cameras, SceneSettings
+from data_pipelines.generators.scenes import generate_scene
+from mulmon_tf import ModelConfig, MulMON, Observer, evaluation, inference
 from mulmon_tf.parts.fused import fusing_refiner, slots
 from mulmon_tf.parts.interfaces import Decoded
 from mulmon_tf.parts.likelihoods import MixtureAndBlend
@@ -123,6 +125,13 @@ def test_a_larger_picture_has_the_same_colours_at_the_same_places(observer):
     assert set(np.unique(large.segmentation)) == {0, 1, 2}
     np.testing.assert_allclose(large.image[1::3, 1::3], small.image, atol=1e-4)
     np.testing.assert_allclose(large.uncertainty[1::3, 1::3], small.uncertainty, atol=1e-4)
+
+
+def test_the_shipped_model_segments_new_views_of_a_generated_scene():
+    scene = generate_scene(SceneSettings(views=6, samples=16), "validation", 0)
+    observer = Observer(mulmon_tf.load("clevr")).observe_scene(scene.views(range(4)))
+    assert len(mulmon_tf.object_positions(observer)) == len(scene.objects)
+    assert evaluation.predict_views(observer, scene, [0, 1, 2, 3]).scores()["novel"]["miou"] > 0.8
 
 
 def test_a_size_that_cannot_be_drawn_is_refused(observer):
