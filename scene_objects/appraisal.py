@@ -19,7 +19,7 @@ from scene_objects.support import Stage
 
 _UP = np.array([0, 0, 1.0])
 _NO_FIT, _POOR_FIT, _LITTLE_SEEN = 0.33, 0.45, 0.35
-_CRUMB = 0.25  # Of the widest object: what is narrower must fit better to count.
+_CRUMB, _CRUMBS_FIT = 0.25, 0.5  # What is so narrow beside the widest must fit so well.
 _WIDEST_GAP = 150  # Degrees round the objects without a camera.
 
 
@@ -70,7 +70,7 @@ def described(
     objects: list[SceneObject] = []
     widths = [np.linalg.norm(np.ptp(part.vertices, axis=0)) for part in parts]
     for body, part, painted, fit, width in zip(bodies, parts, colors, fits, widths, strict=True):
-        if fit < (_POOR_FIT if width < _CRUMB * max(widths) else _NO_FIT):
+        if fit < (_CRUMBS_FIT if width < _CRUMB * max(widths) else _NO_FIT):
             continue
         warnings = ["It explains the pictures poorly, and may be no object."] * (fit < _POOR_FIT)
         warnings += ["Most of it was never seen, and is a guess."] * (body.seen < _LITTLE_SEEN)

@@ -63,6 +63,6 @@ def hints(slots: Slots) -> np.ndarray:
         [own[mask] for own, mask in zip(slots.outlined, slots.masks, strict=True)]
     )
     is_object = ndimage.minimum_filter(is_believed & (slots.masks > 0), (1, 3, 3))
-    has_outlines = slots.outlined.any(1)[:, None, None]
+    has_outlines = np.reshape(slots.outlined.any(1), (-1, 1, 1))
     is_clear = ~ndimage.maximum_filter(slots.masks > 0, (1, 3, 3)) & has_outlines
     return np.float32(_BELIEF) * (is_object.astype(np.float32) - is_clear)

@@ -28,7 +28,7 @@ def shape(kind: str, random: np.random.Generator) -> Part:
 def cameras(settings: SceneSettings, random: np.random.Generator) -> Cameras:
     """One lens, carried by hand round the origin."""
     azimuth, elevation, nearness = random.uniform(
-        [[0], [15], [0.87]], [[360], [60], [1.13]], (3, settings.views)
+        [[0.0], [15.0], [0.87]], [[360.0], [60.0], [1.13]], (3, settings.views)
     )
     orbit = Cameras.orbit(azimuth, elevation, RING_DISTANCE * nearness, random.uniform(34, 56))
     return Cameras.joined([orbit[[i]].rolled(random.normal(0, 2)) for i in range(len(orbit))])

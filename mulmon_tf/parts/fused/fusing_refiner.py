@@ -146,7 +146,7 @@ def _near(residual: tf.Tensor) -> tf.Tensor:
 def _background_error(residual: tf.Tensor, mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """Its typical error, which unexplained objects hardly move, and the rest on a coarse grid."""
     size = residual.shape[-1]
-    weights, offset = mask, 0.0
+    weights, offset = mask, tf.zeros([])
     for _ in range(3):
         total = tf.reduce_sum(weights, [2, 3], keepdims=True) + 1e-3
         offset = tf.reduce_sum(weights * residual, [2, 3], keepdims=True) / total
