@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # Where pip finds PyTorch's CPU build, if not on its usual index. See BUILD.md.
 TORCH_INDEX ?=
-PYTEST := $(BIN)/pytest --numprocesses=2 --dist=loadfile
+PYTEST := $(BIN)/pytest --numprocesses=2
 DEMOS := demo/mulmon demo/voxel-ige
 
 .PHONY: demo $(DEMOS) test test-slow wheel
@@ -19,10 +19,10 @@ test: .venv/installed-for-tests
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(PYTEST) -m "not slow"
+	$(PYTEST) --dist=loadfile -m "not slow"
 
 test-slow: .venv/installed-for-tests
-	$(PYTEST) -m slow
+	$(PYTEST) --dist=worksteal -m slow
 
 wheel: .venv/installed
 	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir=dist .

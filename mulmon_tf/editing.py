@@ -55,6 +55,6 @@ def _unit(observer: Observer) -> float:
     config = observer.config
     require(
         config.record.places_objects and config.viewpoint_encoding == "camera",
-        "Only the fused and quick variants, trained with cameras, know where an object is.",
+        "Only the quick variant or the fused, trained with cameras, knows where an object is.",
     )
     return placed.UNIT * config.scene_radius

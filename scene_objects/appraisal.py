@@ -20,6 +20,7 @@ from scene_objects.support import Stage
 _UP = np.array([0, 0, 1.0])
 _NO_FIT, _POOR_FIT, _LITTLE_SEEN = 0.33, 0.45, 0.35
 _CRUMB, _CRUMBS_FIT = 0.25, 0.5  # What is so narrow beside the widest must fit so well.
+_BARE = 0.75  # Of the pixels of a shape that no mask outlines.
 _WIDEST_GAP = 150  # Degrees round the objects without a camera.
 
 
@@ -65,7 +66,12 @@ def described(
         counts += np.bincount(ours, minlength=len(counts))
         both += np.bincount(ours[ours == theirs], minlength=len(counts))
         either += np.bincount(np.r_[ours, theirs[ours != theirs]], minlength=len(counts))
-    fits = (matches / np.maximum(counts, 1) * both / np.maximum(either, 1))[1:].tolist()
+    scores = matches / np.maximum(counts, 1) * both / np.maximum(either, 1)
+    # A grain that repeats can match at a false depth, but the bare support explains it as well.
+    shown = (ids > 0) & photos.valid
+    bare = np.bincount(ids[shown], background.explains(photos, shown), len(counts))
+    is_outlined = np.r_[False, [slots.outlined[:, body.slot].any() for body in bodies]]
+    fits = (scores * np.logical_or(is_outlined, bare < _BARE * counts))[1:].tolist()
 
     objects: list[SceneObject] = []
     widths = [np.linalg.norm(np.ptp(part.vertices, axis=0)) for part in parts]

@@ -36,6 +36,12 @@ def costs(photos: Photos, wanted: np.ndarray, clear: np.ndarray | None = None) -
     return (strict + usual * (lenient - strict)).astype(np.float32)
 
 
+def explains(photos: Photos, wanted: np.ndarray) -> np.ndarray:
+    """For each `wanted` pixel, in their order: whether it would pass for the bare support."""
+    strict = _compared(photos, wanted, None)[wanted][:, 0]
+    return (strict >= 0) & (strict < _AGREED)
+
+
 def _compared(photos: Photos, wanted: np.ndarray, clear: np.ndarray | None) -> np.ndarray:
     found = np.full((*wanted.shape, 2), -1, np.float32)
     witnesses, share = (photos.valid, 0.5) if clear is None else (photos.valid & clear, 0.3)

@@ -98,6 +98,7 @@ def test_recomputing_changes_no_gradient(scenes, shapes):
 
 
 @pytest.mark.parametrize("name", ["fused", "quick without cameras"])
+@pytest.mark.slow
 def test_the_shortcut_changes_no_gradient(name, scenes, shapes):
     model, batches = make(name, scenes, shapes)
     batch = {**next(iter(batches)), "num_observed": tf.constant([2, 2])}

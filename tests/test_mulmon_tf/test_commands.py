@@ -161,6 +161,7 @@ def test_infer_repeats_exactly_and_sample_varies(command, run, scenes, tmp_path)
     assert np.ptp(np.load(tmp_path / "samples/latents.npz")["latents"], axis=0).min() > 0
 
 
+@pytest.mark.slow
 def test_real_gqn_files_train_score_and_serve(command, serve, reference, tmp_path):
     data, run = reference / "gqn/shepard_metzler_5_parts", f"--run={tmp_path / 'run'}"
     command("mulmon", "train", "--preset=tiny", f"--data={data}", run)

@@ -93,6 +93,7 @@ def test_a_newer_format_and_an_uneven_batch_are_refused(tmp_path):
         toy_job.train(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_resumed_mulmon_run_equals_an_unbroken_one(scenes, tmp_path):
     unbroken = mulmon_tf.train(scenes, tmp_path / "a", "tiny", steps=4, validation_examples=0)
     mulmon_tf.train(scenes, tmp_path / "b", "tiny", steps=2, validation_examples=0)

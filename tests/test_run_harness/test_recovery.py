@@ -40,6 +40,7 @@ def test_a_kill_while_saving_loses_only_that_checkpoint_and_the_lock(start, tmp_
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_a_signal_saves_first(start, tmp_path, number):
     job = start(toy_job.__file__, tmp_path / "run", "--steps=1000000")
     wait_for(tmp_path, "run/config.json", job)
@@ -57,6 +58,7 @@ def test_a_full_disk_leaves_the_last_checkpoint(start, tmp_path):
     assert_as_if_unbroken(tmp_path / "run", tmp_path, 6)
 
 
+@pytest.mark.slow
 def test_a_killed_build_and_a_job_array_give_the_same_data(start, command, tmp_path):
     def flags(name):
         return (

@@ -144,6 +144,7 @@ def test_framing(car):
     )[1]
 
 
+@pytest.mark.slow
 def test_init_from_grows_a_run(command, run, shapes, tmp_path):
     data, grown = f"--data={shapes}", f"--run={tmp_path}"
     command("voxel-ige", "train", data, grown, f"--init_from={run}", "--resolution=32", "--steps=0")
