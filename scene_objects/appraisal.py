@@ -68,9 +68,9 @@ def described(
         either += np.bincount(np.r_[ours, theirs[ours != theirs]], minlength=len(counts))
     scores = matches / np.maximum(counts, 1) * both / np.maximum(either, 1)
     # A grain that repeats can match at a false depth, but the bare support explains it as well.
-    shown = (ids > 0) & photos.valid
-    bare = np.bincount(ids[shown], background.explains(photos, shown), len(counts))
-    is_outlined = np.r_[False, [slots.outlined[:, body.slot].any() for body in bodies]]
+    is_outlined = np.r_[False, [slots.outlined[:, body.slot].any() for body in bodies]].astype(bool)
+    doubted = (ids > 0) & photos.valid & ~is_outlined[ids]
+    bare = np.bincount(ids[doubted], background.explains(photos, doubted), len(counts))
     fits = (scores * np.logical_or(is_outlined, bare < _BARE * counts))[1:].tolist()
 
     objects: list[SceneObject] = []

@@ -1,4 +1,4 @@
-"""The two layouts on which the published networks learn within hours on a CPU."""
+"""Two small layouts, for training the published networks on a CPU."""
 
 from collections.abc import Sequence
 from typing import Any
