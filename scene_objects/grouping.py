@@ -6,7 +6,8 @@ from scipy import sparse, spatial
 from scene_objects.photos import Photos
 
 _PATCH = 4  # Cells along the side of a patch, the smallest thing that is grouped.
-_TOGETHER, _CONVEX_TOGETHER = 0.5, 0.08
+_TOGETHER, _PART_TOGETHER, _CONVEX_TOGETHER = 0.5, 0.25, 0.08
+_PART = 0.12  # The most surface that a handle or a spout has, against its object's.
 _LEFT_OUT = 0.2
 
 
@@ -30,7 +31,8 @@ def by_masks(
     Two groups' affinity is the chance that a cell of each has the same mark, in a view that marks
     both. Neighbours join while that is above one half, the surest first. Then any two may, since
     something in front can part an object in two. A label or a lid is often marked apart from its
-    box, so groups that make one convex solid need far less affinity.
+    box, so groups that make one convex solid need far less affinity. A handle is often left out, so
+    a group that touches a far larger one needs less too.
 
     Args:
         cells: [cells, 3] indices in a lattice.
@@ -89,6 +91,10 @@ def by_masks(
             (a, b) for a, b in touching if a != b and _is_convex(inside, members[a], members[b])
         ]
         if not convex or not join(np.array(convex), _CONVEX_TOGETHER):
+            break
+    while len(pairs):
+        lesser, greater = np.sort(np.bincount(owners, sizes)[owners[pairs]], 1).T
+        if not join(pairs[lesser < _PART * greater], _PART_TOGETHER):
             break
     while count and len(far := all_pairs(0.01 * len(cells))) > count * (count - 1) // 2:
         if not join(far, 0.15, only_best=True):

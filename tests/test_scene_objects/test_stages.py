@@ -146,6 +146,14 @@ def test_one_leaky_mask_does_not_join_a_thing_that_no_other_marks():
     assert len(np.unique(np.c_[groups, is_left], axis=0)) == groups.max() + 1 == 2
 
 
+@pytest.mark.parametrize(("width", "views", "groups"), [(4, 4, 1), (4, 1, 2), (24, 4, 2)])
+def test_a_small_part_stays_on_if_some_masks_take_it_in(width, views, groups):
+    cells = np.argwhere(np.ones((64, 16, 1)))
+    apart = 1 + (cells[:, 0] < width)
+    marks = np.array([apart * 0 + 1] * views + [apart] * (12 - views))
+    assert grouping.by_masks(cells, marks, np.zeros((64, 16, 1), bool)).max() + 1 == groups
+
+
 def test_scores_by_hand():
     assert evaluation.mask_ious(
         np.array([[50, 0, 5], [10, 0, 30], [0, 20, 0], [4, 0, 0]])
