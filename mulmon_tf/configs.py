@@ -59,6 +59,9 @@ class ModelConfig:
     recompute: bool = setting(False, "Compute each view twice, to save memory.", compare=False)
     sizes: tuple[str, ...] = setting((), "Changes to the variant's own, such as decoder=16.")
     query_side: int = setting(0, "quick, fused: rows and columns scored in a query; 0 is all.")
+    head_start: bool = setting(False, "paper, released, iodine: first weights that learn sooner.")
+    first_stddev: float = setting(0.0, "σ at step 0, from which it falls; 0 is --pixel_stddev.")
+    anneal_steps: int = setting(3000, "The step at which --first_stddev has fallen all the way.")
 
     @property
     def record(self) -> variants.Variant:
@@ -81,6 +84,8 @@ class ModelConfig:
         require_one_of(self, "viewpoint_encoding", encodings)
         require_positive(self, "num_steps", "pixel_stddev", "min_observed")
         require_positive(self, "gqn_channels", "gqn_first_stddev", "gqn_anneal_steps")
+        require_positive(self, "anneal_steps")
+        require(0 <= self.first_stddev < math.inf, "--first_stddev must be 0 or more.")
         require_at_most(self, **_LIMITS)
         require(0 <= self.scene_radius < math.inf, "--scene_radius must be 0 or more.")
         require(math.isfinite(self.viewpoint_noise), "--viewpoint_noise must be a finite number.")
@@ -167,6 +172,31 @@ _FUSED = with_settings(
 _IODINE = {"variant": "iodine", "max_observed": 1}
 _GQN = {"variant": "gqn", "num_steps": 12, "latent_size": 3, "pixel_stddev": 0.7, "max_queries": 1}
 _ON_A_CPU = {"image_size": 32, "steps": 5000, "schedule": "cosine", "warmup_steps": 50}
+_SOON = {
+    "steps": 6000,
+    "batch_size": 4,
+    "optimizer": "soap",
+    "learning_rate": 2e-3,
+    "schedule": "cosine",
+    "warmup_steps": 40,
+    "precision": "float32",
+}
+_NARROW = {
+    **_SOON,
+    "head_start": True,
+    "first_stddev": 0.22,
+    "num_slots": 3,
+    "num_steps": 3,
+    "refiner_stride": 2,
+    "sizes": ("decoder=16", "refiner=16", "memory=64"),
+}
+_NARROW_MULMON = {
+    **_NARROW,
+    "sizes": ("decoder=16", "refiner=16", "memory=64", "transformer=128"),
+    "viewpoint_encoding": "authors",
+    "max_observed": 2,
+    "max_queries": 1,
+}
 
 PRESETS = {
     config.preset: config
@@ -190,6 +220,23 @@ PRESETS = {
             gqn_first_stddev=0.7,
             gqn_anneal_steps=2000,
             learning_rate=1.5e-3,
+        ),
+        _published("released-miniature", **_NARROW_MULMON),
+        _published("paper-miniature", **_NARROW_MULMON, variant="paper"),
+        _published("iodine-miniature", **_NARROW, **_IODINE),
+        _published(
+            "iodine-tetrominoes",
+            **{**_NARROW, **_IODINE, "num_slots": 4, "batch_size": 8, "first_stddev": 0.35},
+        ),
+        _published(
+            "gqn-miniature",
+            **{**_GQN, **_SOON, "num_steps": 2, "pixel_stddev": 0.3, "batch_size": 16},
+            gqn_channels=16,
+            gqn_first_stddev=0.7,
+            gqn_anneal_steps=2000,
+            viewpoint_encoding="authors",
+            min_observed=2,
+            max_observed=4,
         ),
         _published(
             "tiny",

@@ -1,5 +1,6 @@
 """MulMON as a Keras model."""
 
+import dataclasses
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +13,8 @@ from mulmon_tf import inference
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts import beliefs
 from mulmon_tf.parts.interfaces import Decoded, Evidence, Pixels
-from mulmon_tf.scene_model import SceneModel, variance
+from mulmon_tf.scene_model import SceneModel, annealed, variance
+from run_harness.registry import resolved
 from run_harness.trainable import Tensors
 
 
@@ -96,6 +98,10 @@ class MulMON(SceneModel):
     def imagine(self, noise: tf.Tensor) -> tf.Tensor:
         return self.prior.imagine(noise)
 
+    def start_afresh(self, color: np.ndarray, viewpoints: np.ndarray) -> None:
+        if self.config.head_start and (head_start := self.config.record.head_start):
+            resolved(head_start)(self.parts, color, viewpoints)
+
     def prepare_for(self, color: np.ndarray, viewpoint: np.ndarray) -> None:
         if self.config.record.places_objects:
             background = self.initial_belief(1)[:, :1, : self.config.latent_size]
@@ -123,8 +129,9 @@ class MulMON(SceneModel):
         num_observed = batch["num_observed"][0]
         whole = batch["batch_size"][0] if "batch_size" in batch else size
         scale = 1 / tf.cast(whole, tf.float32) if self.parts.averages_gradients else 1.0
+        parts = self._parts_at(batch["step"][0]) if config.first_stddev else self.parts
         belief, observed = inference.learn_scene(
-            self.parts,
+            parts,
             self.initial_belief(size),
             images,
             viewpoints,
@@ -141,8 +148,15 @@ class MulMON(SceneModel):
         first = images.shape[1] - noise["queries"].shape[1]
         later = images[:, first:], viewpoints[:, first:]
         draws = tf.math.erfc(noise["pixels"] / 2**0.5) / 2 if "pixels" in noise else None
-        queried = inference.query(self.parts, belief, *later, noise["queries"], draws)
+        queried = inference.query(parts, belief, *later, noise["queries"], draws)
         is_query = tf.cast(tf.range(first, images.shape[1]) >= num_observed, tf.float32)
         queried = tf.reduce_sum(queried * is_query, 1) / tf.maximum(tf.reduce_sum(is_query), 1)
         observed, queried = tf.reduce_mean(observed), tf.reduce_mean(queried)
         return {"loss": observed + queried, "loss/observed": observed, "loss/query": queried}
+
+    def _parts_at(self, step: tf.Tensor) -> inference.Parts:
+        """With the likelihood's σ on its way from `first_stddev` to `pixel_stddev`."""
+        config = self.config
+        stddev = annealed(config.first_stddev, config.pixel_stddev, config.anneal_steps, step)
+        likelihood = resolved(config.record.loss.likelihood)(stddev)
+        return dataclasses.replace(self.parts, likelihood=likelihood)

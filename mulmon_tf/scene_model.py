@@ -75,6 +75,9 @@ class SceneModel(TrainableModel):
         """The latents of random scenes, from [scenes, slots, z_dims] noise, if it finds objects."""
         raise NotImplementedError
 
+    def start_afresh(self, color: np.ndarray, viewpoints: np.ndarray) -> None:
+        """Adapts random weights to the data's median colour, and to [n, v_dims] viewpoints."""
+
     def prepare_for(self, color: np.ndarray, viewpoint: np.ndarray) -> None:
         """Before training, takes note of the data's median colour, and of one of its viewpoints."""
 
@@ -102,6 +105,11 @@ class SceneModel(TrainableModel):
         """Returns the belief after all of `images` and `viewpoints`."""
         prior = self.initial_belief(tf.shape(inputs["images"])[0])
         return self.observe_all(prior, inputs["images"], inputs["viewpoints"], seed=0)
+
+
+def annealed(first: float, last: float, steps: int, step: tf.Tensor | int) -> tf.Tensor:
+    """Goes in a straight line from `first` to `last`, and stays there."""
+    return last + tf.maximum(1 - tf.cast(step, tf.float32) / steps, 0) * (first - last)
 
 
 def variance(draw: Callable[[tf.Tensor], tf.Tensor], shape: list[int], seed: Any) -> tf.Tensor:

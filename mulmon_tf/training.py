@@ -75,11 +75,13 @@ def run_training(
     held_out = _held_out(collection, config)
 
     def initialize(new: SceneModel) -> None:
+        color = np.median([np.median(scene.images, (0, 1, 2)) / 255 for scene in survey], 0)
+        vectors = [scene.encoded_viewpoints(model.viewpoint_encoding) for scene in survey]
         if init_from:
             _start_from(new, runs.folder(init_from))
-        colors = [np.median(scene.images, (0, 1, 2)) / 255 for scene in survey]
-        viewpoint = survey[0].encoded_viewpoints(model.viewpoint_encoding)[0]
-        new.prepare_for(np.median(colors, 0), viewpoint)
+        else:
+            new.start_afresh(color, np.concatenate(vectors))
+        new.prepare_for(color, vectors[0][0])
 
     task = loop.Task(
         config=config,

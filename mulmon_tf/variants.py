@@ -19,7 +19,7 @@ _OF_ALL = (
     "image_size",
     "recompute",
 )
-_OF_SLOTS = ("num_slots", "information_gain")
+_OF_SLOTS = ("num_slots", "information_gain", "first_stddev", "anneal_steps")
 _OF_VIEWS = ("viewpoint_encoding", "viewpoint_size", "min_observed", "max_observed", "max_queries")
 _OF_MULMON = (*_OF_ALL, *_OF_SLOTS, *_OF_VIEWS, "viewpoint_noise")
 
@@ -59,6 +59,7 @@ class Variant:
         selects_pixels: Whether its decoder takes `Pixels`, and so draws at any size.
         exports: Whether it can be written as a SavedModel.
         convolves_singly: Whether a convolution may get one picture, on which oneDNN is slow.
+        head_start: For --head_start. Takes new `Parts`, a colour and viewpoints, and sets weights.
     """
 
     name: str
@@ -76,6 +77,7 @@ class Variant:
     selects_pixels: bool = False
     exports: bool = True
     convolves_singly: bool = False
+    head_start: Reference | None = None
 
     def __call__(self, config: "ModelConfig") -> "Parts":
         """Makes its parts, with random weights."""
@@ -94,8 +96,9 @@ class Variant:
 paper = Variant(
     "paper",
     "mulmon_tf.parts.published:paper",
-    settings=(*_OF_MULMON, "refiner_stride"),
+    settings=(*_OF_MULMON, "refiner_stride", "head_start"),
     sizes={"transformer": 512, "decoder": 32, "refiner": 32, "memory": 128},
+    head_start="mulmon_tf.parts.published.head_start:apply",
 )
 #: The authors' code, which produced the published figures.
 released = Variant(
@@ -111,6 +114,7 @@ released = Variant(
     settings=(*paper.settings, "viewpoint_code_size"),
     sizes=paper.sizes,
     encodings=("authors", "pose"),
+    head_start=paper.head_start,
 )
 #: Our own design, in which a slot has a place in space. It learns in CPU minutes.
 quick = Variant(
@@ -139,9 +143,10 @@ iodine = Variant(
     Loss(refines_last=False),
     "mulmon_tf.baselines.iodine:IODINE",
     "IODINE",
-    settings=(*_OF_ALL, *_OF_SLOTS, "refiner_stride"),
+    settings=(*_OF_ALL, *_OF_SLOTS, "refiner_stride", "head_start"),
     sizes={name: size for name, size in paper.sizes.items() if name != "transformer"},
     relates_views=False,
+    head_start=paper.head_start,
 )
 gqn = Variant(
     "gqn",

@@ -31,9 +31,14 @@ def without_memory_optimizer() -> Iterator[None]:
         eager.function_call_options = usual
 
 
+def variable_index(optimizer: keras.optimizers.Optimizer, variable: Any) -> int:
+    """Its place among the variables for which the optimizer was built."""
+    return optimizer._get_variable_index(variable)
+
+
 def adam_moments(optimizer: keras.optimizers.Adam, variable: Any) -> tuple[Any, Any]:
     """The running mean of a variable's gradient, and of its square."""
-    index = optimizer._get_variable_index(variable)
+    index = variable_index(optimizer, variable)
     return optimizer._momentums[index], optimizer._velocities[index]
 
 

@@ -21,11 +21,13 @@ from run_harness.errors import UserError, require
 from run_harness.monitor import Monitor, Summary
 from run_harness.muon import Muon
 from run_harness.run_folder import RunFolder
+from run_harness.soap import Soap
 from run_harness.trainable import TrainableModel
 from run_harness.update import Examples, Updater
 
 _LOG = logging.getLogger(__name__)
 _CHECKPOINT_SECONDS = 300
+_OPTIMIZERS = {"adam": Adam, "muon": Muon, "soap": Soap}
 _VALIDATIONS = 10
 _MOST_SKIPPED_IN_A_ROW = 20
 
@@ -112,8 +114,7 @@ def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
     resuming = run.has_checkpoint()
     if not resuming:
         task.initialize(model)
-    uses_muon = task.config.training.optimizer == "muon"
-    model.optimizer = Muon() if uses_muon else Adam()
+    model.optimizer = _OPTIMIZERS[task.config.training.optimizer]()
     model.optimizer.build(model.trainable_weights)
     return model, run.restore(model) if resuming else Progress()
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, Wrap, joined, repeat
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts.beliefs import log_density
-from mulmon_tf.scene_model import SceneModel, variance
+from mulmon_tf.scene_model import SceneModel, annealed, variance
 from mulmon_tf.variants import gqn
 from run_harness.errors import require
 from run_harness.trainable import Tensors
@@ -101,8 +101,7 @@ class GQN(SceneModel):
     def pixel_stddev(self, step: tf.Tensor | int) -> tf.Tensor:
         """σ falls in a straight line from `gqn_first_stddev` to `pixel_stddev`."""
         config = self.config
-        left = tf.maximum(1 - tf.cast(step, tf.float32) / config.gqn_anneal_steps, 0)
-        return config.pixel_stddev + left * (config.gqn_first_stddev - config.pixel_stddev)
+        return annealed(config.gqn_first_stddev, config.pixel_stddev, config.gqn_anneal_steps, step)
 
     def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
         """The negative ELBO of each scene's last view, given its first `num_observed`."""
@@ -113,7 +112,7 @@ class GQN(SceneModel):
         scene = self._sum_views(images[:, :count], viewpoints[:, :count], is_seen, wrap)
         drawn = self._query(scene, viewpoints[:, -1], noise["latents"], images[:, -1], wrap)
         stddev = self.pixel_stddev(batch["step"][0])
-        pixels = log_density((drawn.image - images[:, -1]) / stddev, 1.0) - tf.math.log(stddev)
+        pixels = log_density(drawn.image - images[:, -1], stddev)
         surprise = -tf.reduce_mean(tf.reduce_sum(pixels, [1, 2, 3]))
         divergence = tf.reduce_mean(drawn.divergence)
         return {"loss": surprise + divergence, "loss/query": surprise, "loss/kl": divergence}

@@ -22,9 +22,10 @@ def distribution(belief: tf.Tensor) -> Any:
     return __getattr__("tfd").Normal(mean, tf.exp(log_variance / 2))
 
 
-def log_density(errors: tf.Tensor, stddev: float) -> tf.Tensor:
+def log_density(errors: tf.Tensor, stddev: float | tf.Tensor) -> tf.Tensor:
     """log N(errors; 0, σ²) of each element."""
-    return tf.square(errors) * (-0.5 / stddev**2) - math.log(stddev * math.sqrt(2 * math.pi))
+    log_scale = tf.math.log(tf.cast(stddev * math.sqrt(2 * math.pi), errors.dtype))
+    return tf.square(errors) * (-0.5 / stddev**2) - log_scale
 
 
 def sample(belief: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:

@@ -94,6 +94,14 @@ def test_a_newer_format_and_an_uneven_batch_are_refused(tmp_path):
 
 
 @pytest.mark.slow
+def test_soap_resumes_with_its_axes(tmp_path):
+    settings = {"optimizer": "soap", "schedule": "constant"}
+    toy_job.train(tmp_path / "a", steps=24, **settings)
+    for steps in (9, 24):
+        toy_job.train(tmp_path / "b", steps=steps, **settings)
+    np.testing.assert_equal(toy_job.weights(tmp_path / "b")[1], toy_job.weights(tmp_path / "a")[1])
+
+
 def test_a_resumed_mulmon_run_equals_an_unbroken_one(scenes, tmp_path):
     unbroken = mulmon_tf.train(scenes, tmp_path / "a", "tiny", steps=4, validation_examples=0)
     mulmon_tf.train(scenes, tmp_path / "b", "tiny", steps=2, validation_examples=0)

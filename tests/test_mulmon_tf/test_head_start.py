@@ -1,0 +1,69 @@
+"""What lets the published networks learn on a CPU."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+import mulmon_tf
+from data_pipelines import Cameras, viewpoints
+from mulmon_tf import PRESETS, runs
+
+RING = viewpoints.encode(Cameras.orbit(np.arange(0, 360, 30), 40, 10, 30), "authors")
+
+
+def started(preset="released-miniature", **settings):
+    config = dataclasses.replace(PRESETS[preset].model, image_size=32, viewpoint_size=3, **settings)
+    model = runs.create(config)
+    before = model.get_weights()
+    model.start_afresh(np.array([0.2, 0.4, 0.6]), RING)
+    return model, before
+
+
+def test_it_is_off_unless_asked_for():
+    model, before = started(head_start=False)
+    np.testing.assert_equal(model.get_weights(), before)
+
+
+def test_the_refiner_starts_as_gradient_descent():
+    model, _ = started()
+    refiner, random = model.refiner, np.random.default_rng(0)
+    inputs = np.float32(random.normal(size=(50, 4 * 16 + 64)))
+    hidden, _ = refiner.lstm(inputs, *refiner.blank_memory(tf.zeros([50, 1, 32])))
+    means, log_variances = np.split(refiner.head(hidden).numpy(), 2, -1)
+    assert np.corrcoef(means.ravel(), inputs[:, 32:48].ravel())[0, 1] < -0.8
+    assert log_variances.max() < -1
+
+
+@pytest.mark.parametrize("size", [3, 5])
+def test_the_viewpoints_code_starts_as_the_viewpoint(size):
+    code = started(viewpoint_code_size=size)[0].decoder.view_transformer.encoder(RING)
+    np.testing.assert_allclose(code, 4 * (RING - RING.mean(0)) @ np.eye(3, size), atol=1e-4)
+
+
+@pytest.mark.slow
+def test_sigma_falls_to_that_of_the_plain_loss():
+    small = {"num_steps": 1, "anneal_steps": 10}
+    falling, _ = started("paper-miniature", first_stddev=0.3, recompute=True, **small)
+    batch = {
+        "images": tf.random.stateless_uniform([1, 3, 32, 32, 3], [0, 0]),
+        "viewpoints": tf.constant(RING[None, :3]),
+        "num_observed": tf.constant([1]),
+    }
+    shapes = falling.noise_shapes({name: each.shape[1:] for name, each in batch.items()})
+    noise = {name: tf.random.stateless_normal([1, *s], [0, 1]) for name, s in shapes.items()}
+    for step, stddev in [(5, 0.2), (20, 0.1)]:
+        plain, _ = started("paper-miniature", first_stddev=0, pixel_stddev=stddev, **small)
+        plain.set_weights(falling.get_weights())
+        found = falling.losses({**batch, "step": tf.constant([step])}, noise)["loss"]
+        assert float(found) == pytest.approx(float(plain.losses(batch, noise)["loss"]), rel=1e-4)
+
+
+@pytest.mark.slow
+def test_a_parents_weights_get_no_second_head_start(scenes, tmp_path):
+    settings = {"steps": 0, "validation_examples": 0}
+    parent = mulmon_tf.train(scenes, tmp_path / "a", "iodine-miniature", **settings)
+    child = mulmon_tf.train(scenes, tmp_path / "b", init_from=tmp_path / "a", **settings)
+    assert parent.refiner.head.bias.numpy().min() == -2
+    np.testing.assert_equal(child.get_weights(), parent.get_weights())
