@@ -10,6 +10,7 @@ from run_harness.registry import resolved
 from run_harness.runs import Runs, ShippedModel
 
 if TYPE_CHECKING:
+    from data_pipelines.cameras import Cameras
     from mulmon_tf.scene_model import SceneModel
 
 KIND = "mulmon"
@@ -29,6 +30,13 @@ MODELS = {
         trained_on="Generated scenes, from about 10.5 away and 19° to 20° above.",
         limits="It has seen few other shapes, and knows no other ground or cameras.",
     ),
+    "everyday": ShippedModel(
+        _FOLDER / "everyday",
+        use="Up to six textured, everyday objects on any plain or grained ground.",
+        network="The fused variant: 64², seven slots.",
+        trained_on="Generated scenes, from 9 to 12 away and 15° to 60° above, with varied lenses.",
+        limits="Objects come out as soft ovals. Small ones, and those like the ground, get lost.",
+    ),
 }
 
 
@@ -39,6 +47,15 @@ def create(config: ModelConfig, precision: str = "float32") -> "SceneModel":
 
 RUNS = Runs(KIND, Config, PRESETS, create, MODELS)
 folder, load, pack = RUNS.folder, RUNS.load, RUNS.pack
+
+
+def fitting(cameras: "Cameras | None") -> str:
+    """Names the first shipped model that was trained with such cameras, or else the last."""
+    for name, model in MODELS.items():
+        ranges = folder(model.folder).description()["dataset"]["cameras"]
+        if cameras is None or not cameras.outside(ranges):
+            return name
+    return list(MODELS)[-1]
 
 
 def resolve(

@@ -166,7 +166,7 @@ def import_tensorflow(onednn: bool = False) -> None:
             os.environ["TF_CPP_MIN_LOG_LEVEL"] = "3"
             stack.enter_context(_silenced())
         # Keras imports these if it can, for parts of itself that no command uses.
-        for name in {"sklearn", "matplotlib", "pandas"} - sys.modules.keys():
+        for name in {"sklearn", "matplotlib", "pandas", "scipy.signal"} - sys.modules.keys():
             sys.modules[name] = None  # type: ignore[assignment]
             stack.callback(sys.modules.pop, name)
         gc.set_threshold(100_000)  # Importing and tracing make many objects that last.

@@ -3,13 +3,19 @@
   mulmon infer SCENE --out=DIR [--run=DIR] [--views=0,3,6]
 
 SCENE is a capture (pictures with cameras of any format, photos alone, or a video), or any source of
-scenes, of which --split and --index choose one.
+scenes, of which --split and --index choose one. Without --model or --run, it takes the shipped
+model that fits the cameras.
 """
 
+import logging
+
 import mulmon_tf
+from mulmon_tf import runs
 from mulmon_tf.scripts import common
 from run_harness import cli, files
 from run_harness.errors import require
+
+_LOG = logging.getLogger(__name__)
 
 
 def define(flags: cli.Flags) -> None:
@@ -36,6 +42,10 @@ def run(flags: cli.Flags, scene: str) -> None:
     require(
         flags.index < len(source), f"--index={flags.index}: {scene} has {len(source)} scenes there."
     )
+    if not (flags.model or flags.run):
+        glance = source.read(flags.index, size=8, pictures_only=True)
+        flags.model = runs.fitting((glance.normalized() if flags.normalize else glance).cameras)
+        _LOG.info("Using --model=%s, the shipped model nearest to these cameras.", flags.model)
     observer = common.observer(flags)
     chosen = source.read(flags.index, size=observer.config.image_size)
     pictures = originals.of_source(source, flags.index, chosen)
