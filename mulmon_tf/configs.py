@@ -61,7 +61,7 @@ class ModelConfig:
     query_side: int = setting(0, "quick, fused: rows and columns scored in a query; 0 is all.")
     head_start: bool = setting(False, "paper, released, iodine: first weights that learn sooner.")
     first_stddev: float = setting(0.0, "σ at step 0, from which it falls; 0 is --pixel_stddev.")
-    anneal_steps: int = setting(2500, "The step at which --first_stddev has fallen all the way.")
+    anneal_steps: int = setting(3000, "The step at which --first_stddev has fallen all the way.")
 
     @property
     def record(self) -> variants.Variant:
@@ -186,6 +186,7 @@ _NARROW = {
     "head_start": True,
     "first_stddev": 0.22,
     "num_slots": 3,
+    "num_steps": 3,
     "refiner_stride": 2,
     "sizes": ("decoder=16", "refiner=16", "memory=64"),
 }
@@ -193,7 +194,7 @@ _NARROW_MULMON = {
     **_NARROW,
     "sizes": ("decoder=16", "refiner=16", "memory=64", "transformer=128"),
     "viewpoint_encoding": "authors",
-    "max_observed": 3,
+    "max_observed": 2,
     "max_queries": 1,
 }
 
