@@ -148,13 +148,14 @@ def _log_to_stderr() -> None:
         logger.propagate = False
 
 
-def import_tensorflow(onednn: bool = False) -> None:
+def import_tensorflow(onednn: bool = False, serial: bool = False) -> None:
     """Hides the start-up lines that no log level silences, unless the user has set a level.
 
     Args:
         onednn: Use oneDNN also on the x86-64 CPUs without AVX-512, where TensorFlow would not.
             There it doubles the speed of a convolution's gradients, but convolves a batch of one
             some hundred times slower.
+        serial: Share no operation among threads, which costs a small one more than it saves.
     """
     if "tensorflow" in sys.modules:
         return
@@ -173,6 +174,8 @@ def import_tensorflow(onednn: bool = False) -> None:
         tensorflow = importlib.import_module("tensorflow")
         importlib.import_module("keras").config.disable_traceback_filtering()
         tensorflow.debugging.disable_traceback_filtering()
+        if serial:
+            tensorflow.config.threading.set_intra_op_parallelism_threads(1)
         tensorflow.config.list_physical_devices()
         gc.freeze()
     if is_quiet:

@@ -16,6 +16,8 @@ from mulmon_tf.studies import SETTINGS
 from run_harness import cli, files
 from run_harness.errors import choose
 
+USES_TENSORFLOW = False  # `run` imports it.
+
 
 def define(flags: cli.Flags) -> None:
     cli.define(flags, "run", list, "A run folder.", "pretrained")
@@ -36,6 +38,7 @@ def check(flags: cli.Flags, name: str) -> None:
 
 
 def run(flags: cli.Flags, name: str) -> None:
+    cli.import_tensorflow(serial=True)  # Each scene has a thread.
     datasets = {
         label: common.scored_split(flags, path)[1] for label, path in _labelled(flags.data).items()
     }

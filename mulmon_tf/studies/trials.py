@@ -1,7 +1,10 @@
 """What each study measures, for one model, one dataset and one seed."""
 
+import concurrent.futures
 import dataclasses
-from collections.abc import Iterator, Sequence
+import itertools
+import os
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +20,7 @@ Row = dict[str, Any]
 
 _HELD_OUT = 2
 _MOST_VIEWS = 10
+_THREADS = min(os.cpu_count() or 1, 8)
 _SLOT_COUNTS = range(2, 12)
 _FACTORS = ("shape", "color", "material", "size", "x", "y", "rotation")
 
@@ -43,6 +47,14 @@ class Trial:
             require(len(scene) > _HELD_OUT, f"This study needs 3 views or more of {scene.name}.")
             yield scene
 
+    def rows(self, measure: Callable[[Observer, Scene], Iterator[Row]]) -> Iterator[Row]:
+        """Measures a few of `shuffled_scenes` at once, each with its own observer, in order."""
+        scenes = self.shuffled_scenes()
+        with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
+            while some := list(itertools.islice(scenes, 4 * _THREADS)):
+                for found in pool.map(list, [measure(self.blank.copy(), each) for each in some]):
+                    yield from found
+
 
 def _uncertainty(observer: Observer, scene: Scene) -> float:
     return float(observer.mean_uncertainty(observer.viewpoints_of(scene)[-_HELD_OUT:]).mean())
@@ -61,52 +73,56 @@ def _measure(observer: Observer, scene: Scene, observed: Sequence[int]) -> Row:
     return row | {f"{g}_{name}": scores[g][name] for g in scores for name in ("rmse", "miou")}
 
 
-def _arrivals(
-    trial: Trial, choose_best: bool = False
-) -> Iterator[tuple[Observer, Scene, list[int]]]:
-    """Each scene's belief after each view, and the views so far."""
-    for scene in trial.shuffled_scenes():
-        observer, left = trial.blank.copy(), list(range(len(scene) - _HELD_OUT))
-        seen: list[int] = []
-        vectors = observer.viewpoints_of(scene)
-        while left:
-            place = observer.rank_viewpoints(vectors[left])[0] if choose_best and seen else 0
-            seen.append(view := left.pop(place))
-            yield observer.observe(scene.images[view], vectors[view]), scene, seen
+def _arrivals(observer: Observer, scene: Scene, choose_best: bool = False) -> Iterator[list[int]]:
+    """Observes one view after another, and gives the views so far."""
+    left, vectors = list(range(len(scene) - _HELD_OUT)), observer.viewpoints_of(scene)
+    seen: list[int] = []
+    while left:
+        place = observer.rank_viewpoints(vectors[left])[0] if choose_best and seen else 0
+        seen.append(view := left.pop(place))
+        observer.observe(scene.images[view], vectors[view])
+        yield seen
 
 
 def observations(trial: Trial, choose_best: bool = False) -> Iterator[Row]:
     """Figures 5 and 6. With `choose_best`, each view after the first is the most uncertain."""
-    for observer, scene, seen in _arrivals(trial, choose_best):
-        yield {"views": len(seen), **_measure(observer, scene, seen)}
+
+    def measure(observer: Observer, scene: Scene) -> Iterator[Row]:
+        for seen in _arrivals(observer, scene, choose_best):
+            yield {"views": len(seen), **_measure(observer, scene, seen)}
+
+    return trial.rows(measure)
 
 
 def slots(trial: Trial) -> Iterator[Row]:
     """Figure 7."""
+
+    def measure(observer: Observer, scene: Scene) -> Iterator[Row]:
+        seen = range(min(trial.observed, len(scene) - _HELD_OUT))
+        observer.observe_scene(scene.views(seen))
+        yield {"slots": observer.config.num_slots, **_measure(observer, scene, seen)}
+
     for count in _SLOT_COUNTS:
-        blank = trial.changed(num_slots=count).blank
-        for scene in trial.shuffled_scenes():
-            seen = range(min(trial.observed, len(scene) - _HELD_OUT))
-            yield {
-                "slots": count,
-                **_measure(blank.copy().observe_scene(scene.views(seen)), scene, seen),
-            }
+        yield from trial.changed(num_slots=count).rows(measure)
 
 
 def information_gain(trial: Trial) -> Iterator[Row]:
     """Figure 9."""
-    for gain in (0.1, 1.0, 10.0, 100.0):
+
+    def measure(observer: Observer, scene: Scene) -> Iterator[Row]:
         before = 0.0
-        for observer, scene, seen in _arrivals(trial.changed(information_gain=gain)):
+        for seen in _arrivals(observer, scene):
             now = _uncertainty(observer, scene)
-            fall = before - now if len(seen) > 1 else None
             yield {
-                "information_gain": gain,
+                "information_gain": observer.config.information_gain,
                 "views": len(seen),
                 "novel_uncertainty": now,
-                "fall_in_uncertainty": fall,
+                "fall_in_uncertainty": before - now if len(seen) > 1 else None,
             }
             before = now
+
+    for gain in (0.1, 1.0, 10.0, 100.0):
+        yield from trial.changed(information_gain=gain).rows(measure)
 
 
 def next_view(trial: Trial) -> Iterator[Row]:

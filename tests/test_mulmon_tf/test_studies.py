@@ -9,7 +9,7 @@ import mulmon_tf
 from data_pipelines import SceneSettings, generate_scenes, open_scenes
 from data_pipelines.records.builder import Job
 from mulmon_tf import Observer
-from mulmon_tf.studies import plots
+from mulmon_tf.studies import plots, trials
 from run_harness import UserError
 
 
@@ -134,3 +134,14 @@ def test_an_object_is_moved_removed_and_put_back(seen):
     np.testing.assert_array_equal(observer.belief, before)
     with pytest.raises(UserError, match="Slot 0"):
         mulmon_tf.remove_object(observer, 0)
+
+
+def test_scenes_in_threads_give_what_one_after_another_does(model, data):
+    trial = trials.Trial(Observer(model), open_scenes(data, "test", 3), 2)
+
+    def measure(observer, scene):
+        observer.observe_scene(scene.views([0]))
+        yield observer.mean_uncertainty(scene.cameras[1])
+
+    alone = [next(measure(trial.blank.copy(), scene)) for scene in trial.shuffled_scenes()]
+    np.testing.assert_allclose(list(trial.rows(measure)), alone, rtol=1e-3)
