@@ -44,7 +44,8 @@ def run(flags: cli.Flags, scene: str) -> None:
     )
     if not (flags.model or flags.run):
         glance = source.read(flags.index, size=8, pictures_only=True)
-        flags.model = runs.fitting((glance.normalized() if flags.normalize else glance).cameras)
+        cameras = (glance.normalized() if flags.normalize else glance).cameras
+        flags["model"].value = runs.fitting(cameras)
         _LOG.info("Using --model=%s, the shipped model nearest to these cameras.", flags.model)
     observer = common.observer(flags)
     chosen = source.read(flags.index, size=observer.config.image_size)

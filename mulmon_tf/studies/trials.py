@@ -52,7 +52,7 @@ class Trial:
         scenes = self.shuffled_scenes()
         with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
             while some := list(itertools.islice(scenes, 4 * _THREADS)):
-                for found in pool.map(list, [measure(self.blank.copy(), each) for each in some]):
+                for found in pool.map(lambda each: list(measure(self.blank.copy(), each)), some):
                     yield from found
 
 

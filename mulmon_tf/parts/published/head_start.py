@@ -11,6 +11,7 @@ from mulmon_tf.inference import Parts
 from mulmon_tf.parts.beliefs import SharedPrior
 from mulmon_tf.parts.published.broadcast_decoder import BroadcastDecoder, ViewTransformer
 from mulmon_tf.parts.published.lstm_refiner import LstmRefiner
+from mulmon_tf.parts.stacks import Perceptron
 
 _STEP = 0.5  # Of a mean, against its normalised gradient.
 _NARROWING = 2.0  # Of a log-variance, in each inner step.
@@ -60,7 +61,7 @@ def _turn(transformer: ViewTransformer, viewpoints: np.ndarray) -> None:
     no linear part whose gradient could lead there.
     """
     if transformer.encoder.dense:
-        _pass_on(*transformer.encoder.dense, viewpoints)
+        _pass_on(transformer.encoder, viewpoints)
     hidden, last = transformer.projector.dense
     codes = np.array(transformer.encoder(viewpoints))
     kernel, (count, width) = hidden.kernel.numpy(), (codes.shape[1], hidden.units)
@@ -72,8 +73,9 @@ def _turn(transformer: ViewTransformer, viewpoints: np.ndarray) -> None:
     last.kernel.assign(2 * last.kernel)
 
 
-def _pass_on(hidden: keras.layers.Dense, last: keras.layers.Dense, viewpoints: np.ndarray) -> None:
+def _pass_on(encoder: Perceptron, viewpoints: np.ndarray) -> None:
     """Makes the viewpoint's code linear in it, by weights too large to be unlearned at once."""
+    hidden, last = encoder.dense
     half, spread = hidden.units // 2, np.sqrt(viewpoints.var(0).sum()) or 1
     there = 4 * hidden.kernel.numpy()[:, :half] / spread
     back = np.linalg.pinv(there) @ np.eye(len(there), last.units) * (4 / spread)
