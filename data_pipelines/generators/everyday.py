@@ -1,5 +1,6 @@
 """The `everyday` layout's shapes, rooms and cameras, which vary as a user's would."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -59,7 +60,20 @@ class Stage:
 
 
 def in_a_room(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
-    return Stage(parts, _room(random, settings.table_edges), int(random.integers(2**31)))
+    room, seed = _room(random, settings.table_edges), int(random.integers(2**31))
+    if settings.light_pools and random.uniform() < settings.light_pools:
+        room = _unevenly_lit(room, random)
+    return Stage(parts, room, seed)
+
+
+def _unevenly_lit(room: Room, random: np.random.Generator) -> Room:
+    """Adds three pools of light, as of spotlights, and dims the rest to make up for them."""
+    pools = random.uniform([-0.45, -0.45, 0.1, 0.0], [0.45, 0.45, 0.4, 0.8], (3, 4))
+    room = dataclasses.replace(room, pools=pools)
+    dimming = 1 / float(room.gain(np.zeros(3)))
+    return dataclasses.replace(
+        room, ambient=room.ambient * dimming, strengths=room.strengths * dimming
+    )
 
 
 def _room(random: np.random.Generator, edges: float) -> Room:

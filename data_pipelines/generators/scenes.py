@@ -33,8 +33,9 @@ def generate_scenes(
     """Renders a dataset of scenes, and returns its manifest. See `builder.build`."""
     check_shapes(settings)
     generator = dataclasses.asdict(settings)
-    if not settings.table_edges:  # So a build that began without this setting still resumes.
-        del generator["table_edges"]
+    for name in ("table_edges", "light_pools"):  # So a build that began without them resumes.
+        if not generator[name]:
+            del generator[name]
     plan = {
         "kind": "scenes",
         "image_size": settings.size,

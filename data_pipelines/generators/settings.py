@@ -53,6 +53,7 @@ class SceneSettings:
     camera_jitter: float = setting(0.0, "At 1, elevation varies by 8° and distance by 1.")
     deformed: float = setting(0.0, "The share of objects that are stretched, tilted and lifted.")
     table_edges: float = setting(0.0, "everyday: the share of tables that end, above a floor.")
+    light_pools: float = setting(0.0, "everyday: the share of tables that are lit unevenly.")
 
     def __post_init__(self) -> None:
         _require_counts(self)
@@ -63,7 +64,7 @@ class SceneSettings:
             raise UserError("--min_objects must be at least 1, and at most --max_objects.")
         for name in ("light_jitter", "camera_jitter"):
             require(0 <= getattr(self, name) <= 2, f"--{name} must be in 0..2.")
-        for name in ("deformed", "table_edges"):
+        for name in ("deformed", "table_edges", "light_pools"):
             require(0 <= getattr(self, name) <= 1, f"--{name} must be in 0..1.")
         choose("--layout", self.layout, dict.fromkeys(_LAYOUTS))
         require(self.max_objects <= 255, "--max_objects is at most 255.")

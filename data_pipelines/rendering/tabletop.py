@@ -30,6 +30,8 @@ class Room:
         lamps: [lamps, 3] unit vectors towards distant lights.
         strengths: [lamps, 1 or 3].
         ambient: Light from everywhere.
+        pools: Where the lamps shine more or less brightly, as [pools, 4]: x and y, the deviation
+            of a Gaussian, and the logarithm of the gain at its middle.
     """
 
     grain: np.ndarray
@@ -39,6 +41,12 @@ class Room:
     lamps: np.ndarray
     strengths: np.ndarray
     ambient: float
+    pools: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros((0, 4)))
+
+    def gain(self, points: np.ndarray) -> np.ndarray:
+        """What the pools multiply the light by at [..., 3] points."""
+        squares = np.square(points[..., None, :2] - self.pools[:, :2]).sum(-1)
+        return np.exp(np.exp(-0.5 * squares / self.pools[:, 2] ** 2) @ self.pools[:, 3])
 
 
 class Tabletop:
@@ -89,7 +97,7 @@ class Tabletop:
                 points[place], normals[place] = seen.points[is_nearer], seen.normals[is_nearer]
         flat = (each.reshape(-1, 3).astype(np.float32) for each in (points, normals))
         reached = studio.irradiance(*flat, self._shadows, room.lamps.astype(np.float32))
-        light = room.ambient + reached @ room.strengths
+        light = (room.ambient + reached @ room.strengths) * room.gain(points).reshape(-1, 1)
         shaded = images.to_bytes(colors * light.reshape(side, side, -1) ** 0.6)
         return np.asarray(Image.fromarray(shaded).reduce(2)), ids[::2, ::2], depths[::2, ::2]
 

@@ -66,6 +66,16 @@ def test_an_everyday_objects_mask_lies_round_its_place():
             assert np.linalg.norm(places[:, :2] - middle, axis=1).min() < 0.03
 
 
+def test_pools_of_light_change_the_shading_slowly_and_leave_the_scene_alone():
+    settings = dataclasses.replace(SCENE_PRESETS["everyday"], views=1)
+    even = generate_scene(settings, "train", 0)
+    pooled = generate_scene(dataclasses.replace(settings, light_pools=1.0), "train", 0)
+    np.testing.assert_array_equal(pooled.masks, even.masks)
+    gain = np.log(pooled.images[0].sum(-1) / even.images[0].sum(-1))
+    assert np.ptp(gain) > 0.1
+    assert np.median(np.abs(np.diff(gain))) < 0.01
+
+
 @pytest.mark.parametrize("index", range(5))
 def test_each_tetromino_covers_four_cells_in_its_own_colour(index):
     scene = generate_scene(SCENE_PRESETS["tetrominoes"], "train", index)
