@@ -62,6 +62,7 @@ class ModelConfig:
     head_start: bool = setting(False, "paper, released, iodine: first weights that learn sooner.")
     first_stddev: float = setting(0.0, "σ at step 0, from which it falls; 0 is --pixel_stddev.")
     anneal_steps: int = setting(3000, "The step at which --first_stddev has fallen all the way.")
+    ground_light: bool = setting(False, "fused: measure how unevenly the ground is lit.")
 
     @property
     def record(self) -> variants.Variant:

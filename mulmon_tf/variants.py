@@ -134,6 +134,7 @@ fused = dataclasses.replace(
     name="fused",
     networks="mulmon_tf.parts.fused:networks",
     loss=Loss("mulmon_tf.parts.likelihoods:MixtureAndBlend", divergence=None, shortcuts=True),
+    settings=(*quick.settings, "ground_light"),
     least_latent_size=28,
 )
 #: `paper` without its view transformer. No query would score a last refinement.

@@ -8,6 +8,7 @@ from mulmon_tf.parts.quick import lens_for
 
 
 def networks(config: ModelConfig) -> tuple[FusedPrior, TurningDecoder, FusingRefiner]:
-    prior, lens = FusedPrior(config.latent_size), lens_for(config)
-    decoder = TurningDecoder(lens, config.image_size, config.size)
-    return prior, decoder, FusingRefiner(prior, lens, config.latent_size, config.size)
+    size, is_lit = config.latent_size, config.ground_light
+    prior, lens = FusedPrior(size, is_lit), lens_for(config)
+    decoder = TurningDecoder(lens, config.image_size, config.size, is_lit)
+    return prior, decoder, FusingRefiner(prior, lens, size, config.size)

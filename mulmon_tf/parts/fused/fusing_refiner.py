@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mulmon_tf.parts.fused import slots
+from mulmon_tf.parts.fused import ground_light, slots
 from mulmon_tf.parts.fused.slots import Gaussian
 from mulmon_tf.parts.interfaces import Evidence, Refined
 from mulmon_tf.parts.quick import placed_slots as placed
@@ -38,7 +38,9 @@ class FusingRefiner(keras.layers.Layer):
         self.embedding = Perceptron([width])
         self.blocks = [Perceptron([width, width], "gelu", output_scale=0.5) for _ in range(2)]
         self.head = Perceptron([3 * (3 + count) + 4], output_scale=0.1, dtype="float32")
-        self.background = Perceptron([64, 2 * count], "gelu", output_scale=0.1, dtype="float32")
+        self.background = None
+        if not prior.ground_light:
+            self.background = Perceptron([64, 2 * count], "gelu", 0.1, dtype="float32")
 
     def blank_memory(self, belief: tf.Tensor) -> tf.Tensor:
         return belief
@@ -47,9 +49,9 @@ class FusingRefiner(keras.layers.Layer):
         memory = evidence.belief if memory is None else memory
         view, idle = self.lens(evidence.viewpoint), self.prior.idle()
         residual = tf.stop_gradient(evidence.image - evidence.decoded.image())
-        background, offset = self._refine_background(evidence, residual, view, memory[:, :1])
+        background, change = self._refine_background(evidence, residual, view, memory[:, :1])
         # What the background has just explained must start no object.
-        residual -= tf.stop_gradient(offset[:, 0, :, None, None] * evidence.decoded.masks[:, 0])
+        residual -= tf.stop_gradient(change * evidence.decoded.masks[:, 0])
         objects, is_new = seed_idle_slots(evidence, _near(residual), view, idle, _PATCH)
         is_idle = objects[..., placed.PRESENCE] < 0
         objects = tf.where(is_idle, idle, objects)
@@ -121,19 +123,25 @@ class FusingRefiner(keras.layers.Layer):
     def _refine_background(
         self, evidence: Evidence, residual: tf.Tensor, view: placed.View, earlier: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Its new belief, and by how much its colour has changed."""
+        """Its new belief, and by how much its colours have changed."""
         now, angle = Gaussian.of(evidence.belief[:, :1]), slots.heading(view.axes[:, None, :, 2])
         offset, pooled = _background_error(residual, tf.stop_gradient(evidence.decoded.masks[:, 0]))
-        gradient = slots.looks(tf.split(evidence.belief_gradient[:, :1], 2, -1)[0])
-        slope = tf.asinh(slots.turned(gradient, -angle) / 100)
-        facts = [pooled, slope, slots.turned(now.looks, -angle), view.features()]
-        error, trust = tf.split(self.background(tf.concat(facts, -1)), 2, -1)
+        if self.background is None:
+            left = residual - offset[:, 0, :, None, None]
+            light, brighter = ground_light.measure(evidence.decoded, left, view, self._looks - 3)
+            error, trust = tf.pad(light, [[0, 0], [0, 0], [3, 0]]), tf.zeros_like(now.looks)
+        else:
+            gradient = slots.looks(tf.split(evidence.belief_gradient[:, :1], 2, -1)[0])
+            slope = tf.asinh(slots.turned(gradient, -angle) / 100)
+            facts = [pooled, slope, slots.turned(now.looks, -angle), view.features()]
+            error, trust = tf.split(self.background(tf.concat(facts, -1)), 2, -1)
+            error, brighter = slots.turned(error, angle), 0.0
         error += tf.pad(offset / placed.COLOR_SCALE, [[0, 0], [0, 0], [0, self._looks - 3]])
-        measured = now.looks + slots.turned(error, angle)
-        looks = _fuse(Gaussian.of(earlier), 0.7, measured, 2 + 3 * tf.tanh(trust / 2))
+        looks = _fuse(Gaussian.of(earlier), 0.7, now.looks + error, 2 + 3 * tf.tanh(trust / 2))
         flags = tf.zeros_like(angle)
         belief = Gaussian(now.place, now.place_precision, *looks).belief(flags, flags)
-        return belief, placed.COLOR_SCALE * (looks[0] - now.looks)[..., :3]
+        tint = placed.COLOR_SCALE * (looks[0] - now.looks)[:, 0, :3, None, None]
+        return belief, tint + brighter
 
 
 def _near(residual: tf.Tensor) -> tf.Tensor:

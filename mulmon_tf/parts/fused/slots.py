@@ -19,6 +19,7 @@ PLACE, SHARPNESS, CORRELATIONS = slice(0, 4), slice(8, 9), slice(9, 15)
 TURNING, CODE = slice(15, 25), slice(15, None)
 SURE = -8.0  # The log-variance of the entries that are set, and not measured.
 
+_EVEN = -5.0  # The log-variance of the ground's light, before any view.
 _ORDERS = (1, 1, 2, 2, 4)
 _ABOVE_DIAGONAL = np.eye(16, dtype=np.float32)[[1, 2, 3, 6, 7, 11]]
 
@@ -106,8 +107,9 @@ def outlook(view: placed.View, window: placed.Window) -> tf.Tensor:
 class FusedPrior(placed.PlacedPrior):
     """λ⁰, which also learns how an object's height goes with its size."""
 
-    def __init__(self, latent_size: int) -> None:
+    def __init__(self, latent_size: int, ground_light: bool = False) -> None:
         super().__init__(latent_size)
+        self.ground_light = ground_light
         self.coupling = self.add_weight((16,), "zeros")
 
     def idle(self) -> tf.Tensor:
@@ -120,7 +122,11 @@ class FusedPrior(placed.PlacedPrior):
         return gaussian.belief(mean[placed.PRESENCE], zeros[:1])
 
     def initial(self, num_slots: int) -> tf.Tensor:
-        return tf.stack([self.idle()] * num_slots)
+        background = idle = self.idle()
+        if self.ground_light:  # Light drawn from N(0, I) would start objects.
+            size = idle.shape[0] // 2
+            background = tf.where(np.arange(2 * size) >= size + CODE.start, _EVEN, idle)
+        return tf.stack([background, *[idle] * (num_slots - 1)])
 
     def divergence(self, belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) -> Any:
         """The damped KL divergence of the background, and of each object as far as it is there."""

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mulmon_tf.parts.fused import slots
+from mulmon_tf.parts.fused import ground_light, slots
 from mulmon_tf.parts.interfaces import Decoded, Pixels
 from mulmon_tf.parts.quick import placed_slots as placed
 from mulmon_tf.parts.quick.sprite_decoder import (
@@ -28,10 +28,12 @@ class TurningDecoder(keras.layers.Layer):
 
     An outline is an ellipsoid's plus what a network adds. The slot's sharpness scales it: an unsure
     slot can be soft without teaching the network to blur. Shadows darken the background and leave
-    its mask alone.
+    its mask alone. A network draws the background, unless it `is_lit`: see `ground_light`.
     """
 
-    def __init__(self, lens: placed.Lens, image_size: int, sizes: Mapping[str, int]) -> None:
+    def __init__(
+        self, lens: placed.Lens, image_size: int, sizes: Mapping[str, int], is_lit: bool = False
+    ) -> None:
         super().__init__(dtype="float32")
         self.lens, self._image_size = lens, image_size
         self._side, self._backdrop_side = side, backdrop_side = sizes["sprite"], sizes["backdrop"]
@@ -39,7 +41,8 @@ class TurningDecoder(keras.layers.Layer):
         self.outline = Perceptron([2 * narrow, 2 * narrow, narrow, side**2], "gelu", 0.1)
         self.shading = Perceptron([wide, wide, 2 * narrow, 3 * side**2], "gelu", 0.2)
         self.shadow = Perceptron([narrow, narrow, 2 * side**2], "gelu", 0.2)
-        self.backdrop = Perceptron([narrow, narrow, 3 * backdrop_side**2], "gelu", 0.2)
+        widths = [narrow, narrow, 3 * backdrop_side**2]
+        self.backdrop = None if is_lit else Perceptron(widths, "gelu", 0.2)
         line = np.linspace(-placed.WINDOW, placed.WINDOW, side, dtype=np.float32)
         self._line = line
         self._below = np.clip(2 * line[:, None], 0, 1)
@@ -82,11 +85,12 @@ class TurningDecoder(keras.layers.Layer):
         return 1 - tf.sqrt((yy * x**2 - 2 * xy * (x * y) + xx * y**2) / (xx * yy - xy**2) + 1e-4)
 
     def _background(self, latent: tf.Tensor, view: placed.View, pixels: Pixels) -> tf.Tensor:
+        color = 0.5 + placed.COLOR_SCALE * latent[..., placed.COLOR, None, None]
+        if self.backdrop is None:
+            return color * ground_light.gain(latent, view, pixels)
         looks = slots.turned(slots.looks(latent), -slots.heading(view.axes[:, None, :, 2]))
-        side = self._backdrop_side
-        coarse = draw(self.backdrop, [2 * view.features(), looks], side) / 2
-        coarse += 0.5 + placed.COLOR_SCALE * latent[..., placed.COLOR, None, None]
-        return stretched(coarse, pixels)
+        coarse = draw(self.backdrop, [2 * view.features(), looks], self._backdrop_side) / 2
+        return stretched(coarse + color, pixels)
 
 
 def _summed(maps: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
