@@ -186,8 +186,8 @@ _NARROW = {
     **_SOON,
     "head_start": True,
     "first_stddev": 0.22,
+    "anneal_steps": 2500,
     "num_slots": 3,
-    "num_steps": 3,
     "refiner_stride": 2,
     "sizes": ("decoder=16", "refiner=16", "memory=64"),
 }
@@ -195,7 +195,7 @@ _NARROW_MULMON = {
     **_NARROW,
     "sizes": ("decoder=16", "refiner=16", "memory=64", "transformer=128"),
     "viewpoint_encoding": "authors",
-    "max_observed": 2,
+    "max_observed": 3,
     "max_queries": 1,
 }
 
@@ -228,6 +228,7 @@ PRESETS = {
         _published(
             "iodine-tetrominoes",
             **{**_NARROW, **_IODINE, "num_slots": 4, "batch_size": 8, "first_stddev": 0.35},
+            num_steps=3,
         ),
         _published(
             "gqn-miniature",
