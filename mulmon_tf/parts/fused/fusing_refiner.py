@@ -129,15 +129,15 @@ class FusingRefiner(keras.layers.Layer):
         if self.background is None:
             left = residual - offset[:, 0, :, None, None]
             light, brighter = ground_light.measure(evidence.decoded, left, view, self._looks - 3)
-            error, trust = tf.pad(light, [[0, 0], [0, 0], [3, 0]]), tf.zeros_like(now.looks)
+            error, trust = tf.pad(light, [[0, 0], [0, 0], [3, 0]]), 5 + tf.zeros_like(now.looks)
         else:
             gradient = slots.looks(tf.split(evidence.belief_gradient[:, :1], 2, -1)[0])
             slope = tf.asinh(slots.turned(gradient, -angle) / 100)
             facts = [pooled, slope, slots.turned(now.looks, -angle), view.features()]
             error, trust = tf.split(self.background(tf.concat(facts, -1)), 2, -1)
-            error, brighter = slots.turned(error, angle), 0.0
+            error, trust, brighter = slots.turned(error, angle), 2 + 3 * tf.tanh(trust / 2), 0.0
         error += tf.pad(offset / placed.COLOR_SCALE, [[0, 0], [0, 0], [0, self._looks - 3]])
-        looks = _fuse(Gaussian.of(earlier), 0.7, now.looks + error, 2 + 3 * tf.tanh(trust / 2))
+        looks = _fuse(Gaussian.of(earlier), 0.7, now.looks + error, trust)
         flags = tf.zeros_like(angle)
         belief = Gaussian(now.place, now.place_precision, *looks).belief(flags, flags)
         tint = placed.COLOR_SCALE * (looks[0] - now.looks)[:, 0, :3, None, None]

@@ -19,7 +19,7 @@ PLACE, SHARPNESS, CORRELATIONS = slice(0, 4), slice(8, 9), slice(9, 15)
 TURNING, CODE = slice(15, 25), slice(15, None)
 SURE = -8.0  # The log-variance of the entries that are set, and not measured.
 
-_EVEN = -5.0  # The log-variance of the ground's light, before any view.
+_EVEN = -5.0  # The log-variance of a lit ground, before any view.
 _ORDERS = (1, 1, 2, 2, 4)
 _ABOVE_DIAGONAL = np.eye(16, dtype=np.float32)[[1, 2, 3, 6, 7, 11]]
 
@@ -123,9 +123,9 @@ class FusedPrior(placed.PlacedPrior):
 
     def initial(self, num_slots: int) -> tf.Tensor:
         background = idle = self.idle()
-        if self.ground_light:  # Light drawn from N(0, I) would start objects.
-            size = idle.shape[0] // 2
-            background = tf.where(np.arange(2 * size) >= size + CODE.start, _EVEN, idle)
+        if self.ground_light:  # Its error is measured from a sample, which must be near the mean.
+            mean, log_variance = tf.split(idle, 2)
+            background = tf.concat([mean, tf.minimum(log_variance, _EVEN)], 0)
         return tf.stack([background, *[idle] * (num_slots - 1)])
 
     def divergence(self, belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) -> Any:

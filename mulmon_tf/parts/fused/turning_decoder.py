@@ -19,6 +19,7 @@ from mulmon_tf.parts.quick.sprite_decoder import (
 )
 from mulmon_tf.parts.stacks import Perceptron
 
+_FAINTEST = 1e-3  # A little above the presence of an idle slot.
 _CAST_REACH = 3.0  # The side of a cast shadow's window, against its object's.
 _CAST_DEPTH = 0.2  # The most light that it takes: too little to pass for an object.
 
@@ -53,6 +54,10 @@ class TurningDecoder(keras.layers.Layer):
         pixels = pixels or Pixels.all(self._image_size)
         view, objects = self.lens(viewpoint), latents[:, 1:]
         window, present = view.window(objects), placed.presence(objects)[..., None, None]
+        if self.backdrop is None:
+            # The ground starts in a wrong colour. Were idle slots faintly there, the mixture would
+            # reward them for covering it, and the networks would learn to draw fog.
+            present *= tf.cast(present > _FAINTEST, tf.float32)
         looks = slots.turned(slots.looks(objects), -slots.heading(window.direction))
         form = [slots.outlook(view, window), objects[..., placed.SIZE], looks[..., 3:]]
         lit = [*form, looks[..., :3], 2 * window.direction, objects[..., placed.POSITION] / 2]
