@@ -139,3 +139,20 @@ def test_a_size_that_cannot_be_drawn_is_refused(observer):
         observer.predict(CAMERA, size=0)
     with pytest.raises(UserError, match="draws only at 32 pixels"):
         Observer(MulMON(config("released"))).predict(CAMERA, size=64)
+
+
+@pytest.mark.parametrize(("presence", "learns"), [(-4, False), (0, True)])
+def test_idle_slots_gain_nothing_by_covering_a_wrongly_coloured_ground(observer, presence, learns):
+    parts, latents = observer.model.parts, observer.mean[None].copy()
+    latents[:, 1:, placed.PRESENCE] = presence
+    with tf.GradientTape() as tape:
+        decoded = parts.decoder(tf.constant(latents), CAMERA.vectors()[None])
+        loss = parts.likelihood(decoded, tf.fill([1, 3, 32, 32], 0.8)).loss()
+    for network in tape.gradient(
+        loss,
+        [
+            [each.value for each in network.trainable_weights]
+            for network in (parts.decoder.outline, parts.decoder.shading)
+        ],
+    ):
+        assert any(np.any(slope) for slope in network) == learns

@@ -64,12 +64,3 @@ def test_a_dark_object_does_not_pass_for_shade(blank):
     view = placed.KnownLens(5.0)(CAMERAS.vectors()[:1])
     light = ground_light.gain(observer.mean[None, :1], view, Pixels.all(32)).numpy()
     assert light.min() > 0.85 * light.max()
-
-
-def test_idle_slots_gain_nothing_by_covering_a_wrongly_coloured_ground(blank):
-    parts, latents = blank.model.parts, tf.constant(blank.mean[None])
-    with tf.GradientTape() as tape:
-        decoded = parts.decoder(latents, CAMERAS.vectors()[:1])
-        loss = parts.likelihood(decoded, tf.fill([1, 3, 32, 32], 0.8)).loss()
-    slopes = tape.gradient(loss, [each.value for each in parts.decoder.outline.trainable_weights])
-    assert max(np.abs(slope).max() for slope in slopes) == 0

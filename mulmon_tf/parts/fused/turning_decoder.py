@@ -53,21 +53,19 @@ class TurningDecoder(keras.layers.Layer):
     ) -> Decoded:
         pixels = pixels or Pixels.all(self._image_size)
         view, objects = self.lens(viewpoint), latents[:, 1:]
-        window, present = view.window(objects), placed.presence(objects)[..., None, None]
-        if self.backdrop is None:
-            # The ground starts in a wrong colour. Were idle slots faintly there, the mixture would
-            # reward them for covering it, and the networks would learn to draw fog.
-            present *= tf.cast(present > _FAINTEST, tf.float32)
+        present = placed.presence(objects)[..., None, None]
+        objects = _unless_idle(objects, present[..., 0, 0])
+        window = view.window(objects)
         looks = slots.turned(slots.looks(objects), -slots.heading(window.direction))
         form = [slots.outlook(view, window), objects[..., placed.SIZE], looks[..., 3:]]
         lit = [*form, looks[..., :3], 2 * window.direction, objects[..., placed.POSITION] / 2]
 
         sharpness = 10 * tf.exp(1.5 * tf.tanh(objects[..., slots.SHARPNESS, None, None] - 0.3))
         inside = draw(self.outline, form, self._side) + self._oval(looks, window.direction)
-        outline = sharpness * inside - OUTSIDE
+        outline = _unless_idle(sharpness * inside - OUTSIDE, present)
         weights = window_weights(window, pixels, self._side)
         outline = resample(outline, *weights)
-        colors = resample(draw(self.shading, lit, self._side) / 2, *weights)
+        colors = resample(_unless_idle(draw(self.shading, lit, self._side) / 2, present), *weights)
         colors += 0.5 + placed.COLOR_SCALE * objects[..., placed.COLOR, None, None]
 
         shadows = present * tf.sigmoid(2 * draw(self.shadow, lit, self._side) - 3)
@@ -96,6 +94,15 @@ class TurningDecoder(keras.layers.Layer):
         looks = slots.turned(slots.looks(latent), -slots.heading(view.axes[:, None, :, 2]))
         coarse = draw(self.backdrop, [2 * view.features(), looks], self._backdrop_side) / 2
         return stretched(coarse + color, pixels)
+
+
+def _unless_idle(values: tf.Tensor, present: tf.Tensor) -> tf.Tensor:
+    """Passes no gradient back for idle slots.
+
+    They are faintly there, so the mixture rewards them for covering whatever is unexplained, such
+    as a ground that is still in the wrong colour. The networks would learn to draw fog.
+    """
+    return tf.where(present > _FAINTEST, values, tf.stop_gradient(values))
 
 
 def _summed(maps: tf.Tensor, rows: tf.Tensor, columns: tf.Tensor) -> tf.Tensor:
