@@ -19,14 +19,14 @@ import numpy as np
 
 import mulmon_tf
 from data_pipelines import open_scenes
+from mulmon_tf.metrics import overlaps
 from mulmon_tf.runs import RUNS
 from run_harness import cli
 
 
 def faults(truth: np.ndarray, slots: np.ndarray) -> Iterator[tuple[str, float]]:
     """Each visible object's fault, and the IoU of its best slot."""
-    counts = np.zeros((truth.max() + 1, slots.max() + 1))
-    np.add.at(counts, (truth, slots), 1)
+    counts = overlaps(truth, slots).sum(0)
     areas, background = counts.sum(0), counts[0].argmax()
     for own in counts[1:][counts[1:].any(1)]:
         ious = own / (own.sum() + areas - own) * (np.arange(len(own)) != background)

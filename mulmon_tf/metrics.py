@@ -12,13 +12,18 @@ def rmse(truth: np.ndarray, predicted: np.ndarray) -> float:
     return float(np.sqrt(np.square(truth - predicted).sum(-1).mean()))
 
 
-def ious(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """[views, segments, slots] of IoU; NaN where the segment is out of sight in that view."""
+def overlaps(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """[views, segments, slots]: how many pixels each segment shares with each slot."""
     _check_masks(truth, predicted)
     segments, slots = int(truth.max()) + 1, int(predicted.max()) + 1
     pairs = (truth.astype(np.int64) * slots + predicted).reshape(len(truth), -1)
     both = np.stack([np.bincount(view, minlength=segments * slots) for view in pairs])
-    both = both.reshape(-1, segments, slots)
+    return both.reshape(-1, segments, slots)
+
+
+def ious(truth: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """[views, segments, slots] of IoU; NaN where the segment is out of sight in that view."""
+    both = overlaps(truth, predicted)
     area = both.sum(2, keepdims=True)
     iou = both / np.maximum(area + both.sum(1, keepdims=True) - both, 1)
     return np.where(area > 0, np.where(iou > _LEAST_IOU, iou, 0), np.nan)

@@ -52,6 +52,12 @@ class Decoded(NamedTuple):
         return tf.reduce_sum(self.masks * self.colors, 1)
 
 
+def softmax_over_slots(logits: tf.Tensor) -> tf.Tensor:
+    """Along axis 1, where XLA cannot differentiate `tf.nn.softmax` inside a `tf.while_loop`."""
+    weights = tf.exp(logits - tf.stop_gradient(tf.reduce_max(logits, 1, keepdims=True)))
+    return weights / tf.reduce_sum(weights, 1, keepdims=True)
+
+
 class Fit(NamedTuple):
     """Log-likelihoods of a picture, summed over colour channels.
 

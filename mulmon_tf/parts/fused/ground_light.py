@@ -8,8 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from mulmon_tf.parts.fused import slots
-from mulmon_tf.parts.interfaces import Decoded, Pixels
-from mulmon_tf.parts.published.broadcast_decoder import softmax_over_slots
+from mulmon_tf.parts.interfaces import Decoded, Pixels, softmax_over_slots
 from mulmon_tf.parts.quick import placed_slots as placed
 from mulmon_tf.parts.quick.sprite_decoder import stretched
 

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from mulmon_tf import variants
-from mulmon_tf.parts.interfaces import Decoded
+from mulmon_tf.parts.interfaces import Decoded, softmax_over_slots
 from mulmon_tf.parts.stacks import Perceptron
 
 
@@ -15,12 +15,6 @@ def coordinates(size: int) -> np.ndarray:
     """[size, size, 2] of y and x, in -1..1."""
     line = np.linspace(-1, 1, size, dtype=np.float32)
     return np.stack(np.meshgrid(line, line, indexing="ij"), -1)
-
-
-def softmax_over_slots(logits: tf.Tensor) -> tf.Tensor:
-    """Along axis 1, where XLA cannot differentiate `tf.nn.softmax` inside a `tf.while_loop`."""
-    weights = tf.exp(logits - tf.stop_gradient(tf.reduce_max(logits, 1, keepdims=True)))
-    return weights / tf.reduce_sum(weights, 1, keepdims=True)
 
 
 class ViewTransformer(keras.layers.Layer):

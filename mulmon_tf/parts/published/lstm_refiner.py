@@ -7,8 +7,8 @@ import keras
 import tensorflow as tf
 
 from mulmon_tf import variants
-from mulmon_tf.parts.interfaces import Evidence, Refined
-from mulmon_tf.parts.published.broadcast_decoder import coordinates, softmax_over_slots
+from mulmon_tf.parts.interfaces import Evidence, Refined, softmax_over_slots
+from mulmon_tf.parts.published.broadcast_decoder import coordinates
 from mulmon_tf.parts.stacks import Perceptron, scaled_glorot
 from run_harness.errors import require
 
