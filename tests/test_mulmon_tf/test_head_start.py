@@ -36,6 +36,15 @@ def test_the_refiner_starts_as_gradient_descent():
     assert log_variances.max() < -1
 
 
+def test_two_latents_start_by_moving_the_picture():
+    decoder = started("iodine-miniature")[0].decoder
+    latents = np.float32(np.random.default_rng(0).normal(size=(1, 1, 16)).repeat(2, 1))
+    latents[0, 1, :2] += np.array([3, 6]) / (0.3 * 20.5)  # The grid has 42 pixels over -1..1.
+    first, second = decoder(tf.constant(latents), None).logits[0, :, 0].numpy()
+    assert first.std() > 0.1
+    np.testing.assert_allclose(second[3:, 6:], first[:-3, :-6], atol=1e-3)
+
+
 @pytest.mark.parametrize("size", [3, 5])
 def test_the_viewpoints_code_starts_as_the_viewpoint(size):
     code = started(viewpoint_code_size=size)[0].decoder.view_transformer.encoder(RING)

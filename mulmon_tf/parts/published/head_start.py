@@ -16,6 +16,8 @@ from mulmon_tf.parts.stacks import Perceptron
 _STEP = 0.5  # Of a mean, against its normalised gradient.
 _NARROWING = 2.0  # Of a log-variance, in each inner step.
 _ADMITTED = 0.7  # The share of the gradient that the LSTM's content gate gets.
+_RAMPS, _SLOPE = 0.6, 1.4  # Their share of the first channels, and their rise in a latent's unit.
+_SLIDE = 0.3  # How far that unit moves the picture, whose coordinates are in -1..1.
 _TURNING, _TURN = 0.7, 0.7  # The share of hidden units that the viewpoint shifts, and how far.
 
 
@@ -46,12 +48,31 @@ def _descend(refiner: LstmRefiner) -> None:
 def _spread(decoder: BroadcastDecoder, color: np.ndarray) -> None:
     """Masks start varied across the picture, and colours flat."""
     first, *middle, last = decoder.convolutions
-    gains = np.r_[np.ones(first.kernel.shape[2] - 2), 8, 8]
-    first.kernel.assign(first.kernel.numpy() * gains[:, None])
+    if decoder.view_transformer:
+        gains = np.r_[np.ones(first.kernel.shape[2] - 2), 8, 8]
+        first.kernel.assign(first.kernel.numpy() * gains[:, None])
+    else:
+        _slide(first)
     for layer in middle:
         layer.kernel.assign(layer.kernel * 2**0.5)
     last.kernel.assign(last.kernel.numpy() * [0.2, 0.2, 0.2, 4])
     last.bias.assign(np.r_[color, 0])
+
+
+def _slide(layer: keras.layers.Conv2D) -> None:
+    """The first two latents start by moving the picture, so a shape is learned for all places.
+
+    Some channels are ramps over the coordinates less those latents. The others carry the rest.
+    """
+    kernel, count = layer.kernel.numpy(), round(_RAMPS * layer.filters)
+    angles = 2.39996 * np.arange(count)
+    slopes = _SLOPE * np.stack([np.cos(angles), np.sin(angles)]) / 9  # Over the nine taps.
+    kernel[..., :count] *= 0.2
+    kernel[:, :, [0, 1, -2, -1]] = 0
+    kernel[:, :, :2, :count], kernel[:, :, -2:, :count] = -slopes, slopes / _SLIDE
+    layer.kernel.assign(kernel)
+    offsets = keras.initializers.RandomUniform(-_SLOPE, _SLOPE)((count,))
+    layer.bias.assign(np.r_[offsets, np.ones(layer.filters - count)])
 
 
 def _turn(transformer: ViewTransformer, viewpoints: np.ndarray) -> None:
