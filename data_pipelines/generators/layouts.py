@@ -173,5 +173,6 @@ LAYOUTS = {
     "chain": Layout(_sphere, _chain, False),
     "everyday": Layout(everyday.cameras, _everyday, True, everyday.in_a_room),
     "close": Layout(miniature.close_ring, _close, True, miniature.on_cloth),
+    "pastel": Layout(miniature.close_ring, _close, True, miniature.on_pastel),
     "tetrominoes": Layout(miniature.overhead, miniature.tetrominoes, True, miniature.on_black),
 }

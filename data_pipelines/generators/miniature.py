@@ -1,4 +1,4 @@
-"""Two small layouts, for training the published networks on a CPU."""
+"""Small layouts, for training the published networks on a CPU."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -48,13 +48,18 @@ def on_cloth(settings: SceneSettings, parts: Sequence[Part], random: np.random.G
     return Stage(parts, _room(random.uniform(0.1, 0.6) + random.uniform(-0.1, 0.1, 3)))
 
 
+def on_pastel(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
+    """A pale table in soft light, from which a dark object differs in every channel."""
+    return Stage(parts, _room(random.uniform(0.55, 1.0, 3), lamp=0.2))
+
+
 def on_black(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
     return Stage(parts, _room(np.zeros(3)))
 
 
-def _room(color: np.ndarray) -> Room:
+def _room(color: np.ndarray, lamp: float = 0.4) -> Room:
     plain, lamps = np.stack([color, np.zeros(3)]), np.array([[0.3, -0.2, 0.93]])
-    return Room(np.zeros((1, 1)), plain, plain, np.inf, lamps, np.array([[0.4]]), 0.6)
+    return Room(np.zeros((1, 1)), plain, plain, np.inf, lamps, np.array([[lamp]]), 1 - lamp)
 
 
 def tetrominoes(

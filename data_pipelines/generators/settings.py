@@ -8,7 +8,7 @@ from run_harness.cli import setting
 from run_harness.errors import UserError, choose, require
 
 MAX_RECORDS = 10_000_000  # In one split.
-_LAYOUTS = ("tabletop", "chain", "everyday", "close", "tetrominoes")
+_LAYOUTS = ("tabletop", "chain", "everyday", "close", "pastel", "tetrominoes")
 
 # CLEVR's colours. Its renderer takes them as linear reflectances, and so does ours.
 SCENE_COLORS = {
@@ -47,7 +47,7 @@ class SceneSettings:
         ("cube", "sphere", "cylinder"), "The pool; repeats weigh more."
     )
     meshes: str = setting("", "A folder of meshes, with y up, to add to the pool.")
-    layout: str = setting("tabletop", "tabletop, chain, everyday, close or tetrominoes.")
+    layout: str = setting("tabletop", "tabletop, chain, everyday, close, pastel or tetrominoes.")
     colors: tuple[str, ...] = setting(tuple(SCENE_COLORS)[:8], "The pool of colours.")
     light_jitter: float = setting(0.0, "At 1, lamps move by up to 1.5 and vary by 30%.")
     camera_jitter: float = setting(0.0, "At 1, elevation varies by 8° and distance by 1.")
@@ -79,6 +79,18 @@ _CLE_AUG = SceneSettings(
     shapes=(*SceneSettings.shapes, "mug", "teapot", "duck", "owl", "horse"),
 )
 _ONLY_TEST = dataclasses.replace(_CLE_AUG, train=0, validation=0, test=30)
+_MINIATURE = SceneSettings(
+    train=3000,
+    size=32,
+    views=6,
+    min_objects=2,
+    max_objects=2,
+    layout="close",
+    colors=("red", "blue", "green", "purple", "cyan", "yellow"),
+)
+_TETROMINOES = SceneSettings(
+    train=20_000, size=35, views=1, min_objects=3, max_objects=3, layout="tetrominoes"
+)
 _EVERYDAY = SceneSettings(
     train=3000,
     min_objects=2,
@@ -96,17 +108,13 @@ SCENE_PRESETS = {
     "black-aug": dataclasses.replace(_ONLY_TEST, colors=("black",)),
     "unseen-shape": dataclasses.replace(_ONLY_TEST, shapes=("cup", "car", "sphere", "diamond")),
     "shep7": SceneSettings(train=3000, views=15, min_objects=7, max_objects=7, layout="chain"),
-    "miniature": SceneSettings(
-        train=3000,
-        size=32,
-        views=6,
-        min_objects=2,
-        max_objects=2,
-        layout="close",
-        colors=("red", "blue", "green", "purple", "cyan", "yellow"),
+    "miniature": _MINIATURE,
+    "pastel": dataclasses.replace(
+        _MINIATURE, layout="pastel", colors=("red", "blue", "green", "purple", "brown", "black")
     ),
-    "tetrominoes": SceneSettings(
-        train=20_000, size=35, views=1, min_objects=3, max_objects=3, layout="tetrominoes"
+    "tetrominoes": _TETROMINOES,
+    "two-tetrominoes": dataclasses.replace(
+        _TETROMINOES, train=12_000, size=21, min_objects=2, max_objects=2
     ),
     "everyday": _EVERYDAY,
     "unseen-everyday": dataclasses.replace(

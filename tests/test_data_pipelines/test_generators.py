@@ -205,3 +205,10 @@ def test_shape_records_round_trip_and_splits_differ(shapes):
     train = ShapeRecords(shapes)
     assert tuple(train.read(i).category for i in range(13)) == shape.CATEGORIES
     assert (train.read(2, resolutions=[64]).grids[64] != stored.grids[64]).any()
+
+
+@pytest.mark.parametrize("index", range(3))
+def test_pastel_objects_are_darker_than_the_table_and_its_shadows(index):
+    scene = generate_scene(SCENE_PRESETS["pastel"], "train", index)
+    grey = scene.images.mean(-1)
+    assert np.median(grey[scene.masks > 0]) < np.quantile(grey[scene.masks == 0], 0.05)
