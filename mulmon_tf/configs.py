@@ -59,7 +59,7 @@ class ModelConfig:
     recompute: bool = setting(False, "Compute each view twice, to save memory.", compare=False)
     sizes: tuple[str, ...] = setting((), "Changes to the variant's own, such as decoder=16.")
     query_side: int = setting(0, "quick, fused: rows and columns scored in a query; 0 is all.")
-    head_start: bool = setting(False, "paper, released, iodine: first weights that learn sooner.")
+    head_start: bool = setting(False, "Published networks: first weights that learn sooner.")
     first_stddev: float = setting(0.0, "σ at step 0, from which it falls; 0 is --pixel_stddev.")
     anneal_steps: int = setting(3000, "The step at which --first_stddev has fallen all the way.")
     ground_light: bool = setting(False, "fused: measure how unevenly the ground is lit.")
@@ -182,6 +182,7 @@ _SOON = {
     "warmup_steps": 40,
     "precision": "float32",
 }
+_MUON = {"optimizer": "muon", "learning_rate": 3e-3}
 _NARROW = {
     **_SOON,
     "head_start": True,
@@ -232,12 +233,12 @@ PRESETS = {
         ),
         _published(
             "gqn-miniature",
-            **{**_GQN, **_SOON, "num_steps": 2, "pixel_stddev": 0.3, "batch_size": 16},
+            **{**_GQN, **_SOON, **_MUON, "num_steps": 3, "batch_size": 16},
+            head_start=True,
             gqn_channels=16,
-            gqn_first_stddev=0.7,
             gqn_anneal_steps=2000,
             viewpoint_encoding="authors",
-            min_observed=2,
+            min_observed=3,
             max_observed=4,
         ),
         _published(

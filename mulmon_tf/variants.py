@@ -153,7 +153,14 @@ gqn = Variant(
     "gqn",
     model="mulmon_tf.baselines.gqn:GQN",
     title="GQN",
-    settings=(*_OF_ALL, *_OF_VIEWS, "gqn_channels", "gqn_first_stddev", "gqn_anneal_steps"),
+    settings=(
+        *_OF_ALL,
+        *_OF_VIEWS,
+        "head_start",
+        "gqn_channels",
+        "gqn_first_stddev",
+        "gqn_anneal_steps",
+    ),
     finds_objects=False,
     convolves_singly=True,
 )

@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
+from mulmon_tf.baselines import gqn_head_start
 from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, Wrap, joined, repeat
 from mulmon_tf.configs import ModelConfig
 from mulmon_tf.parts.beliefs import log_density
@@ -94,6 +96,10 @@ class GQN(SceneModel):
             return self._query(tf.split(belief, 2, -1)[0], viewpoint, noise).image
 
         return tf.reduce_sum(variance(picture, [1, *self._noise], seed), -1)
+
+    def start_afresh(self, color: np.ndarray, viewpoints: np.ndarray) -> None:
+        if self.config.head_start:
+            gqn_head_start.apply(self.tower, self.draw, color, viewpoints)
 
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         return {"latents": list(self._noise)}

@@ -2,6 +2,7 @@
 
 import dataclasses
 
+import keras
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -76,3 +77,17 @@ def test_a_parents_weights_get_no_second_head_start(scenes, tmp_path):
     child = mulmon_tf.train(scenes, tmp_path / "b", init_from=tmp_path / "a", **settings)
     assert parent.refiner.head.bias.numpy().min() == -2
     np.testing.assert_equal(child.get_weights(), parent.get_weights())
+
+
+def test_gqn_starts_with_pictures_and_viewpoints_that_tell():
+    def variation(head_start):
+        """Of the prediction, with the query, and of the representation, with the picture."""
+        keras.utils.set_random_seed(0)
+        model, _ = started("gqn-miniature", head_start=head_start)
+        images = tf.random.stateless_uniform([len(RING), 32, 32, 3], [0, 0])
+        scenes = model.tower(images, RING[[0] * len(RING)])
+        same = tf.reshape(scenes[:1], [1, 1, -1]).numpy().repeat(len(RING), 0)
+        drawn = model.render(same, RING)["image"]
+        return np.array([np.std(drawn, 0).mean(), np.std(scenes, 0).mean()])
+
+    assert (variation(True) > 2 * variation(False)).all()
