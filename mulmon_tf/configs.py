@@ -63,6 +63,7 @@ class ModelConfig:
     first_stddev: float = setting(0.0, "σ at step 0, from which it falls; 0 is --pixel_stddev.")
     anneal_steps: int = setting(3000, "The step at which --first_stddev has fallen all the way.")
     ground_light: bool = setting(False, "fused: measure how unevenly the ground is lit.")
+    first_gain: float = setting(0.0, "α_IG until --anneal_steps, gone by twice that; 0 is off.")
 
     @property
     def record(self) -> variants.Variant:
@@ -87,6 +88,7 @@ class ModelConfig:
         require_positive(self, "gqn_channels", "gqn_first_stddev", "gqn_anneal_steps")
         require_positive(self, "anneal_steps")
         require(0 <= self.first_stddev < math.inf, "--first_stddev must be 0 or more.")
+        require(0 <= self.first_gain < 1e9, "--first_gain must be 0 or more.")
         require_at_most(self, **_LIMITS)
         require(0 <= self.scene_radius < math.inf, "--scene_radius must be 0 or more.")
         require(math.isfinite(self.viewpoint_noise), "--viewpoint_noise must be a finite number.")
@@ -199,6 +201,14 @@ _NARROW_MULMON = {
     "max_observed": 3,
     "max_queries": 1,
 }
+_SHAPES = {
+    "steps": 18_000,
+    "first_stddev": 0.3,
+    "first_gain": 0.03,
+    "anneal_steps": 7500,
+    "refiner_stride": 1,
+    "sizes": ("decoder=24", "refiner=8", "memory=64"),
+}
 
 PRESETS = {
     config.preset: config
@@ -228,8 +238,7 @@ PRESETS = {
         _published("iodine-miniature", **_NARROW, **_IODINE),
         _published(
             "iodine-tetrominoes",
-            **{**_NARROW, **_IODINE, "num_slots": 4, "batch_size": 8, "first_stddev": 0.35},
-            num_steps=3,
+            **{**_NARROW, **_IODINE, **_SHAPES},
         ),
         _published(
             "gqn-miniature",

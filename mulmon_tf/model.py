@@ -130,6 +130,7 @@ class MulMON(SceneModel):
         whole = batch["batch_size"][0] if "batch_size" in batch else size
         scale = 1 / tf.cast(whole, tf.float32) if self.parts.averages_gradients else 1.0
         parts = self._parts_at(batch["step"][0]) if config.first_stddev else self.parts
+        gain = self._gain_at(batch["step"][0]) if config.first_gain else config.information_gain
         belief, observed = inference.learn_scene(
             parts,
             self.initial_belief(size),
@@ -137,7 +138,7 @@ class MulMON(SceneModel):
             viewpoints,
             num_observed,
             noise["observed"],
-            config.information_gain,
+            gain,
             scale,
             self.recomputed if config.recompute else None,
         )
@@ -160,3 +161,9 @@ class MulMON(SceneModel):
         stddev = annealed(config.first_stddev, config.pixel_stddev, config.anneal_steps, step)
         likelihood = resolved(config.record.loss.likelihood)(stddev)
         return dataclasses.replace(self.parts, likelihood=likelihood)
+
+    def _gain_at(self, step: tf.Tensor) -> tf.Tensor:
+        """α_IG: `first_gain` while σ falls, then by equal factors to `information_gain`."""
+        config = self.config
+        share = tf.minimum(annealed(2, 0, 2 * config.anneal_steps, step), 1)
+        return config.first_gain**share * config.information_gain ** (1 - share)

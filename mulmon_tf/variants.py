@@ -19,7 +19,7 @@ _OF_ALL = (
     "image_size",
     "recompute",
 )
-_OF_SLOTS = ("num_slots", "information_gain", "first_stddev", "anneal_steps")
+_OF_SLOTS = ("num_slots", "information_gain", "first_stddev", "first_gain", "anneal_steps")
 _OF_VIEWS = ("viewpoint_encoding", "viewpoint_size", "min_observed", "max_observed", "max_queries")
 _OF_MULMON = (*_OF_ALL, *_OF_SLOTS, *_OF_VIEWS, "viewpoint_noise")
 

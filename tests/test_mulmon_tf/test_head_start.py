@@ -53,9 +53,10 @@ def test_the_viewpoints_code_starts_as_the_viewpoint(size):
 
 
 @pytest.mark.slow
-def test_sigma_falls_to_that_of_the_plain_loss():
-    small = {"num_steps": 1, "anneal_steps": 10}
-    falling, _ = started("paper-miniature", first_stddev=0.3, recompute=True, **small)
+def test_sigma_and_the_gain_go_to_those_of_the_plain_loss():
+    small = {"num_steps": 2, "anneal_steps": 10}
+    firsts = {"first_stddev": 0.3, "first_gain": 400.0}  # So large that it shows in the loss.
+    falling, _ = started("paper-miniature", recompute=True, **firsts, **small)
     batch = {
         "images": tf.random.stateless_uniform([1, 3, 32, 32, 3], [0, 0]),
         "viewpoints": tf.constant(RING[None, :3]),
@@ -63,8 +64,9 @@ def test_sigma_falls_to_that_of_the_plain_loss():
     }
     shapes = falling.noise_shapes({name: each.shape[1:] for name, each in batch.items()})
     noise = {name: tf.random.stateless_normal([1, *s], [0, 1]) for name, s in shapes.items()}
-    for step, stddev in [(5, 0.2), (20, 0.1)]:
-        plain, _ = started("paper-miniature", first_stddev=0, pixel_stddev=stddev, **small)
+    for step, stddev, gain in [(5, 0.2, 400.0), (15, 0.1, 20.0), (30, 0.1, 1.0)]:
+        fixed = {"first_stddev": 0, "pixel_stddev": stddev, "information_gain": gain}
+        plain, _ = started("paper-miniature", **fixed, **small)
         plain.set_weights(falling.get_weights())
         found = falling.losses({**batch, "step": tf.constant([step])}, noise)["loss"]
         assert float(found) == pytest.approx(float(plain.losses(batch, noise)["loss"]), rel=1e-4)
