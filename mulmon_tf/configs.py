@@ -201,7 +201,9 @@ _NARROW_MULMON = {
     "max_observed": 3,
     "max_queries": 1,
 }
-_SHAPES = {
+_TETROMINOES = {
+    **_NARROW,
+    **_IODINE,
     "steps": 18_000,
     "first_stddev": 0.3,
     "first_gain": 0.03,
@@ -236,10 +238,8 @@ PRESETS = {
         _published("released-miniature", **_NARROW_MULMON),
         _published("paper-miniature", **_NARROW_MULMON, variant="paper"),
         _published("iodine-miniature", **_NARROW, **_IODINE),
-        _published(
-            "iodine-tetrominoes",
-            **{**_NARROW, **_IODINE, **_SHAPES},
-        ),
+        _published("iodine-two-tetrominoes", **_TETROMINOES),
+        _published("iodine-tetrominoes", **{**_TETROMINOES, "num_slots": 4}),
         _published(
             "gqn-miniature",
             **{**_GQN, **_SOON, **_MUON, "num_steps": 3, "batch_size": 16},
