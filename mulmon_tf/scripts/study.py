@@ -20,7 +20,7 @@ USES_TENSORFLOW = False  # `run` imports it.
 
 
 def define(flags: cli.Flags) -> None:
-    cli.define(flags, "run", list, "A run folder, or the name of a model in the package.", "pretrained")
+    cli.define(flags, "run", list, "A run folder, or a shipped model by name.", "pretrained")
     cli.define(flags, "data", list, "A source of scenes.", required=True)
     cli.define(flags, "out", str, "A new folder for the results.", required=True)
     cli.define(flags, "split", str, "train, validation or test.", "test")
