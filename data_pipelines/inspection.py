@@ -15,7 +15,6 @@ from data_pipelines.cameras import Cameras
 from data_pipelines.capture_scenes import CaptureScenes
 from data_pipelines.formats import shape_folders
 from data_pipelines.generators.settings import ShapeSettings
-from data_pipelines.recognition import kind_of as kind_of
 from data_pipelines.records import manifest
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.scene import Scene, SceneSource

@@ -17,7 +17,6 @@ from run_harness.config import (
 )
 from run_harness.errors import choose, require
 
-VARIANTS = tuple(variants.VARIANTS)
 MAX_SLOTS = 64
 _LIMITS = {
     "num_steps": 1000,

@@ -25,7 +25,7 @@ class TrainingConfig:
     batch_size: int = setting(8, "Examples in a step, over all devices; up to 65,536.")
     micro_batch_size: int = setting(0, "Examples on a device at once, to save memory; 0 is all.")
     learning_rate: float = setting(1e-3, "The rate at its peak.")
-    optimizer: str = setting("adam", "adam; or muon or soap, which need fewer steps.")
+    optimizer: str = setting("adam", "adam; or muon, spherical-muon or soap, for fewer steps.")
     schedule: str = setting("cosine", "constant, linear (to a tenth at --decay_steps) or cosine.")
     decay_steps: int = setting(600_000, "The length of the linear schedule.")
     warmup_steps: int = setting(0, "Steps over which the rate rises from zero.")
@@ -44,9 +44,14 @@ class TrainingConfig:
         for name in ("minutes", "clip_norm"):
             require(0 <= getattr(self, name) < math.inf, f"--{name} must be 0 or more.")
         require(0 <= self.seed < 2**32, "--seed must be at least 0, and below 4294967296.")
-        require_one_of(self, "optimizer", ("adam", "muon", "soap"))
+        require_one_of(self, "optimizer", ("adam", "muon", "spherical-muon", "soap"))
         require_one_of(self, "schedule", ("constant", "linear", "cosine"))
         require_one_of(self, "precision", ("float32", "bfloat16", "auto"))
+
+    @property
+    def has_batches_of_one(self) -> bool:
+        """Whether a device computes one example at a time, at which oneDNN can be very slow."""
+        return 1 in (self.batch_size, self.micro_batch_size)
 
     def progress(self, step: int, seconds: float) -> float:
         """The share of the budget that is spent."""

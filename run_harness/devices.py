@@ -9,7 +9,6 @@ from pathlib import Path
 import tensorflow as tf
 
 from run_harness.errors import reading, require
-from run_harness.internals import without_memory_optimizer as without_memory_optimizer
 
 _NVIDIA_GPUS = Path("/proc/driver/nvidia/gpus")
 

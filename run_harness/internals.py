@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 from tensorflow.python.eager import context
+from tensorflow.python.ops import control_flow_util
 
 # The attributes of a function that Grappler is to optimize once, and not at each of its calls.
 NOT_INLINED = {"_noinline": True}
@@ -29,6 +30,11 @@ def without_memory_optimizer() -> Iterator[None]:
         yield
     finally:
         eager.function_call_options = usual
+
+
+def is_compiled_by_xla() -> bool:
+    """Whether the function that is being traced, or one that calls it, has `jit_compile`."""
+    return control_flow_util.GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph())
 
 
 def variable_index(optimizer: keras.optimizers.Optimizer, variable: Any) -> int:

@@ -19,7 +19,7 @@ from run_harness.checkpoints import Progress
 from run_harness.config import TrainingConfig
 from run_harness.errors import UserError, require
 from run_harness.monitor import Monitor, Summary
-from run_harness.muon import Muon
+from run_harness.muon import Muon, SphericalMuon
 from run_harness.run_folder import RunFolder
 from run_harness.soap import Soap
 from run_harness.trainable import TrainableModel
@@ -27,7 +27,7 @@ from run_harness.update import Examples, Updater
 
 _LOG = logging.getLogger(__name__)
 _CHECKPOINT_SECONDS = 300
-_OPTIMIZERS = {"adam": Adam, "muon": Muon, "soap": Soap}
+_OPTIMIZERS = {"adam": Adam, "muon": Muon, "spherical-muon": SphericalMuon, "soap": Soap}
 _VALIDATIONS = 10
 _MOST_SKIPPED_IN_A_ROW = 20
 
@@ -115,6 +115,7 @@ def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
     if not resuming:
         task.initialize(model)
     model.optimizer = _OPTIMIZERS[task.config.training.optimizer]()
+    model.optimizer.rate_factors = model.rate_factors()
     model.optimizer.build(model.trainable_weights)
     return model, run.restore(model) if resuming else Progress()
 

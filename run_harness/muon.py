@@ -7,12 +7,13 @@ from typing import Any
 import tensorflow as tf
 
 from run_harness.adam import Adam
-from run_harness.internals import NOT_INLINED, adam_moments
+from run_harness.internals import NOT_INLINED, adam_moments, variable_index
 
 _NARROWEST = 8
 _MOMENTUM = 0.9
 _QUINTIC, _ITERATIONS = (3.4445, -4.775, 2.0315), 5
 _ADAMS_STEP = 0.2  # The usual root mean square of Adam's update, so that one rate suits both.
+_USUAL_RMS = 0.1  # At this size of a kernel, `SphericalMuon` takes the step that `Muon` does.
 
 
 def orthogonalized(matrix: tf.Tensor) -> tf.Tensor:
@@ -42,10 +43,10 @@ def _direction(matrix: tf.Tensor) -> tf.Tensor:
 class Muon(Adam):
     """Steps each kernel along its momentum, made orthogonal. All else is left to Adam."""
 
-    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
+    def descend(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
         rows, columns = math.prod(variable.shape[:-1]), math.prod(variable.shape[-1:])
         if min(rows, columns) < _NARROWEST:
-            super().update_step(gradient, variable, learning_rate)
+            super().descend(gradient, variable, learning_rate)
             return
         momentum = adam_moments(self, variable)[0]
         self.assign_add(momentum, (1 - _MOMENTUM) * (gradient - momentum))
@@ -58,3 +59,28 @@ class Muon(Adam):
         self.assign_sub(
             variable, learning_rate * _ADAMS_STEP * max(rows, columns) ** 0.5 * direction
         )
+
+
+class SphericalMuon(Muon):
+    """Muon, which turns each regularized kernel by an angle that the rate sets, and keeps its norm.
+
+    It is for networks in which batch norm makes the size of those kernels arbitrary. There an L2
+    penalty only sets the effective rate (van Laarhoven, 2017), and under Muon sets it far too high.
+    """
+
+    def build(self, variables: list[Any]) -> None:
+        super().build(variables)
+        self._is_regularized = tuple(each.regularizer is not None for each in variables)
+
+    def descend(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
+        if not self._is_regularized[variable_index(self, variable)]:
+            super().descend(gradient, variable, learning_rate)
+            return
+        rms = _rms(variable)
+        tangent = gradient - variable * (tf.reduce_mean(gradient * variable) / rms**2)
+        super().descend(tangent, variable, learning_rate * rms / _USUAL_RMS)
+        self.assign(variable, variable * (rms / _rms(variable)))
+
+
+def _rms(values: tf.Tensor) -> tf.Tensor:
+    return tf.sqrt(tf.reduce_mean(tf.square(values)) + 1e-20)

@@ -82,7 +82,7 @@ class Soap(Adam):
             self._scatters.append(self.add_variable(shape, "zeros", "float32"))
             self._axes.append(self.add_variable(shape, "identity", "float32"))
 
-    def update_step(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
+    def descend(self, gradient: tf.Tensor, variable: Any, learning_rate: tf.Tensor) -> None:
         shape, first = _shape(variable), 2 * variable_index(self, variable)
         step, decay = tf.cast(self.iterations + 1, tf.float32), tf.constant(self.beta_2)
         means, squares = adam_moments(self, variable)

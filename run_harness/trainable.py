@@ -9,7 +9,8 @@ from typing import Any, ClassVar, Self
 import keras
 import tensorflow as tf
 
-from run_harness import config as configs, devices
+from run_harness import config as configs
+from run_harness.internals import without_memory_optimizer
 from run_harness.origin import Origin
 
 Tensors = Mapping[str, tf.Tensor]
@@ -41,6 +42,10 @@ class TrainableModel(keras.Model):
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         """The standard-normal draws that `losses` takes for one example with these shapes."""
         return {}
+
+    def rate_factors(self) -> tuple[float, ...]:
+        """For each trainable weight, the harness's factor on the learning rate."""
+        return (1.0,) * len(self.trainable_weights)
 
     def draw_noise(self, example: Tensors, key: tf.Tensor) -> dict[str, tf.Tensor]:
         """Draws the noise of one example, from a key of two integers."""
@@ -84,7 +89,7 @@ class TrainableModel(keras.Model):
         return functools.partial(forward, *map(tf.convert_to_tensor, weights))
 
     def fit(self, *arguments: Any, **options: Any) -> Any:
-        with devices.without_memory_optimizer():
+        with without_memory_optimizer():
             return super().fit(*arguments, **options)
 
     def train_step(self, data: Tensors) -> dict[str, tf.Tensor]:

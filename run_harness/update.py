@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from run_harness import devices
 from run_harness.config import TrainingConfig
 from run_harness.errors import require
+from run_harness.internals import without_memory_optimizer
 from run_harness.trainable import Tensors, TrainableModel
 
 # Turns a dataset of (step, ordinal) into one of examples. An example's ordinal counts those before
@@ -92,7 +92,7 @@ class Updater:
     def _measure(self, batch: list[Any]) -> tuple[_Share, dict[str, float], bool]:
         """The sum of a batch's shares, its scalars, and whether all is finite."""
         xla = self._config.xla and self._step >= self._config.xla_from_step
-        with devices.without_memory_optimizer():
+        with without_memory_optimizer():
             total = self._share(batch[0], xla)
             for micro_batch in batch[1:]:
                 total = tf.nest.map_structure(tf.add, total, self._share(micro_batch, xla))

@@ -1,16 +1,18 @@
-"""Lists what a program may rely on in a checkout: its public names, arguments and flags.
+"""Lists what the user docs show, and so what a program may rely on.
 
-Usage, in the root of a release: PYTHONPATH=. python public_api.py > api.json
+Usage, in the root of a release: PYTHONPATH=. python tests/public_api.py > api.json
 """
 
 import ast
 import importlib
 import inspect
 import json
+import re
 import sys
 from pathlib import Path
 
-PACKAGES = ("data_pipelines", "mulmon_tf", "run_harness", "scene_objects", "voxel_ige")
+PROGRAMS = ("data_pipelines", "mulmon_tf", "scene_objects", "voxel_ige")
+MAINTAINERS_PAGES = ("architecture.md", "papers.md")
 
 
 def arguments(function):
@@ -27,43 +29,59 @@ def arguments(function):
 
 
 def find(module, name):
-    found = importlib.import_module(module)
+    value = importlib.import_module(module)
     for part in name.split("."):
-        found = getattr(found, part)
-    return found
+        value = getattr(value, part)
+    return value
 
 
 def flags(package):
     from run_harness import cli
 
-    found = {}
+    defaults = {}
     for name, script in importlib.import_module(f"{package}.__main__").COMMANDS.items():
         importlib.import_module(script).define(values := cli.Flags())
-        found[name] = {flag: values[flag].default_as_str for flag in sorted(values)}
-    return found
+        defaults[name] = {flag: values[flag].default_as_str for flag in sorted(values)}
+    return defaults
 
 
-def _defined(body, prefix=""):
-    for node in body:
-        if isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.name.startswith("_"):
-            yield prefix + node.name
-            if isinstance(node, ast.ClassDef):
-                yield from _defined(node.body, f"{prefix}{node.name}.")
-        elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value and not prefix:
-            for target in getattr(node, "targets", None) or [node.target]:
-                names = (each.id for each in ast.walk(target) if isinstance(each, ast.Name))
-                yield from (name for name in names if name.isupper() and name[0] != "_")
+def choices():
+    """The names that --preset and --model take."""
+    return {
+        f"{package}.{table}": list(find(f"{package}.runs", table))
+        for package in ("mulmon_tf", "voxel_ige")
+        for table in ("PRESETS", "MODELS")
+    }
+
+
+def documented_names():
+    """By module: top-level names, the members that the docs show, and the plug-in's imports."""
+    pages = [Path("README.md"), *Path("docs").glob("*.md")]
+    text = "\n".join(p.read_text("utf-8") for p in pages if p.name not in MAINTAINERS_PAGES)
+    shown = set(re.findall(r"\.(\w+)|`(\w+)\(", text))
+    shown = {name for pair in shown for name in pair}
+    names = {"data_pipelines.formats.meshes": ["read"]}
+    for package in (*PROGRAMS, "run_harness"):
+        names[package] = list(importlib.import_module(package).__all__)
+        for name in list(names[package]):
+            if inspect.isclass(value := find(package, name)):
+                members = sorted(shown & vars(value).keys())
+                names[package] += [f"{name}.{each}" for each in members if each[0] != "_"]
+    for node in ast.walk(ast.parse(Path("tests/toy_plugin.py").read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            names[node.module] = [alias.name for alias in node.names]
+    return names
 
 
 def describe():
-    names = {}
-    for path in sorted(path for package in PACKAGES for path in Path(package).rglob("*.py")):
-        module = ".".join(path.with_suffix("").parts).removesuffix(".__init__")
-        exported = getattr(importlib.import_module(module), "__all__", ())
-        listed = [*_defined(ast.parse(path.read_text("utf-8")).body), *exported]
-        names[module] = {name: arguments(find(module, name)) for name in listed}
-    programs = [package for package in PACKAGES if Path(package, "__main__.py").exists()]
-    return {"names": names, "flags": {package: flags(package) for package in programs}}
+    return {
+        "names": {
+            module: {name: arguments(find(module, name)) for name in names}
+            for module, names in documented_names().items()
+        },
+        "flags": {package: flags(package) for package in PROGRAMS},
+        "choices": choices(),
+    }
 
 
 if __name__ == "__main__":

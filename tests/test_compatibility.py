@@ -1,6 +1,6 @@
-"""What was released keeps working: its names, arguments and flags, and all that it stored.
+"""What was released keeps working: all that it stored, and what its user docs show.
 
-Never regenerate `fixtures/version-1`. A new version of a format gets a folder beside it, and each
+Never regenerate `fixtures/version-1` or `fixtures/afc9cbf`, which earlier releases wrote. Each
 release adds what `public_api.py` prints to `fixtures/releases`.
 """
 
@@ -15,8 +15,9 @@ import pytest
 import tensorflow as tf
 
 import mulmon_tf
+import scene_objects
 import voxel_ige
-from data_pipelines import ShapeRecords, open_scenes
+from data_pipelines import ShapeRecords, images, open_scenes
 
 RELEASES = sorted(Path(__file__).with_name("fixtures").glob("releases/*.json"))
 STORED = Path(__file__).with_name("fixtures") / "version-1"
@@ -27,6 +28,13 @@ def expected():
     return np.load(STORED / "expected.npz")
 
 
+@pytest.fixture
+def afc9cbf(tmp_path):
+    """Runs and an extraction that this release wrote, with its predictions and scores."""
+    shutil.unpack_archive(STORED.with_name("afc9cbf") / "stored.zip", tmp_path / "stored")
+    return tmp_path / "stored"
+
+
 def test_datasets_hold_what_they_held(expected):
     scene, shape = (
         open_scenes(STORED / "scenes").read(0),
@@ -35,7 +43,8 @@ def test_datasets_hold_what_they_held(expected):
     np.testing.assert_array_equal(scene.masks, expected["masks"])
     np.testing.assert_array_equal(shape.grids[8], expected["grid"])
     np.testing.assert_allclose(shape.cameras.position, expected["positions"], atol=1e-6)
-    assert (shape.category, scene.objects[0]["size"] in (0.7, 0.9)) == ("plane", True)
+    assert shape.category == "plane"
+    assert scene.objects[0]["size"] in (0.7, 0.9)
 
 
 @pytest.mark.parametrize("name", ["released", "quick", "gqn"])
@@ -45,6 +54,30 @@ def test_scene_models_predict_the_same(name, expected):
     np.testing.assert_allclose(
         observer.predict(scene.cameras[1], False).image, expected[name], atol=2e-3
     )
+
+
+@pytest.mark.parametrize("name", ["paper", "iodine-soap", "ground-light"])
+def test_later_scene_models_predict_the_same(name, afc9cbf):
+    scene = open_scenes(STORED / "scenes").read(0)
+    observer = mulmon_tf.Observer(mulmon_tf.load(afc9cbf / name)).observe_scene(scene.views([0]))
+    image = observer.predict(scene.cameras[1], False).image
+    np.testing.assert_allclose(image, np.load(afc9cbf / "expected.npz")[name], atol=2e-3)
+
+
+def test_a_stored_soap_run_goes_on(afc9cbf):
+    assert mulmon_tf.train(STORED / "scenes", afc9cbf / "iodine-soap", steps=3).origin.step == 3
+
+
+def test_a_stored_photo_run_predicts_the_same(afc9cbf):
+    picture = images.flatten(ShapeRecords(STORED / "shapes").read(0).images[0])
+    logits = voxel_ige.load(afc9cbf / "photo")(images.to_floats(picture)[None])
+    np.testing.assert_allclose(logits, np.load(afc9cbf / "expected.npz")["photo"], atol=1e-3)
+
+
+def test_a_stored_extraction_scores_the_same(afc9cbf):
+    scores = scene_objects.evaluate(afc9cbf / "extraction", afc9cbf / "truth")
+    for name, value in json.loads((afc9cbf / "scores.json").read_text()).items():
+        assert scores[name] == pytest.approx(value, abs=1e-4), name
 
 
 def test_ige_net_predicts_the_same_and_its_run_goes_on(expected, tmp_path):
@@ -98,7 +131,7 @@ def test_the_check_of_arguments_itself():
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
-def test_released_names_and_arguments_are_kept(release):
+def test_documented_names_and_arguments_are_kept(release):
     broken = []
     for module, names in json.loads(release.read_text())["names"].items():
         importlib.import_module(module)
@@ -118,3 +151,10 @@ def test_released_flags_keep_their_defaults(release):
         now = public_api.flags(package)
         for command, flags in commands.items():
             assert flags.items() <= now[command].items(), (package, command)
+
+
+@pytest.mark.parametrize("release", RELEASES, ids=lambda path: path.stem)
+def test_released_presets_and_models_are_kept(release):
+    now = public_api.choices()
+    for table, names in json.loads(release.read_text())["choices"].items():
+        assert set(names) <= set(now[table]), table

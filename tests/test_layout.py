@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-import mulmon_tf.configs
-import voxel_ige.configs
+from mulmon_tf.variants import VARIANTS
+from voxel_ige.encoders import ENCODERS
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
@@ -42,13 +42,18 @@ def test_imports_go_one_way(package):
 @pytest.mark.parametrize("package", MAY_IMPORT)
 def test_every_public_name_is_there_and_documented(package):
     module = importlib.import_module(package)
-    assert all(getattr(module, name).__doc__ for name in module.__all__)
+    for name in module.__all__:
+        if callable(value := getattr(module, name)):
+            assert value.__doc__, name
+            assert not value.__doc__.startswith(f"{name}("), name  # As dataclasses make one up.
+        else:  # A table has no docstring of its own, so the manual must name it.
+            assert any(name in page.read_text("utf-8") for page in ROOT.glob("docs/*.md")), name
     assert set(module.__all__) <= set(dir(module))
     assert (ROOT / package / "py.typed").exists()
 
 
 def test_only_the_records_know_the_names_of_variants_and_encoders():
-    names = {*mulmon_tf.configs.VARIANTS, *voxel_ige.configs.ENCODERS}
+    names = {*VARIANTS, *ENCODERS}
     for path in [*ROOT.glob("mulmon_tf/**/*.py"), *ROOT.glob("voxel_ige/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Compare) and "encoding" not in ast.unparse(node):

@@ -2,7 +2,4 @@
 
 import lazy_loader
 
-from data_pipelines.namespace import moved
-
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
-moved(__name__, {"figures": "world_grids step_sheets"})

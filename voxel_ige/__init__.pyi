@@ -7,6 +7,7 @@ from .configs import (
 )
 from .encoders import Encoder as Encoder, register_encoder as register_encoder
 from .evaluation import evaluate as evaluate
+from .ladder import train_ladder as train_ladder
 from .model import IGENet as IGENet
 from .photo_evaluation import evaluate_photos as evaluate_photos
 from .reconstruction import reconstruct as reconstruct

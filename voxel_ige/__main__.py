@@ -4,7 +4,7 @@ import sys
 
 from run_harness import cli
 
-_SCRIPTS = "train evaluate reconstruct export models demo"
+_SCRIPTS = "train ladder evaluate reconstruct export models demo"
 COMMANDS = cli.commands("voxel_ige", _SCRIPTS)
 
 

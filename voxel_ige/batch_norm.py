@@ -14,7 +14,8 @@ class BatchNormalization(keras.layers.BatchNormalization):
         is_plain = self.scale and self.center and self.axis in (-1, inputs.shape.rank - 1)
         if not (training and self.trainable and is_plain) or self.variable_dtype != "float32":
             return super().call(inputs, training)
-        maps = tf.cast(inputs, self.compute_dtype)
+        # In bfloat16, oneDNN is a hundred times slower on fewer than 16 channels.
+        maps = tf.cast(inputs, self.compute_dtype if inputs.shape[-1] >= 16 else "float32")
         if inputs.shape.rank != 4:
             maps = tf.reshape(maps, [-1, 1, 1, inputs.shape[-1]])
         maps, mean, unbiased = tf.compat.v1.nn.fused_batch_norm(
@@ -28,6 +29,7 @@ class BatchNormalization(keras.layers.BatchNormalization):
             (self.moving_variance, unbiased, 1 - 1 / count),
         ):
             moving.assign(moving * self.momentum + value * (share * (1 - self.momentum)))
+        maps = tf.cast(maps, self.compute_dtype)
         return maps if inputs.shape.rank == 4 else tf.reshape(maps, [-1, *inputs.shape[1:]])
 
 

@@ -9,7 +9,6 @@ from run_harness.config import TrainingConfig, require_one_of, require_positive,
 from run_harness.errors import require
 from voxel_ige import encoders
 
-ENCODERS = tuple(encoders.ENCODERS)
 RESOLUTIONS = (8, 16, 32, 64, 128, 256)
 MAX_STEPS, MAX_WIDTH = 64, 8
 ENDLESS = "endless"  # In place of a dataset.
@@ -19,7 +18,7 @@ ENDLESS = "endless"  # In place of a dataset.
 class ModelConfig:
     """The networks and their loss."""
 
-    encoder: str = setting("mobilenet-v2", f"One of {', '.join(ENCODERS)}.")
+    encoder: str = setting("mobilenet-v2", f"One of {', '.join(encoders.ENCODERS)}.")
     estimator: str = setting("features", "features (figure 7), baseline (figure 8), or columns.")
     resolution: int = setting(32, "Side of the frustum grid: 32, 64, 128 or 256.")
     num_steps: int = setting(4, "Steps of the inner loop; 0 leaves the energy out.")
@@ -36,12 +35,16 @@ class ModelConfig:
     camera_weight: float = setting(0.0, "Above 0, a head learns the camera, with this weight.")
     entropy_weight: float = setting(0.1, "Of the cross entropy, where the loss is both.")
     feature_blocks: int = setting(0, "With columns: residual blocks at each of the coarse levels.")
+    encoder_rate: float = setting(1.0, "A factor on the learning rate of the encoder's kernels.")
+    inner_rate: float = setting(1.0, "The inner loop's rate at the start; training learns it.")
 
     def __post_init__(self) -> None:
         encoders.ENCODERS.choose(self.encoder)
         require_one_of(self, "estimator", ("features", "baseline", "columns"))
         require_one_of(self, "loss", ("iou", "cross-entropy", "both"))
-        require_positive(self, "width", "energy_init_scale", "step_decay")
+        require_positive(
+            self, "width", "energy_init_scale", "step_decay", "inner_rate", "encoder_rate"
+        )
         require(
             self.resolution in RESOLUTIONS,
             f"--resolution={self.resolution} must be a power of two from 8 to 256.",
@@ -71,6 +74,7 @@ class ModelConfig:
             "feature_blocks": self.is_lean,
             "pool_depth": self.num_steps and not self.is_lean,
             "energy_init_scale": self.num_steps,
+            "inner_rate": self.num_steps,
             "step_decay": self.num_steps,
             "balance": self.loss == "cross-entropy",
             "entropy_weight": self.loss == "both",
@@ -95,6 +99,10 @@ class DataConfig:
     backgrounds: str = setting("", "A folder of pictures to put behind the objects.")
     meshes: str = setting("", "With --data=endless: a folder of meshes, with y up, to mix in.")
     prints: str = setting("", "With --data=endless: a folder of pictures to print on surfaces.")
+    style: str = setting("photos", "Of --data=endless: photos, or renderings like ShapeNet's.")
+
+    def __post_init__(self) -> None:
+        require_one_of(self, "style", ("photos", "renderings"))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -170,11 +178,32 @@ def _preset(name: str, **settings: Any) -> Config:
 
 
 # Table 6, and figure 8's baselines.
+_BASELINE = {"estimator": "baseline", "num_steps": 0}
 _PUBLISHED = (
-    _preset("ige-mn"),
-    _preset("ige-i4", encoder="inception-v4"),
-    _preset("baseline-mn", estimator="baseline", num_steps=0),
-    _preset("baseline-i4", encoder="inception-v4", estimator="baseline", num_steps=0),
+    _preset("ige-mn", style="renderings"),
+    _preset("ige-i4", style="renderings", encoder="inception-v4"),
+    _preset("baseline-mn", style="renderings", **_BASELINE),
+    _preset("baseline-i4", style="renderings", encoder="inception-v4", **_BASELINE),
+)
+# The same networks and loss, with an optimizer and rates that learn in hours on a CPU.
+_FOR_A_CPU: dict[str, Any] = {
+    "optimizer": "spherical-muon",
+    "schedule": "cosine",
+    "warmup_steps": 50,
+    "encoder_rate": 0.35,
+    "inner_rate": 6.0,
+}
+_CPU_LADDER: dict[int, dict[str, Any]] = {
+    32: {"learning_rate": 3.5e-3, "batch_size": 16, "steps": 20_000},
+    64: {"learning_rate": 2e-3, "batch_size": 16, "steps": 16_000},
+    128: {"learning_rate": 6e-4, "batch_size": 8, "steps": 4000},
+    256: {"learning_rate": 2e-4, "batch_size": 2, "steps": 1200, "warmup_steps": 10},
+}
+_ON_A_CPU = tuple(
+    with_settings(
+        dataclasses.replace(config, preset=f"{config.preset}-cpu"), **_FOR_A_CPU, **_CPU_LADDER[32]
+    )
+    for config in _PUBLISHED
 )
 _QUICK = _preset(
     "quick",
@@ -224,14 +253,16 @@ _TINY = _preset(
     validation_examples=2,
     precision="float32",
 )
-PRESETS = {config.preset: config for config in (_QUICK, _PHOTO, *_PUBLISHED, _TINY)}
+PRESETS = {config.preset: config for config in (_QUICK, _PHOTO, *_PUBLISHED, *_ON_A_CPU, _TINY)}
 
 
 def at_resolution(config: Config, resolution: int) -> Config:
-    """Applies a resolution, and to a published preset section 8.2's settings for it."""
+    """Applies a resolution, and a published or CPU preset's settings for it."""
     settings: dict[str, Any] = {"resolution": resolution}
     if config.preset in (published.preset for published in _PUBLISHED):
         settings.update(learning_rate=2e-5 if resolution > 32 else 5e-5, freeze_batch_norm=False)
         if resolution == 256:  # With batch norm frozen, micro-batches change only the memory.
             settings.update(batch_size=4, steps=20_000, freeze_batch_norm=True, micro_batch_size=1)
+    elif config.preset in (each.preset for each in _ON_A_CPU):
+        settings.update(_CPU_LADDER.get(resolution, {}), freeze_batch_norm=resolution == 256)
     return with_settings(config, **settings)

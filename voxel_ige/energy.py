@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from voxel_ige.configs import ModelConfig
@@ -23,8 +24,10 @@ def softabs(values: tf.Tensor) -> tf.Tensor:
 def pooled(logits: tf.Tensor, across: int, deep: int) -> tf.Tensor:
     """Averages [batch, row, column, depth] over blocks of across × across × deep cells."""
     _, rows, columns, depth = logits.shape
-    if deep > 1:
-        logits = tf.reduce_mean(tf.reshape(logits, [-1, rows, columns, depth // deep, deep]), -1)
+    if deep > 1:  # As a matrix product, whose first and second derivatives are as quick.
+        means = np.repeat(np.eye(depth // deep), deep, axis=0) / deep
+        logits = tf.reshape(logits, [-1, depth]) @ tf.constant(means, logits.dtype)
+        logits = tf.reshape(logits, [-1, rows, columns, depth // deep])
     return tf.nn.avg_pool2d(logits, across, across, "VALID") if across > 1 else logits
 
 
@@ -44,7 +47,11 @@ class EnergyLevel(keras.layers.Layer):
         )
         self.from_features = keras.layers.Conv2D(hidden, 3, padding="same")
         self.from_grid = keras.layers.Conv2D(hidden, 3, padding="same", use_bias=False)
-        self.last = keras.layers.Conv2D(output, 3, padding="same", kernel_initializer=start)
+        # Softabs is flat at 0. With no bias, the energy's gradient would start as the square of
+        # the small kernel, and the kernel's own gradient would vanish with it.
+        self.last = keras.layers.Conv2D(
+            output, 3, padding="same", kernel_initializer=start, bias_initializer="ones"
+        )
         # Pooling divides a cell's gradient by the cells in its block, and each doubling of the
         # resolution halves the kernel's depth slices. This factor undoes both.
         self.scale = self.across**2 * self.deep * config.resolution / 32 / 8

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import keras
 import tensorflow as tf
 
+from run_harness.internals import is_compiled_by_xla
 from voxel_ige.features import NormalizedUnit
 
 _FIRST_LOGIT = -2.0  # Most of a grid is empty.
@@ -40,14 +41,16 @@ class Doubling(keras.layers.Conv3DTranspose):
     """A 4³ transposed convolution of stride 2, computed as one 2D convolution.
 
     Each of the eight cells of an output block depends on 2³ input cells, so this is a 2³
-    convolution with eight times the channels. TensorFlow's own 3D kernel is slower on a CPU, and
-    under XLA there by a factor of 100.
+    convolution with eight times the channels. On a CPU, TensorFlow's own 3D kernel is quicker only
+    for wide layers in bfloat16, and under XLA it is a hundred times slower.
     """
 
     def __init__(self, channels: int, **options: object) -> None:
         super().__init__(channels, 4, 2, "same", **options)
 
     def call(self, cells: tf.Tensor) -> tf.Tensor:
+        if cells.dtype == tf.bfloat16 and self.filters >= 16 and not is_compiled_by_xla():
+            return super().call(cells)
         size, inputs = cells.shape[1] + 1, cells.shape[-1]
         # Along each axis, the kernel's four taps are (which neighbour, place in the block).
         kernel = tf.reverse(tf.reshape(self.kernel, [2] * 6 + [self.filters, inputs]), [0, 2, 4])

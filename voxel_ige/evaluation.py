@@ -35,16 +35,21 @@ class Score:
     world_iou: float | None = None
 
 
+def views_at_once(resolution: int) -> int:
+    """A batch size for inference that bounds the memory."""
+    return max(2, min(16, 2**22 // resolution**3))
+
+
 def predictions(
     model: IGENet, shapes: Iterable[Shape]
 ) -> Iterator[tuple[Shape, int, list[tf.Tensor]]]:
     """Yields each view of each shape with its estimates, which are computed in batches."""
-    size = max(1, min(16, 2**22 // model.config.resolution**3))
+    size = views_at_once(model.config.resolution)
     waiting: list[tuple[Shape, int]] = []
 
     def run() -> Iterator[tuple[Shape, int, list[tf.Tensor]]]:
         pictures = [images.flatten(shape.images[view]) for shape, view in waiting]
-        if len(pictures) == 1 < size:  # oneDNN can be very slow on a batch of one.
+        if len(pictures) == 1:  # oneDNN can be very slow on a batch of one.
             pictures *= 2
         estimates = model.infer(images.to_floats(np.stack(pictures)))
         for row, (shape, view) in enumerate(waiting):
@@ -178,6 +183,23 @@ def evaluate(
         files.write_csv(Path(out, "table.csv"), by_step)
         files.write_csv(Path(out, "scores.csv"), rows)
     return summary
+
+
+def evaluate_iou(
+    model: IGENet, source: ShapeRecords, resolution: int, max_views: int = 0
+) -> dict[str, Any]:
+    """The quick part of `evaluate`: frustum IoU, of the initial and the last estimate alone."""
+    read = functools.partial(
+        source.read,
+        pick=lambda count: range(min(count, max_views or count)),
+        resolutions=[resolution],
+    )
+    tally = Tally()
+    for shape, view, estimates in predictions(
+        model, map(read, tqdm(range(len(source)), unit="shape"))
+    ):
+        tally.add(score(shape, view, [estimates[0], estimates[-1]], resolution))
+    return {**model.origin.as_dict(), "resolution": resolution, **tally.summary()}
 
 
 def _by_step(values: Sequence[float]) -> dict[str, float]:

@@ -127,7 +127,7 @@ def _resize_energy(parent: IGENet, child: IGENet, grows: bool) -> None:
     """
     _copy([parent.inner_loop, *parent.features.levels], [child.inner_loop, *child.features.levels])
     for level in child.energy.levels:
-        level.last.kernel.assign(level.last.kernel * min(1, 0.01 / child.config.energy_init_scale))
+        level.last.kernel.assign(level.last.kernel * min(1, 1e-3 / child.config.energy_init_scale))
     for old, new in zip(parent.energy.levels, child.energy.levels, strict=False):
         _copy([old.from_features], [new.from_features])
         slices = old.from_grid.kernel.numpy()

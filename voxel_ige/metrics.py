@@ -48,28 +48,31 @@ def iou_and_cross_entropy(
 
     @tf.custom_gradient
     def loss(logits: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
-        both, either, entropy, cells = _sums(truth, logits, weights)
+        logits = tf.stop_gradient(logits)  # Or the tape would keep every intermediate grid.
+        full, both, predicted = _volumes(truth, logits, weights)
+        either = full + predicted - both + 1e-6
+        per_cell = entropy_weight / (full + _FEWEST_CELLS * logits.shape[1:].num_elements())
+        entropy = _cross_entropy(truth, logits, weights) if entropy_weight else 0.0
 
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            factors = [-1 / either, both / either**2, entropy_weight / cells]
+            factors = [-1 / either, both / either**2, per_cell]
             return _slopes(truth, logits, weights, *(upstream * each for each in factors))
 
-        return 1 - both / either + entropy_weight * entropy / cells, gradient
+        return 1 - both / either + per_cell * entropy, gradient
 
     return loss(logits)
 
 
 # Left to automatic differentiation, the loss would take a quarter of a step on a CPU.
 @tf.function(jit_compile=True, autograph=False)
-def _sums(truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor) -> tuple[tf.Tensor, ...]:
-    right = tf.sigmoid(tf.where(truth, logits, -logits))
-    full, both = (
-        _volume(tf.where(truth, each, tf.zeros_like(each)), weights)
-        for each in (tf.ones_like(right), right)
-    )
-    either = full + _volume(tf.cast(~truth, right.dtype) * (1 - right), weights) + 1e-6
-    entropy = -_volume(tf.math.log(right + 1e-30), weights)
-    return both, either, entropy, full + _FEWEST_CELLS * logits.shape[1:].num_elements()
+def _volumes(truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor) -> list[tf.Tensor]:
+    y, p = tf.cast(truth, logits.dtype), tf.sigmoid(logits)
+    return [_volume(cells, weights) for cells in (y, y * p, p)]
+
+
+@tf.function(jit_compile=True, autograph=False)
+def _cross_entropy(truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    return -_volume(tf.math.log(tf.sigmoid(tf.where(truth, logits, -logits)) + 1e-30), weights)
 
 
 @tf.function(jit_compile=True, autograph=False)

@@ -55,6 +55,8 @@ class IGENet(TrainableModel):
             batch_norm.fuse(layer, config.batch_norm_momentum)
         self.origin = Origin("IGE-Net", _variant(config))
         self._create_weights()
+        if config.weight_decay:
+            self._regularize()
 
     def _make_published_networks(self) -> None:
         config, levels = self.config, range(self.config.num_levels)
@@ -63,14 +65,14 @@ class IGENet(TrainableModel):
         if config.num_steps:
             self.features = FeatureNetwork([config.channels(256 / 2**i) for i in levels])
             self.energy = Energy(config)
-            self.inner_loop = InnerLoop(config.num_steps)
+            self.inner_loop = InnerLoop(config.num_steps, config.inner_rate)
 
     def _make_lean_networks(self) -> None:
         self.features = columns.OutlinedFeatures(self.config)
         self.estimator = columns.ColumnEstimator(self.config)
         if self.config.num_steps:
             self.energy = columns.ColumnEnergy(self.config)
-            self.inner_loop = InnerLoop(self.config.num_steps, clip=10.0)
+            self.inner_loop = InnerLoop(self.config.num_steps, self.config.inner_rate, clip=10.0)
 
     def _create_weights(self) -> None:
         with warnings.catch_warnings(action="ignore"):
@@ -98,11 +100,11 @@ class IGENet(TrainableModel):
         training = training and not self.config.freeze_batch_norm
         return self._decode(self.encoder(images, training=training), images, training)
 
-    def refine(self, seen: Seen) -> list[tf.Tensor]:
+    def refine(self, seen: Seen, fused: bool = False) -> list[tf.Tensor]:
         """Returns the initial estimate's logits, and those after each inner step."""
         if not self.config.num_steps:
             return [seen.logits]
-        return self.inner_loop.descend(self.energy.given(seen.features), seen.logits)
+        return self.inner_loop.descend(self.energy.given(seen.features), seen.logits, fused)
 
     def estimates(self, images: tf.Tensor, training: bool = False) -> list[tf.Tensor]:
         """Returns the initial estimate's logits, and those after each inner step."""
@@ -129,6 +131,12 @@ class IGENet(TrainableModel):
         """Returns the last estimate."""
         return self.estimates(images, training)[-1]
 
+    def rate_factors(self) -> tuple[float, ...]:
+        slow = {id(weight) for weight in self.encoder.weights if weight.name == "kernel"}
+        return tuple(
+            self.config.encoder_rate if id(w) in slow else 1.0 for w in self.trainable_weights
+        )
+
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         """The lean networks train on a random quarter of the columns."""
         half = self.config.resolution // 2
@@ -144,7 +152,7 @@ class IGENet(TrainableModel):
                 for each in (truth, seen.features[-1], seen.logits)
             )
             seen = Seen([finest], logits, seen.angles)
-        estimates = self.refine(seen)
+        estimates = self.refine(seen, fused=True)
         shares = config.step_decay ** np.arange(len(estimates))[::-1]
         loss = 0.0
         for share, logits in zip(shares / shares.sum(), estimates, strict=True):
@@ -160,21 +168,21 @@ class IGENet(TrainableModel):
 
     def _shape_loss(self, truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         if self.config.loss == "iou":
-            return 1 - metrics.continuous_iou(truth, tf.sigmoid(logits), weights)
+            return metrics.iou_and_cross_entropy(truth, logits, weights, entropy_weight=0.0)
         if self.config.loss == "both":
             return metrics.iou_and_cross_entropy(truth, logits, weights, self.config.entropy_weight)
         return metrics.balanced_cross_entropy(truth, logits, weights, self.config.balance)
 
+    def _regularize(self) -> None:
+        """Section 8.2's L2 penalty, on all kernels outside the energy."""
+        networks = [self.encoder, self.estimator]
+        networks += [self.features] if self.config.num_steps else []
+        for weight in (weight for network in networks for weight in network.weights):
+            if weight.name == "kernel":
+                weight.regularizer = keras.regularizers.L2(self.config.weight_decay)
+
     def _penalty(self) -> tf.Tensor:
-        networks = [
-            self.encoder,
-            self.estimator,
-            *([self.features] if self.config.num_steps else []),
-        ]
-        kernels = [
-            weight for each in networks for weight in each.weights if weight.name == "kernel"
-        ]
-        return self.config.weight_decay * tf.add_n([tf.reduce_sum(tf.square(k)) for k in kernels])
+        return tf.add_n([w.regularizer(w) for w in self.weights if w.regularizer])
 
 
 def _variant(config: ModelConfig) -> str:

@@ -9,7 +9,6 @@ import numpy as np
 
 from data_pipelines import images
 from data_pipelines.cameras import Cameras
-from data_pipelines.namespace import lazy
 from run_harness.errors import UserError, require
 from run_harness.files import PathLike
 from voxel_ige import masks
@@ -18,10 +17,7 @@ from voxel_ige.masks import Cutout
 from voxel_ige.model import IGENet
 from voxel_ige.multi_view import several
 from voxel_ige.result import Reconstruction
-from voxel_ige.single_view import default_camera, single
-
-__all__ = ["Reconstruction", "default_camera", "prepare", "reconstruct", "several", "single"]
-__getattr__ = lazy("voxel_ige", {"reconstruct_files": "batch"})
+from voxel_ige.single_view import single
 
 Picture = np.ndarray | PathLike
 

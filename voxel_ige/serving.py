@@ -12,7 +12,7 @@ from data_pipelines.shape import IMAGE_SIZE
 from run_harness import export as saved_models
 from run_harness.files import PathLike
 from voxel_ige.model import IGENet
-from voxel_ige.reconstruction import default_camera
+from voxel_ige.single_view import default_camera
 
 _SPECS = {
     "images": tf.TensorSpec([None, IMAGE_SIZE, IMAGE_SIZE, 3], tf.uint8),

@@ -13,22 +13,25 @@ import numpy as np
 
 from data_pipelines import images
 from data_pipelines.cameras import Cameras
-from data_pipelines.generators.photos import CAMERA_RANGES, Photo, PhotoRecipe
+from data_pipelines.generators.endless import Example
+from data_pipelines.generators.photos import PhotoRecipe
+from data_pipelines.generators.renderings import RenderingRecipe
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.geometry import frustum
 from data_pipelines.records import manifest
-from data_pipelines.records.photo_examples import PhotoExamples
+from data_pipelines.records.endless_examples import EndlessExamples
 from data_pipelines.records.shape_examples import ShapeExamples, find_pictures
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.shape import Shape
 from data_pipelines.shape_conversion import find_shapes
 from run_harness import devices, loop, run_folder
+from run_harness.config import with_settings
 from run_harness.errors import require
 from run_harness.files import PathLike
 from run_harness.monitor import Summary
 from run_harness.update import Examples
 from voxel_ige import evaluation, growth, metrics, runs, step_sheets
-from voxel_ige.configs import ENDLESS, Config, ModelConfig
+from voxel_ige.configs import ENDLESS, Config, DataConfig, ModelConfig
 from voxel_ige.encoders import ENCODERS, weights
 from voxel_ige.model import IGENet
 
@@ -84,6 +87,8 @@ def run_training(
             if init_from and "resolution" not in settings and not folder.has_checkpoint():
                 resolution = source.finest_up_to(config.model.resolution)
                 config = runs.resolve(run, preset, init_from, resolution=resolution, **settings)
+            # The style is that of endless data, so it must not keep this run from resuming.
+            config = with_settings(config, style=DataConfig.style)
             lessons = _stored(config, source)
 
         def initialize(model: IGENet) -> None:
@@ -91,6 +96,8 @@ def run_training(
                 growth.start_from(model, runs.load(init_from), images.to_floats(lessons.pictures))
             else:
                 weights.load(model.encoder, config.model.encoder, encoder_weights)
+                if config.model.weight_decay:
+                    weights.shrink_kernels(model.encoder)
                 is_random = encoder_weights == "none" or not ENCODERS[config.model.encoder].imagenet
                 if is_random and config.model.frozen_stages:
                     _LOG.warning("The frozen stages keep random weights. Set --frozen_stages=0.")
@@ -120,40 +127,44 @@ def _stored(config: Config, source: ShapeRecords) -> _Lessons:
     data, training = config.data, config.training
     require(not data.meshes and not data.prints, f"--meshes and --prints need --data={ENDLESS}.")
     source.require_resolution(config.model.resolution)
-    indices = np.unique(np.linspace(0, len(source) - 1, _SURVEYED_SHAPES).astype(int))
-    survey = [source.read(int(index), lambda count: range(min(count, 24))) for index in indices]
     backgrounds = find_pictures(data.backgrounds, "--backgrounds") if data.backgrounds else ()
     return _Lessons(
-        _describe(source, survey),
+        describe(source),
         ShapeExamples(source, config.model.resolution, training.seed, data.augment, backgrounds),
-        np.stack([images.flatten(shape.images[0]) for shape in survey]),
+        np.stack([images.flatten(shape.images[0]) for shape in _survey(source)]),
         functools.partial(_validate, _held_out(source.folder), training.validation_examples),
     )
 
 
 def _endless(config: Config, stack: contextlib.ExitStack) -> _Lessons:
-    data, training = config.data, config.training
+    data, training, resolution = config.data, config.training, config.model.resolution
     require(not data.backgrounds, f"--data={ENDLESS} makes cut-outs. Leave out --backgrounds.")
     artists = find_shapes(data.meshes, ShapeSettings()) if data.meshes else []
     prints = find_pictures(data.prints, "--prints") if data.prints else []
-    recipe = PhotoRecipe(config.model.resolution, training.seed, artists=artists, pictures=prints)
+    recipe: PhotoRecipe | RenderingRecipe
+    if data.style == "photos":
+        recipe = PhotoRecipe(resolution, training.seed, artists=artists, pictures=prints)
+    else:
+        require(not prints, "--prints needs --style=photos.")
+        recipe = RenderingRecipe(resolution, training.seed, artists=artists)
     # No seed that training can have gives these shapes.
     unseen = dataclasses.replace(recipe, seed=2**32, views=1, artists=())
-    count = min(training.validation_examples, max(2**26 // recipe.resolution**3, 2))
-    held_out = [unseen.photos(number)[0] for number in range(max(count, 2))]
+    count = min(training.validation_examples, max(2**27 // resolution**3, 2))
+    held_out = [unseen.examples(number)[0] for number in range(max(count, 2))]
     return _Lessons(
-        {"records": ENDLESS, "checksum": f"{len(artists)} meshes", "cameras": CAMERA_RANGES},
-        stack.enter_context(contextlib.closing(PhotoExamples(recipe))),
+        {"records": ENDLESS, "checksum": f"{len(artists)} meshes", "cameras": recipe.CAMERAS},
+        stack.enter_context(contextlib.closing(EndlessExamples(recipe))),
         np.stack([images.flatten(photo.image) for photo in held_out[:_SURVEYED_SHAPES]]),
         functools.partial(_validate_on_photos, held_out),
     )
 
 
-def _validate_on_photos(photos: Sequence[Photo], model: IGENet) -> Summary:
+def _validate_on_photos(photos: Sequence[Example], model: IGENet) -> Summary:
     ious, errors, pictures = [], [], {}
     size = model.config.resolution
-    for start in range(0, len(photos), 8):
-        some = photos[start : start + 8]
+    at_once = evaluation.views_at_once(size)
+    for start in range(0, len(photos), at_once):
+        some = photos[start : start + at_once]
         shown = np.stack([images.flatten(photo.image) for photo in some])
         seen, estimates = model.look(images.to_floats(shown))
         truth = np.stack([photo.occupancy for photo in some])
@@ -176,7 +187,14 @@ def _validate_on_photos(photos: Sequence[Photo], model: IGENet) -> Summary:
     return Summary(scalars, pictures, headline=("iou",))
 
 
-def _describe(source: ShapeRecords, survey: list[Shape]) -> dict[str, Any]:
+def _survey(source: ShapeRecords) -> list[Shape]:
+    indices = np.unique(np.linspace(0, len(source) - 1, _SURVEYED_SHAPES).astype(int))
+    return [source.read(int(index), lambda count: range(min(count, 24))) for index in indices]
+
+
+def describe(source: ShapeRecords) -> dict[str, Any]:
+    """What identifies some shapes, and the range of their cameras."""
+    survey = _survey(source)
     vectors = np.concatenate([shape.cameras.vectors() for shape in survey])
     pictures = b"".join(shape.images[0].tobytes() for shape in survey)
     checksum = zlib.crc32(vectors.tobytes() + pictures)

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from data_pipelines import images
 from data_pipelines.cameras import Cameras
 from data_pipelines.distortions import PINHOLE, Distortion
 from data_pipelines.formats.picture_files import Finder
@@ -64,10 +63,6 @@ class PosedPicture:
         intrinsics = self.camera.intrinsics * factors
         intrinsics[np.isnan(intrinsics)] = 0.5  # No principal point was given.
         return Cameras(self.camera.pose, intrinsics)
-
-    def camera_for_square(self, height: int, width: int) -> Cameras:
-        """The camera of the picture's central square."""
-        return self.camera_for(height, width).cropped(*images.central_square(height, width))
 
     def locate(self, folder: Path, name: str) -> Path:
         """Finds a named picture, which may lack its ending or differ in letter case."""

@@ -140,11 +140,6 @@ def read(path: Path, split: str | None = None) -> Capture:
     raise UserError(f"{path} has no camera file. Add a viewpoints.csv or a transforms.json.")
 
 
-def posed_pictures(folder: Path) -> list[PosedPicture]:
-    """The entries of a scene folder whose pictures are there. `read` also handles their lenses."""
-    return [view.entry for view in read(folder)]
-
-
 class SceneFolders(CaptureScenes):
     """One scene for each folder or camera file, with all its views or those of a split."""
 

@@ -10,13 +10,9 @@ from data_pipelines.generators.settings import GENERATED_SHAPES, ShapeSettings
 from data_pipelines.records import builder, manifest, shapes as shape_records
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.shape import CATEGORIES, Shape
-from data_pipelines.shape_conversion import convert_shapes, find_shapes, read_shape
 from data_pipelines.shape_making import dataset_plan, rendered
 from run_harness.errors import choose
 from run_harness.files import PathLike
-
-# The last three stay importable from here.
-__all__ = ["generate_shape", "generate_shapes", "convert_shapes", "find_shapes", "read_shape"]  # noqa: RUF022
 
 
 def generate_shapes(

@@ -80,9 +80,6 @@ def find_pictures(folder: files.PathLike, flag: str = "--backgrounds") -> list[P
     return found
 
 
-find_backgrounds = find_pictures
-
-
 @functools.lru_cache(maxsize=1024)
 def _background_picture(path: Path) -> np.ndarray:
     return images.resize(images.flatten(images.read(path)), 3 * IMAGE_SIZE // 2)

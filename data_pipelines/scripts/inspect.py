@@ -25,7 +25,7 @@ def check(flags: cli.Flags, path: str) -> None:
 
 
 def run(flags: cli.Flags, path: str) -> None:
-    from data_pipelines import images, inspection
+    from data_pipelines import images, inspection, recognition
     from data_pipelines.formats import scene_folders
 
     require(
@@ -36,7 +36,7 @@ def run(flags: cli.Flags, path: str) -> None:
         "scenes": lambda: inspection.inspect_scenes(path, flags.normalize),
         "shapes": lambda: inspection.inspect_shapes(path, flags.up),
     }
-    kind = flags.kind or inspection.kind_of(Path(path))
+    kind = flags.kind or recognition.kind_of(Path(path))
     if kind == "shapes" or not scene_folders.camera_files(Path(path)):
         cli.import_tensorflow()
     result = choose("--kind", kind, kinds)()

@@ -14,6 +14,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 from data_pipelines import inspection, open_capture, open_scenes
+from data_pipelines.recognition import kind_of
 from data_pipelines.scene_sources import find_scenes
 from run_harness import UserError
 
@@ -304,7 +305,7 @@ def test_transforms_json_beside_the_files_of_splits(tmp_path):
 def test_points_beside_the_cameras_make_no_shape(tmp_path, name, content):
     (write_nerf(tmp_path / "fox") / name).parent.mkdir(exist_ok=True)
     (tmp_path / "fox" / name).write_text(content)
-    assert inspection.kind_of(tmp_path / "fox") == inspection.kind_of(tmp_path) == "scenes"
+    assert kind_of(tmp_path / "fox") == kind_of(tmp_path) == "scenes"
 
 
 @pytest.mark.parametrize(

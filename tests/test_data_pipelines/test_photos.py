@@ -9,10 +9,10 @@ from hypothesis import given, settings, strategies as st
 from scipy import ndimage
 
 from data_pipelines import Cameras, ShapeSettings, cutouts, voxelize
-from data_pipelines.generators import photos
+from data_pipelines.generators import endless, photos
 from data_pipelines.generators.categories import MAKERS, draw_shape
 from data_pipelines.geometry import frustum, mesh, solids
-from data_pipelines.records.photo_examples import PhotoExamples
+from data_pipelines.records.endless_examples import EndlessExamples
 from data_pipelines.rendering import studio
 from data_pipelines.shape_conversion import find_shapes
 
@@ -42,13 +42,13 @@ def test_frustum_cells_are_those_of_tensorflow(azimuth, elevation, roll):
     camera = Cameras.orbit(azimuth, elevation, 1.7, 35).rolled(roll)
     assert camera.roll == pytest.approx(roll, abs=1e-6)
     expected = frustum.from_world(grid, camera.vectors()).numpy()
-    assert (photos.frustum_cells(grid, camera) != expected).mean() < 0.002
+    assert (endless.frustum_cells(grid, camera) != expected).mean() < 0.002
 
 
 def test_a_photo_shows_its_grid_and_is_framed_as_a_users_is():
     overlaps, sides = [], []
     for number in range(25):
-        for photo in photos.PhotoRecipe(64, views=1).photos(number):
+        for photo in photos.PhotoRecipe(64, views=1).examples(number):
             mask = photo.image[..., 3] > 100
             coarse, shadow = mask.reshape(64, 2, 64, 2).all((1, 3)), photo.occupancy.any(-1)
             overlaps.append(min(shadow[coarse].mean(), 1.6 * mask.mean() / shadow.mean()))
@@ -74,15 +74,15 @@ def test_artists_meshes_are_mixed_in_and_a_bad_one_is_skipped(tmp_path, caplog):
     trimesh.creation.cone(1, 2).export(tmp_path / "cone.ply")
     (tmp_path / "bad.obj").write_text("f 1 2 3")
     recipe = photos.PhotoRecipe(8, views=1, artists=find_shapes(tmp_path, ShapeSettings()))
-    assert "artist" in {recipe.photos(number)[0].category for number in range(40)}
+    assert "artist" in {recipe.examples(number)[0].category for number in range(40)}
     assert "bad.obj" in caplog.text
 
 
 def test_an_example_depends_only_on_its_ordinal_and_comes_again_mirrored():
     recipe = photos.PhotoRecipe(16, seed=3)
-    with contextlib.closing(PhotoExamples(recipe, workers=1)) as examples:
+    with contextlib.closing(EndlessExamples(recipe, workers=1)) as examples:
         first, again = (examples._load(0, 5 + 128 * turn) for turn in (1, 4))
-    np.testing.assert_array_equal(first["occupancy"], recipe.photos(5)[1].occupancy)
+    np.testing.assert_array_equal(first["occupancy"], recipe.examples(5)[1].occupancy)
     np.testing.assert_array_equal(again["occupancy"], first["occupancy"][:, ::-1])
     np.testing.assert_array_equal(again["image"], first["image"][:, ::-1, ::-1])
     np.testing.assert_array_equal(again["angles"], first["angles"] * [1, 1, -1])

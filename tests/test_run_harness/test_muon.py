@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from run_harness.adam import Adam
-from run_harness.muon import Muon
+from run_harness.muon import Muon, SphericalMuon
 
 
 def stepped(optimizer, gradient):
@@ -33,3 +33,23 @@ def test_a_gradient_of_rank_one_stays_so():
 def test_a_bias_is_left_to_adam():
     gradient = np.linspace(-1, 2, 20, dtype=np.float32)
     np.testing.assert_array_equal(stepped(Muon(), gradient), stepped(Adam(), gradient))
+
+
+def test_spherical_muon_turns_a_regularized_kernel_by_an_angle_that_its_size_does_not_change():
+    start, gradient = np.random.default_rng(0).normal(size=(2, 24, 12)).astype(np.float32)
+    ends = []
+    for size in (0.01, 3.0):
+        kernel = keras.Variable(size * start)
+        kernel.regularizer = keras.regularizers.L2()
+        SphericalMuon(learning_rate=0.01).apply([gradient], [kernel])
+        ends.append(kernel.numpy() / size)
+    np.testing.assert_allclose(ends[0], ends[1], atol=1e-4)
+    assert np.linalg.norm(ends[0]) == pytest.approx(np.linalg.norm(start))
+    assert np.sum((ends[0] - start) * gradient) < -1
+
+
+def test_each_variable_has_its_own_factor_on_the_rate():
+    variables, optimizer = [keras.Variable(np.zeros(2, "float32")) for _ in range(2)], Adam(1.0)
+    optimizer.rate_factors = (1.0, 0.25)
+    optimizer.apply([np.ones(2, "float32")] * 2, variables)
+    np.testing.assert_allclose([each.numpy()[0] for each in variables], [-1, -0.25], rtol=1e-4)

@@ -1,6 +1,7 @@
 """From a generated table to its files."""
 
 import json
+import re
 import shutil
 
 import mujoco
@@ -19,17 +20,15 @@ def test_extract_writes_each_object_in_the_captures_frame(command, table, tmp_pa
     scores = json.loads(
         command("scene-objects", "evaluate", out, f"--truth={table / 'truth'}", "--millimetres=10")
     )
-    assert (scores["objects"], scores["miou"] > 0.75, scores["f_score"] > 0.7) == (2, True, True), (
-        scores
-    )
+    assert scores["objects"] == 2
+    assert scores["miou"] > 0.75
+    assert scores["f_score"] > 0.7
 
     about, scene = json.loads((out / "objects.json").read_text()), trimesh.load(out / "scene.glb")
     for entry in about["objects"]:
         solid = trimesh.load_mesh(out / entry["mesh"])
-        assert (solid.is_watertight, solid.volume) == (
-            True,
-            pytest.approx(entry["volume"], rel=1e-3),
-        )
+        assert solid.is_watertight
+        assert solid.volume == pytest.approx(entry["volume"], rel=1e-3)
         pose, name = scene.graph[entry["name"]]
         np.testing.assert_allclose(
             scene.geometry[name].copy().apply_transform(pose).bounds, entry["box"], atol=1e-3
@@ -43,11 +42,9 @@ def test_extract_writes_each_object_in_the_captures_frame(command, table, tmp_pa
     mujoco.mj_step(model, data := mujoco.MjData(model), 1000)
     assert np.abs(data.qpos - model.qpos0).max() < 0.02
     page = (out / "index.html").read_text("utf-8")
-    assert (
-        "&lt;b&gt;&amp;" in page,
-        "<b>" in page,
-        "http" in page.replace("base64", "")[:3000],
-    ) == (True, False, False)
+    assert "&lt;b&gt;&amp;" in page
+    assert "<b>" not in page
+    assert not re.findall(r"https?://\S*", page)  # It needs no network.
     command("scene-objects", "extract", capture, f"--out={out}", fails="already holds")
 
 

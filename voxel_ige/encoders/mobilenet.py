@@ -34,8 +34,12 @@ def tapped(network: keras.Model) -> keras.Model:
 
 
 def mobilenet_v2() -> keras.Model:
-    pictures = keras.Input((IMAGE_SIZE, IMAGE_SIZE, 3))
-    return keras.Model(pictures, tapped(application())(keras.layers.Rescaling(2, -1)(pictures)))
+    pictures, trunk = keras.Input((IMAGE_SIZE, IMAGE_SIZE, 3)), tapped(application())
+    for layer in trunk.layers:
+        # In bfloat16, the gradients of these four layers would take a quarter of a step on a CPU.
+        if isinstance(layer, keras.layers.DepthwiseConv2D) and layer.strides != (1, 1):
+            layer.dtype_policy = layer.variable_dtype
+    return keras.Model(pictures, trunk(keras.layers.Rescaling(2, -1)(pictures)))
 
 
 def read_weights(encoder: keras.Model, source: str) -> None:

@@ -8,10 +8,12 @@ import numpy as np
 import safetensors.numpy
 
 from run_harness.errors import UserError, reading, require
+from run_harness.internals import layers_within
 from run_harness.registry import resolved
 from voxel_ige.encoders import ENCODERS
 
-TIMM_MODELS = {name: each.imagenet[0] for name, each in ENCODERS.items() if each.imagenet}
+_REGULARIZED_RMS = 0.012
+_LEAST_VARIANCE = 10  # In units of batch norm's epsilon.
 _TIMM_NAMES = {
     "kernel": "weight",
     "gamma": "weight",
@@ -53,6 +55,31 @@ def load(encoder: keras.Model, name: str, source: str | None) -> None:
     )
     with reading(source, f"the weights of {name}"):
         read(encoder, str(source))
+
+
+def shrink_kernels(encoder: keras.Model) -> None:
+    """Scales down each kernel that a batch norm follows, and leaves the encoder's outputs alone.
+
+    The size of such a kernel is arbitrary, but the L2 penalty's gradient grows with it and the
+    shape loss's falls. At the size in ImageNet files, the penalty would outweigh the loss.
+    """
+    layers = layers_within(encoder)
+    kinds = (keras.layers.Conv2D, keras.layers.DepthwiseConv2D)
+    producers = {id(layer.output): layer for layer in layers if isinstance(layer, kinds)}
+    for norm in layers:
+        if not isinstance(norm, keras.layers.BatchNormalization) or not norm.scale:
+            continue
+        convolution, variance = producers.get(id(norm.input)), norm.moving_variance.numpy()
+        if convolution is None or convolution.activation is not keras.activations.linear:
+            continue
+        wanted = _REGULARIZED_RMS / np.sqrt(np.mean(convolution.kernel.numpy() ** 2))
+        least = np.sqrt(_LEAST_VARIANCE * norm.epsilon / np.median(variance))
+        factor = min(max(wanted, least), 1.0)
+        convolution.set_weights([factor * weight for weight in convolution.get_weights()])
+        norm.moving_mean.assign(factor * norm.moving_mean.numpy())
+        norm.moving_variance.assign(factor**2 * variance)
+        gain = np.sqrt((variance + norm.epsilon / factor**2) / (variance + norm.epsilon))
+        norm.gamma.assign(gain * norm.gamma.numpy())
 
 
 def fetch(name: str) -> str:

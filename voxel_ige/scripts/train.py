@@ -21,9 +21,7 @@ def run(flags: cli.Flags) -> None:
     settings = cli.given_settings(flags, Config)
     config = runs.resolve(flags.run, flags.preset, flags.init_from, **settings)
     files.require_present(None if flags.data == ENDLESS else flags.data)
-    training = config.training
-    one_at_a_time = 1 in (training.batch_size, training.micro_batch_size)
-    cli.import_tensorflow(onednn=not one_at_a_time and config.model.resolution < 256)
+    cli.import_tensorflow(onednn=not config.training.has_batches_of_one)
 
     from voxel_ige.training import run_training
 

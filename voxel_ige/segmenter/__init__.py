@@ -4,16 +4,6 @@
 `segment` it as often as you like. The weights are downloaded on first use.
 """
 
-from data_pipelines.namespace import lazy
+import lazy_loader
 
-_MODULES = {
-    "Embedding": "sam",
-    "Found": "main_object",
-    "Masks": "sam",
-    "Unavailable": "weights",
-    "embed": "sam",
-    "find_object": "main_object",
-    "segment": "sam",
-}
-__all__ = list(_MODULES)
-__getattr__ = lazy(__name__, _MODULES)
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

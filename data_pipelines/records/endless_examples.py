@@ -10,28 +10,27 @@ import tensorflow as tf
 from joblib.externals import loky
 
 from data_pipelines import images
-from data_pipelines.generators.photos import Photo, PhotoRecipe, install, installed_photos
+from data_pipelines.generators.endless import Example, Recipe, install, installed_examples
 from data_pipelines.geometry import frustum
 from data_pipelines.records import order
 
-_SHAPES_IN_TURN = 128
 
-
-class PhotoExamples:
+class EndlessExamples:
     """Maps a dataset of (step, ordinal) to one of examples, of which no two are the same.
 
-    An example is like one of `ShapeExamples`. Shapes take turns, 128 at a time, so that no batch
-    has one twice. Each photo comes once as it is, and once mirrored and with its
-    colour channels exchanged.
+    An example is like one of `ShapeExamples`. Shapes take turns, 128 at a time (32 on grids finer
+    than 64³), so that no batch has one twice. Each view comes once as it is, and once mirrored and
+    with its colour channels exchanged.
 
     Args:
-        recipe: Makes the photos.
+        recipe: Makes the views of each shape.
         workers: Processes. By default there is one for every other core.
     """
 
-    def __init__(self, recipe: PhotoRecipe, workers: int = 0) -> None:
+    def __init__(self, recipe: Recipe, workers: int = 0) -> None:
         self._recipe, self._workers = recipe, workers or max(loky.cpu_count() // 2, 1)
-        self._asked: dict[int, concurrent.futures.Future[Sequence[Photo]]] = {}
+        self._asked: dict[int, concurrent.futures.Future[Sequence[Example]]] = {}
+        self._shapes_in_turn = 128 if recipe.resolution <= 64 else 32
         self._lock = threading.Lock()
 
     def __call__(self, places: tf.data.Dataset) -> tf.data.Dataset:
@@ -55,10 +54,10 @@ class PhotoExamples:
 
     def _load(self, step: int, ordinal: int) -> dict[str, np.ndarray]:
         views = self._recipe.views
-        turn, place = divmod(ordinal, _SHAPES_IN_TURN)
+        turn, place = divmod(ordinal, self._shapes_in_turn)
         group, showing = divmod(turn, 2 * views)
-        photo = self._photos(group * _SHAPES_IN_TURN + place)[showing % views]
-        picture, occupancy, camera = images.flatten(photo.image), photo.occupancy, photo.camera
+        view = self._views_of(group * self._shapes_in_turn + place)[showing % views]
+        picture, occupancy, camera = images.flatten(view.image), view.occupancy, view.camera
         angles = np.array([camera.elevation, camera.fov, camera.roll], np.float32)
         if showing >= views:
             picture, occupancy = picture[:, ::-1, ::-1], occupancy[:, ::-1]
@@ -70,13 +69,13 @@ class PhotoExamples:
             "angles": angles,
         }
 
-    def _photos(self, number: int) -> Sequence[Photo]:
-        """Waits for a shape's photos, and asks for those that will take their place."""
+    def _views_of(self, number: int) -> Sequence[Example]:
+        """Waits for a shape's views, and asks for those that will take their place."""
         with self._lock:
-            self._asked.pop(number - 2 * _SHAPES_IN_TURN, None)
-            for each in (number, number + _SHAPES_IN_TURN):
+            self._asked.pop(number - 2 * self._shapes_in_turn, None)
+            for each in (number, number + self._shapes_in_turn):
                 if each not in self._asked:
-                    self._asked[each] = self._pool.submit(installed_photos, each)
+                    self._asked[each] = self._pool.submit(installed_examples, each)
             asked = self._asked[number]
         return asked.result()
 
