@@ -53,6 +53,7 @@ setup(
         "setuptools>=65",  # tensorflow-probability imports distutils, which Python 3.12 lacks.
         "tensorboard>=2.22,<2.23",
         "tensorflow>=2.22,<2.23",
+        "tensorflow-graphics>=2020.5.20",  # BUILD.md says which version a platform gets.
         "tensorflow-probability>=0.25,<0.26",
         "tf-keras>=2.22,<2.23",  # tensorflow-probability needs it, at TensorFlow's version.
         "threadpoolctl>=3",

@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike
 from data_pipelines.shape import SPAN
 
 BRIGHTEST = 238  # No object is whiter, so that each has an outline against white.
+MARGIN = 1.04  # The least ratio of the picture's side to the outline's.
 
 
 def side_for(outline: ArrayLike, span: float = SPAN) -> float:
@@ -13,4 +14,4 @@ def side_for(outline: ArrayLike, span: float = SPAN) -> float:
 
     The outline's diagonal stands in for the shape's, which is 1 and covers `span` of the side.
     """
-    return float(max(np.linalg.norm(outline) / span, 1.04 * np.max(outline)))
+    return float(max(np.linalg.norm(outline) / span, MARGIN * np.max(outline)))

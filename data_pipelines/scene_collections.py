@@ -25,21 +25,30 @@ class SceneCollection:
     openers: dict[str, Opener]
     divided: bool = True
 
-    def open(self, split: str, max_scenes: int = 0, max_views: int = 0) -> SceneSource:
+    def open(
+        self, split: str, max_scenes: int = 0, max_views: int = 0, seed: int | None = None
+    ) -> SceneSource:
         """Opens a split. Scenes that are not divided answer to any split's name.
 
         Args:
             split: "train", "validation" or "test".
             max_scenes: Keeps only the first scenes, unless 0.
             max_views: Keeps a fixed random choice of each scene's views, unless 0.
+            seed: Draws the `max_scenes` at random from all, in place of the first.
         """
         manifest.require_split(split)
         opener = self.openers.get(split if self.divided else "train")
-        source = opener(max_scenes or None) if opener else None
+        source = opener(max_scenes if max_scenes and seed is None else None) if opener else None
         if not source:
             others = ", ".join(name for name in self.openers if name != split) or "none"
             raise UserError(f"{self.path} has no scenes in its {split} split. Others: {others}.")
-        return _Subset(source, max_scenes, max_views) if max_scenes or max_views else source
+        if not (max_scenes or max_views):
+            return source
+        count = min(len(source), max_scenes or len(source))
+        if seed is None:
+            return Subset(source, np.arange(count), max_views)
+        drawn = np.random.default_rng(seed).choice(len(source), count, replace=False)
+        return Subset(source, np.sort(drawn), max_views)
 
 
 def with_suffix(root: Path, suffixes: Sequence[str]) -> list[Path]:
@@ -83,14 +92,19 @@ def by_split_folder(
     return SceneCollection(root, name, {"train": partial(source, paths)}, False) if paths else None
 
 
-class _Subset(SceneSource):
-    def __init__(self, source: SceneSource, max_scenes: int, max_views: int) -> None:
-        self._source, self._max_views = source, max_views
-        self._count = min(len(source), max_scenes or len(source))
+class Subset(SceneSource):
+    """Some scenes of a source, with at most `max_views` views of each unless that is 0."""
+
+    def __init__(self, source: SceneSource, indices: np.ndarray, max_views: int) -> None:
+        self.source, self.indices, self.max_views = source, indices, max_views
         self.stored_encoding = source.stored_encoding
 
     def __len__(self) -> int:
-        return self._count
+        return len(self.indices)
+
+    def kept_views(self, index: int, count: int) -> np.ndarray:
+        """Which of a scene's `count` views it has."""
+        return np.sort(np.random.default_rng(index).permutation(count)[: self.max_views or None])
 
     def read(
         self,
@@ -100,8 +114,7 @@ class _Subset(SceneSource):
         pictures_only: bool = False,
     ) -> Scene:
         def pick_kept(count: int) -> np.ndarray:
-            shuffled = np.random.default_rng(index).permutation(count)
-            kept = np.sort(shuffled[: self._max_views or None])
+            kept = self.kept_views(index, count)
             return kept[np.asarray(pick(len(kept)))]
 
-        return self._source.read(index, pick_kept, size, pictures_only)
+        return self.source.read(int(self.indices[index]), pick_kept, size, pictures_only)

@@ -3,9 +3,11 @@
 import functools
 import zlib
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from data_pipelines.records import builder, scenes as scene_records
+from data_pipelines.records.sources import Sources
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.scene import SceneSource, require_size
 from data_pipelines.scene_sources import find_scenes
@@ -57,7 +59,7 @@ def convert_scenes(
     }
     make = functools.partial(_record, sources, size, normalize)
     # Threads, since an index of millions of records is too large to send with each task.
-    return builder.build(out, plan, items, make, job, threads=True)
+    return builder.build(out, plan, items, make, job, threads=True, sources=Sources(Path(source)))
 
 
 def _record(

@@ -15,10 +15,12 @@ from data_pipelines.formats import meshes, r2n2, scene_folders, shape_folders
 from data_pipelines.formats.shape_folders import ShapeFile
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.geometry import mesh, surfaces
-from data_pipelines.records import builder, shapes as shape_records
+from data_pipelines.records import builder, manifest, shapes as shape_records
+from data_pipelines.records.sources import Sources
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.shape import IMAGE_SIZE, Shape
 from data_pipelines.shape_making import dataset_plan, rendered, voxel_grids
+from run_harness import files
 from run_harness.errors import UserError, require
 from run_harness.files import PathLike
 
@@ -57,7 +59,24 @@ def convert_shapes(
         "layouts": sorted({shape.layout for shape in shapes}),
         "source_checksum": f"{zlib.crc32(ascii(listing).encode()):08x}",
     }
-    return builder.build(out, plan, splits, functools.partial(_converted_record, settings), job)
+    make, sources = functools.partial(_converted_record, settings), _sources(Path(source), shapes)
+    return builder.build(out, plan, splits, make, job, sources=sources)
+
+
+def _sources(root: Path, shapes: Sequence[ShapeFile]) -> Sources:
+    """A shape is made from its own files, and perhaps from any material or texture near it."""
+    own = {shape.path for shape in shapes}
+
+    @functools.cache
+    def beside(folder: Path) -> list[Path]:
+        nearby = files.children(folder) if folder.is_dir() else []
+        return [path for path in nearby if path not in own and not manifest.is_dataset(path)]
+
+    def paths_of(shape: ShapeFile) -> list[Path]:
+        folder = shape.path.parent.parent if shape.layout == "shapenet-v2" else shape.path.parent
+        return [shape.path, *beside(folder), *([shape.pictures] if shape.pictures else [])]
+
+    return Sources(root, paths_of)
 
 
 def find_shapes(source: PathLike, settings: ShapeSettings) -> list[ShapeFile]:

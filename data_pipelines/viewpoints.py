@@ -1,35 +1,43 @@
-"""Named encodings that turn cameras into the viewpoint vectors that MulMON takes."""
+"""Named encodings that turn cameras into the viewpoint vectors that MulMON takes.
+
+Each takes [..., 16] `Cameras.vectors`, and NumPy or, inside a graph, TensorFlow's NumPy API.
+"""
 
 from collections.abc import Callable
+from types import ModuleType
+from typing import Any
 
 import numpy as np
 
 from data_pipelines.cameras import Cameras
 from run_harness.errors import choose
 
+_UP, _BACK, _POSITION = (np.s_[..., column:12:4] for column in (1, 2, 3))
 
-def _appendix(cameras: Cameras) -> np.ndarray:
+
+def _appendix(vectors: Any, xp: ModuleType) -> Any:
     """(cos α, sin α, r), for azimuth α and distance r."""
-    azimuth = np.radians(cameras.azimuth)
-    return np.stack([np.cos(azimuth), np.sin(azimuth), cameras.distance], -1)
+    position = vectors[_POSITION]
+    azimuth = xp.arctan2(position[..., 1], position[..., 0])
+    return xp.stack([xp.cos(azimuth), xp.sin(azimuth), xp.sqrt(xp.sum(position**2, -1))], -1)
 
 
-def _authors(cameras: Cameras) -> np.ndarray:
+def _authors(vectors: Any, xp: ModuleType) -> Any:
     """(cos α - 1, sin α, 0), which the authors' checkpoints expect."""
-    return _appendix(cameras) * [1, 1, 0] - [1, 0, 0]
+    return _appendix(vectors, xp) * np.array([1, 1, 0], np.float32) - np.eye(3, dtype=np.float32)[0]
 
 
-def _pose(cameras: Cameras) -> np.ndarray:
+def _pose(vectors: Any, xp: ModuleType) -> Any:
     """Position, forward direction and up direction."""
-    return np.concatenate([cameras.position, -cameras.pose[..., 2], cameras.pose[..., 1]], -1)
+    return xp.concatenate([vectors[_POSITION], -vectors[_BACK], vectors[_UP]], -1)
 
 
-FROM_CAMERAS: dict[str, Callable[[Cameras], np.ndarray]] = {
+FROM_CAMERAS: dict[str, Callable[[Any, ModuleType], Any]] = {
     "appendix": _appendix,
     "authors": _authors,
     "pose": _pose,
-    "camera": Cameras.vectors,
-    "none": lambda cameras: np.zeros_like(cameras.position[..., :1]),
+    "camera": lambda vectors, xp: vectors,
+    "none": lambda vectors, xp: xp.zeros_like(vectors[..., :1]),
 }
 
 # For data without cameras. "gqn" is (x, y, z, sin yaw, cos yaw, sin pitch, cos pitch); "given" is
@@ -39,7 +47,7 @@ STORED = ("gqn", "given")
 
 def encode(cameras: Cameras, encoding: str) -> np.ndarray:
     """Returns the [..., viewpoint size] vectors of cameras."""
-    return choose("camera encoding", encoding, FROM_CAMERAS)(cameras).astype(np.float32)
+    return choose("camera encoding", encoding, FROM_CAMERAS)(cameras.vectors(), np)
 
 
 def on_one_ring(cameras: Cameras) -> bool:
@@ -49,11 +57,11 @@ def on_one_ring(cameras: Cameras) -> bool:
     return bool(spread[:, :3].max() < 0.01 and spread[:, 3].max() < 0.01 * cameras.distance.max())
 
 
-def from_gqn_poses(poses: np.ndarray) -> np.ndarray:
+def from_gqn_poses(poses: Any, xp: ModuleType = np) -> Any:
     """Turns GQN's [..., 5] x, y, z, yaw, pitch into its 7-D viewpoints."""
     yaw, pitch = poses[..., 3:4], poses[..., 4:5]
-    angles = [np.sin(yaw), np.cos(yaw), np.sin(pitch), np.cos(pitch)]
-    return np.concatenate([poses[..., :3], *angles], -1).astype(np.float32)
+    angles = [xp.sin(yaw), xp.cos(yaw), xp.sin(pitch), xp.cos(pitch)]
+    return xp.asarray(xp.concatenate([poses[..., :3], *angles], -1), np.float32)
 
 
 def turn_gqn(viewpoint: np.ndarray, degrees: np.ndarray) -> np.ndarray:

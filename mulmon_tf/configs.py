@@ -108,6 +108,7 @@ class DataConfig:
     max_scenes: int = setting(0, "Use only the first scenes of the training split; 0 is all.")
     max_views: int = setting(0, "Use only so many views of each scene; 0 is all.")
     exposure_jitter: float = setting(0.0, "Deviation of a random gain on each scene's colours.")
+    sample_scenes: bool = setting(False, "Draw --max_scenes at random, by --seed, from all files.")
 
     def __post_init__(self) -> None:
         require(math.isfinite(self.exposure_jitter), "--exposure_jitter must be a finite number.")
@@ -219,8 +220,10 @@ PRESETS = {
         # Tables 1 and 2, and the subsets of section B.
         _published("cle-mv"),
         _published("cle-aug"),
-        _published("jaco", batch_size=16, latent_size=32, max_scenes=2000, max_views=11),
-        _published("shep7", batch_size=12, max_scenes=3000, max_views=15),
+        _published(
+            "jaco", batch_size=16, latent_size=32, max_scenes=2000, max_views=11, sample_scenes=True
+        ),
+        _published("shep7", batch_size=12, max_scenes=3000, max_views=15, sample_scenes=True),
         _published("iodine", **_IODINE),
         _published("gqn", **_GQN, clip_norm=0.0),
         _published(

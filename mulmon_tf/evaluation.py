@@ -127,7 +127,7 @@ def outcomes(
         scene = source.read(index, size=blank.config.image_size)
         scene = scene.normalized() if normalize else scene
         views = choose_views(scene, observed, [blank.seed, index])
-        yield predict_scene(blank, scene, views, uncertainty)
+        yield predict_scene(blank.for_scene(index), scene, views, uncertainty)
 
 
 def average(all_scores: Iterable[Scores], names: Sequence[str] = METRICS) -> Scores:

@@ -42,10 +42,17 @@ class Parts:
 
 
 class Learned(NamedTuple):
-    """The belief λ after some views, and each scene's loss on them."""
+    """The belief λ after some views, each scene's loss on them, and the KL term of that loss."""
 
     belief: tf.Tensor
     loss: tf.Tensor
+    kl: tf.Tensor
+
+    def plus(self, later: "Learned", weight: tf.Tensor) -> "Learned":
+        """The later belief, with its weighted loss added to this one's."""
+        belief = tf.ensure_shape(later.belief, self.belief.shape)
+        kl = self.kl + weight * tf.stop_gradient(later.kl)  # It is only logged.
+        return Learned(belief, self.loss + weight * later.loss, kl)
 
 
 def observe(
@@ -79,18 +86,18 @@ def observe(
             decoded = parts.decoder(latents, viewpoint)
             fit = parts.likelihood(decoded, image)
             gain = tf.reduce_sum(parts.divergence(belief, prior, latents), 1)
-            surprise, penalty = fit.loss(), information_gain * tf.sign(count) * gain  # 0 at first.
-            loss = surprise + penalty
+            nll, penalty = fit.loss(), information_gain * tf.sign(count) * gain  # 0 at first.
+            loss = nll + penalty
         if refines:
             found = tape.gradient(loss, [belief, decoded.colors, decoded.masks, latents, *weights])
             gradients = [tf.stop_gradient(gradient_scale * gradient) for gradient in found[:3]]
             if parts.shortcuts:
-                loss = linearized(surprise, latents, weights, found[3:]) + penalty
+                loss = linearized(nll, latents, weights, found[3:]) + penalty
             evidence = Evidence(image, viewpoint, belief, decoded, fit, *gradients)
             belief, memory = parts.refiner(evidence, memory)
-        total = so_far.loss + loss * (2 * count + 2) / (num_steps**2 + num_steps)
+        weight = (2 * count + 2) / (num_steps**2 + num_steps)
         memory = () if memory is None else memory
-        return step + 1, Learned(tf.ensure_shape(belief, prior.shape), total), memory
+        return step + 1, so_far.plus(Learned(belief, loss, penalty), weight), memory
 
     refinements = num_steps if parts.refines_last else max(num_steps - 1, 1)
     if blank_memory := getattr(parts.refiner, "blank_memory", None):
@@ -104,7 +111,7 @@ def observe(
 
 
 def _before_any(prior: tf.Tensor) -> Learned:
-    return Learned(prior, tf.zeros_like(prior[:, 0, 0]))
+    return Learned(prior, *[tf.zeros_like(prior[:, 0, 0])] * 2)
 
 
 def _repeated(turn: Callable[..., Any], count: Any, most: int, state: Any) -> Any:
@@ -137,9 +144,9 @@ def learn_scene(
 
     def add_view(view: tf.Tensor, so_far: Learned) -> tuple[tf.Tensor, Learned]:
         given = (tf.gather(each, view, axis=1) for each in (images, viewpoints, noise))
-        belief, loss = learn_view(so_far.belief, *given)
+        learned = Learned(*learn_view(so_far.belief, *given))
         weight = parts.view_weight(tf.cast(view, tf.float32), tf.cast(num_observed, tf.float32))
-        return view + 1, Learned(tf.ensure_shape(belief, prior.shape), so_far.loss + weight * loss)
+        return view + 1, so_far.plus(learned, weight)
 
     return _repeated(add_view, num_observed, noise.shape[1], (0, _before_any(prior)))[1]
 

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from mulmon_tf import inference
 from mulmon_tf.configs import ModelConfig
-from mulmon_tf.parts import beliefs
 from mulmon_tf.parts.interfaces import Decoded, Evidence, Pixels
 from mulmon_tf.scene_model import SceneModel, annealed, variance
 from run_harness.registry import resolved
@@ -85,10 +84,16 @@ class MulMON(SceneModel):
     def uncertainty(
         self, belief: tf.Tensor, viewpoint: tf.Tensor, seed: Any, size: int = 0
     ) -> tf.Tensor:
+        from_noise = self.posterior(belief).bijector
+
         def picture(noise: tf.Tensor) -> tf.Tensor:
-            return self._decode(beliefs.sample(belief, noise), viewpoint, size).image()
+            latents = from_noise(tf.broadcast_to(noise, [tf.shape(belief)[0], *noise.shape]))
+            return self._decode(latents, viewpoint, size).image()
 
         return tf.reduce_sum(variance(picture, [belief.shape[1], self.config.latent_size], seed), 1)
+
+    def posterior(self, belief: tf.Tensor) -> Any:
+        return getattr(self.prior, "posterior", super().posterior)(belief)
 
     def _decode(self, latents: tf.Tensor, viewpoint: tf.Tensor, size: int) -> Decoded:
         if size:
@@ -121,8 +126,10 @@ class MulMON(SceneModel):
             **({"pixels": [num_queries, 2, config.query_side]} if samples and num_queries else {}),
         }
 
-    def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
-        """The negative ELBO of Algorithm 2, and its two terms."""
+    def loss_terms(
+        self, batch: Tensors, noise: Tensors, training: bool = True
+    ) -> dict[str, tf.Tensor]:
+        """The negative ELBO of Algorithm 2, and its terms."""
         config, size = self.config, tf.shape(batch["images"])[0]
         images = tf.transpose(batch["images"], [0, 1, 4, 2, 3])
         viewpoints = batch["viewpoints"] + training * config.viewpoint_noise * noise["viewpoints"]
@@ -131,7 +138,7 @@ class MulMON(SceneModel):
         scale = 1 / tf.cast(whole, tf.float32) if self.parts.averages_gradients else 1.0
         parts = self._parts_at(batch["step"][0]) if config.first_stddev else self.parts
         gain = self._gain_at(batch["step"][0]) if config.first_gain else config.information_gain
-        belief, observed = inference.learn_scene(
+        belief, observed, kl = inference.learn_scene(
             parts,
             self.initial_belief(size),
             images,
@@ -144,16 +151,18 @@ class MulMON(SceneModel):
         )
         if training:
             self.prior.record(belief)
+        observed, kl = tf.reduce_mean(observed), tf.reduce_mean(kl)
+        terms = {"loss/observed": observed, "loss/likelihood": observed - kl, "loss/kl": kl}
         if "queries" not in noise:
-            return {"loss": tf.reduce_mean(observed)}
+            return {"loss": observed, **terms}
         first = images.shape[1] - noise["queries"].shape[1]
         later = images[:, first:], viewpoints[:, first:]
         draws = tf.math.erfc(noise["pixels"] / 2**0.5) / 2 if "pixels" in noise else None
         queried = inference.query(parts, belief, *later, noise["queries"], draws)
         is_query = tf.cast(tf.range(first, images.shape[1]) >= num_observed, tf.float32)
         queried = tf.reduce_sum(queried * is_query, 1) / tf.maximum(tf.reduce_sum(is_query), 1)
-        observed, queried = tf.reduce_mean(observed), tf.reduce_mean(queried)
-        return {"loss": observed + queried, "loss/observed": observed, "loss/query": queried}
+        queried = tf.reduce_mean(queried)
+        return {"loss": observed + queried, **terms, "loss/query": queried}
 
     def _parts_at(self, step: tf.Tensor) -> inference.Parts:
         """With the likelihood's σ on its way from `first_stddev` to `pixel_stddev`."""

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
@@ -92,8 +92,19 @@ class Observer:
 
     @property
     def stddev(self) -> np.ndarray:
-        """Of each slot's latent: [slots, z_dims]."""
-        return np.exp(np.split(self.belief, 2, -1)[1] / 2)
+        """The marginal one of each entry of each slot's latent: [slots, z_dims]."""
+        return self.posterior.stddev().numpy()
+
+    @property
+    def posterior(self) -> Any:
+        """The belief as a TFP distribution, of batch shape [slots] and event shape [z_dims]."""
+        return self.model.posterior(tf.constant(self.belief))
+
+    def for_scene(self, index: int) -> Self:
+        """Returns a copy whose noise is independent of that for a source's other scenes."""
+        twin = self.copy()
+        twin.seed = int(np.random.default_rng([self.seed, index]).integers(2**31))
+        return twin
 
     def copy(self) -> Self:
         """Returns an observer that goes on from this belief on its own."""

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mulmon_tf.configs import PRESETS, Config, ModelConfig
+from mulmon_tf.configs import PRESETS, Config
 from run_harness.config import warn_ignored, with_settings
 from run_harness.files import PathLike
 from run_harness.registry import resolved
@@ -40,13 +40,10 @@ MODELS = {
 }
 
 
-def create(config: ModelConfig, precision: str = "float32") -> "SceneModel":
-    """Makes the model of a config's variant, with random weights."""
-    return resolved(config.record.model)(config, precision)
-
-
-RUNS = Runs(KIND, Config, PRESETS, create, MODELS)
-folder, load, pack = RUNS.folder, RUNS.load, RUNS.pack
+RUNS: "Runs[SceneModel]" = Runs(
+    KIND, Config, PRESETS, lambda config: resolved(config.record.model), MODELS
+)
+create, folder, load, pack = RUNS.create, RUNS.folder, RUNS.load, RUNS.pack
 
 
 def fitting(cameras: "Cameras | None") -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from mulmon_tf.configs import ModelConfig
+from mulmon_tf.parts import beliefs
 from run_harness.errors import require
 from run_harness.origin import Origin
 from run_harness.trainable import Tensors, TrainableModel
@@ -18,7 +19,7 @@ class SceneModel(TrainableModel):
     """Folds views of a scene into a belief, one at a time, and draws the scene from that.
 
     Pictures are [..., height, width, 3] floats in 0..1. A belief is [batch, slots, 2 z_dims]:
-    the means of the slots' latents, then their log-variances.
+    the means of the slots' latents, then their log-variances. `posterior` gives its distribution.
 
     A training batch has `images` [batch, views, ...], `viewpoints` [batch, views, v_dims] and
     `num_observed` [batch], whose first entry counts for all. The other views are the queries.
@@ -56,6 +57,10 @@ class SceneModel(TrainableModel):
     ) -> tf.Tensor:
         """Folds one view of each scene into the belief, given `view_noise`."""
         raise NotImplementedError
+
+    def posterior(self, belief: tf.Tensor) -> Any:
+        """A belief as a TFP distribution, in which each slot's latent is one event."""
+        return beliefs.posterior(belief)
 
     def render(self, latents: tf.Tensor, viewpoint: tf.Tensor) -> dict[str, tf.Tensor]:
         """Decodes [batch, slots, z_dims] latents.
@@ -100,6 +105,13 @@ class SceneModel(TrainableModel):
 
         count = tf.shape(images)[1]
         return tf.while_loop(lambda view, _: view < count, add_view, (0, belief))[1]
+
+    def targets_and_predictions(self, batch: Tensors, terms: Tensors) -> tuple[Any, Any]:
+        """Each scene's last picture, and its prediction from the first `num_observed` views."""
+        pictures, viewpoints, count = batch["images"], batch["viewpoints"], batch["num_observed"][0]
+        observed = slice(count) if self.relates_views else slice(-1, None)
+        belief = self.call({"images": pictures[:, observed], "viewpoints": viewpoints[:, observed]})
+        return pictures[:, -1], self.render(tf.split(belief, 2, -1)[0], viewpoints[:, -1])["image"]
 
     def call(self, inputs: Tensors) -> tf.Tensor:
         """Returns the belief after all of `images` and `viewpoints`."""

@@ -34,6 +34,7 @@ def train(
     run: PathLike,
     preset: str | None = None,
     init_from: PathLike | None = None,
+    model: SceneModel | type[SceneModel] | None = None,
     **settings: Any,
 ) -> SceneModel:
     """Trains a model in the folder `run`, or resumes the one that is there, and returns it.
@@ -46,10 +47,12 @@ def train(
         run: The run folder.
         preset: One of `PRESETS`. A new run defaults to "quick".
         init_from: A run, or "pretrained", whose model and weights to start from.
+        model: Your own subclass, which is made and started as the usual class is; or an instance,
+            which keeps its settings and weights and is trained in place.
         **settings: Changes to any fields of the config, such as `minutes=10`.
     """
-    elsewhere = run_training(data, run, preset, init_from, **settings)
-    return runs.RUNS.create(elsewhere) if elsewhere else runs.load(Path(run))
+    elsewhere = run_training(data, run, preset, init_from, model, **settings)
+    return runs.RUNS.trained(run, model, elsewhere)
 
 
 def run_training(
@@ -57,42 +60,64 @@ def run_training(
     run: PathLike,
     preset: str | None = None,
     init_from: PathLike | None = None,
+    model: SceneModel | type[SceneModel] | None = None,
     **settings: Any,
 ) -> ModelConfig | None:
     """`train` without loading the result. A machine that writes no run gets the model's config."""
     folder = run_folder.RunFolder(Path(run), runs.KIND)
     config = runs.resolve(run, preset, init_from, **settings)
+    config = runs.RUNS.with_model(config, model, settings, init_from)
     strategy = devices.strategy(config.training.gpus)
 
     collection = find_scenes(data)
-    source = collection.open("train", config.data.max_scenes, config.data.max_views)
+    source = _training_scenes(collection, config)
     survey = _survey(source)
     if init_from and "scene_radius" not in settings and not folder.has_checkpoint():
         config = with_settings(config, scene_radius=0.0)  # The new data may have another scale.
-    model = _fit_to_data(config.model, survey, source.stored_encoding)
-    config = dataclasses.replace(config, model=model)
+    fitted = _fit_to_data(config.model, survey, source.stored_encoding)
+    if isinstance(model, SceneModel):
+        require(
+            model.config.viewpoint_encoding != "auto",
+            f"Give the model's config a viewpoint_encoding, such as '{fitted.viewpoint_encoding}'.",
+        )
+    else:
+        config = dataclasses.replace(config, model=fitted)
     num_views = min(map(len, survey))
     held_out = _held_out(collection, config)
 
     def initialize(new: SceneModel) -> None:
         color = np.median([np.median(scene.images, (0, 1, 2)) / 255 for scene in survey], 0)
-        vectors = [scene.encoded_viewpoints(model.viewpoint_encoding) for scene in survey]
+        vectors = [scene.encoded_viewpoints(fitted.viewpoint_encoding) for scene in survey]
         if init_from:
             _start_from(new, runs.folder(init_from))
-        else:
+        elif new is not model:
             new.start_afresh(color, np.concatenate(vectors))
         new.prepare_for(color, vectors[0][0])
 
+    create, model_class = runs.RUNS.training_model(config.model, model)
     task = loop.Task(
         config=config,
-        dataset=_describe(source, survey, model.viewpoint_encoding),
-        create=functools.partial(runs.create, model),
+        dataset=_describe(source, survey, fitted.viewpoint_encoding),
+        create=create,
+        model_class=model_class,
         initialize=initialize,
         examples=_examples(source, config, num_views),
         validate=functools.partial(_validate, held_out, min(5, max(num_views // 2, 1))),
     )
     loop.train(folder, task, strategy)
     return None if devices.is_chief(strategy) else config.model
+
+
+def trained_on(run: run_folder.RunFolder, collection: SceneCollection) -> bool:
+    """Whether a run was trained on a collection's training scenes, or on some of them."""
+    source = _training_scenes(collection, run.read_config(Config))
+    return run.was_trained_on(_describe(source, _survey(source), "none"))
+
+
+def _training_scenes(collection: SceneCollection, config: Config) -> SceneSource:
+    data = config.data
+    seed = config.training.seed if data.sample_scenes else None
+    return collection.open("train", data.max_scenes, data.max_views, seed)
 
 
 def _start_from(model: SceneModel, parent: run_folder.RunFolder) -> None:
@@ -189,14 +214,19 @@ def _held_out(collection: SceneCollection, config: Config) -> SceneSource:
 
 
 def _validate(source: SceneSource, observed: int, model: SceneModel) -> Summary:
-    blank, all_scores, pictures = Observer(model), [], {}
+    blank, all_scores, pictures, beliefs = Observer(model), [], {}, []
     for index in range(len(source)):
         scene = source.read(index, lambda count: range(min(count, 10)), model.config.image_size)
         views = evaluation.choose_views(scene, min(observed, len(scene)), [0, index])
-        outcome = evaluation.predict_scene(blank, scene, views, uncertainty=index == 0)
+        outcome = evaluation.predict_scene(blank.for_scene(index), scene, views, index == 0)
+        beliefs.append(outcome.observer)
         all_scores.append(outcome.scores())
         if index < 3:
             pictures[f"scene_{index}"] = figures.scene_sheet(outcome, side=64)
     means = evaluation.average(all_scores)
     scalars = {f"{group}/{name}": value for group in means for name, value in means[group].items()}
-    return Summary(scalars, pictures, headline=("observed/miou", "novel/rmse"))
+    histograms = {
+        f"posterior/{name}": np.ravel([getattr(each, name) for each in beliefs])
+        for name in ("mean", "stddev")
+    }
+    return Summary(scalars, pictures, ("observed/miou", "novel/rmse"), histograms)

@@ -37,6 +37,7 @@ class TrainingConfig:
     validate_every: int = setting(0, "Steps between validations; 0 is up to ten in a run.")
     validation_examples: int = setting(32, "Examples in each validation.")
     xla_from_step: int = setting(0, "With --xla, steps to take before waiting for the compiler.")
+    profile_steps: tuple[int, ...] = setting((), "FIRST,LAST: profile these steps for TensorBoard.")
 
     def __post_init__(self) -> None:
         require_positive(self, "batch_size", "learning_rate", "decay_steps", "gpus")
@@ -45,6 +46,11 @@ class TrainingConfig:
             require(0 <= getattr(self, name) < math.inf, f"--{name} must be 0 or more.")
         require(0 <= self.seed < 2**32, "--seed must be at least 0, and below 4294967296.")
         require_one_of(self, "optimizer", ("adam", "muon", "spherical-muon", "soap"))
+        steps = self.profile_steps
+        require(
+            not steps or (len(steps) == 2 and 1 <= steps[0] <= steps[1]),
+            "--profile_steps takes the first and the last step, from 1, such as 10,15.",
+        )
         require_one_of(self, "schedule", ("constant", "linear", "cosine"))
         require_one_of(self, "precision", ("float32", "bfloat16", "auto"))
 

@@ -126,6 +126,20 @@ def writing(output: str | Path, staging: Path | None = None) -> Iterator[None]:
         raise failure from error
 
 
+@contextlib.contextmanager
+def user_errors_of_graphs() -> Iterator[None]:
+    """Raises again a `UserError` of which TensorFlow has kept only the text."""
+    try:
+        yield
+    except Exception as error:
+        message = getattr(error, "message", "")
+        if asserted := re.search(r"\[UserError: (.*)\]", message):  # `tf.Assert` escapes quotes.
+            raise UserError(re.sub(r"\\(.)", r"\1", asserted[1])) from None
+        if raised := re.search(r"UserError: (.*)", message):
+            raise UserError(raised[1]) from None
+        raise
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Tells whether a library's error means that an allocation failed."""
     return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))

@@ -76,25 +76,30 @@ def _is_version(path: Path) -> bool:
     return path.name.isdecimal() and (path / "saved_model.pb").is_file()
 
 
-def decode_pictures(encoded: tf.Tensor, size: int, channels: int = 3) -> tf.Tensor:
-    """Turns strings of PNG, JPEG, GIF or BMP into uint8 [..., size, size, channels].
+def decode_rgba(contents: tf.Tensor) -> tf.Tensor:
+    """Turns the bytes of a PNG, JPEG, GIF or BMP into [height, width, 4] floats in 0..255."""
+    picture = tf.io.decode_image(contents, expand_animations=False)
+    picture = tf.cast(tf.ensure_shape(picture, [None, None, None]), tf.float32)
+    depth = tf.shape(picture)[-1]
+    colors = tf.gather(picture, tf.where(depth < 3, [0, 0, 0], [0, 1, 2]), axis=-1)
+    return tf.concat([colors, tf.where(depth % 2 == 0, picture[..., -1:], 255.0)], -1)
 
-    Like the commands, it takes a picture's central square, and for RGB lays a PNG over white.
-    """
 
-    def decode(contents: tf.Tensor) -> tf.Tensor:
-        picture = tf.io.decode_image(contents, expand_animations=False)
-        picture = tf.cast(tf.ensure_shape(picture, [None, None, None]), tf.float32)
-        height, width, depth = tf.unstack(tf.shape(picture))
-        side = tf.minimum(height, width)
-        picture = picture[(height - side) // 2 :, (width - side) // 2 :][:side, :side]
-        colors = tf.gather(picture, tf.where(depth < 3, [0, 0, 0], [0, 1, 2]), axis=-1)
-        alpha = tf.where(depth % 2 == 0, picture[..., -1:] / 255, 1.0)
-        rgba = tf.concat([colors * alpha + 255 * (1 - alpha), alpha * 255], -1)
-        resized = tf.image.resize(rgba, [size, size], "bicubic", antialias=True)
-        return tf.saturate_cast(resized[..., :channels] + 0.5, tf.uint8)
+def central_square(picture: tf.Tensor, size: int) -> tf.Tensor:
+    """Lays the central square of `decode_rgba`'s result over white, as uint8 [size, size, 3]."""
+    side = tf.reduce_min(tf.shape(picture)[:2])
+    colors, alpha = tf.split(tf.image.resize_with_crop_or_pad(picture, side, side), [3, 1], -1)
+    flat = colors * (alpha / 255) + 255 - alpha
+    resized = tf.image.resize(flat, [size, size], "bicubic", antialias=True)
+    return tf.saturate_cast(resized + 0.5, tf.uint8)
 
-    shape = [size, size, channels]
-    flat = tf.reshape(encoded, [-1])
-    pictures = tf.map_fn(decode, flat, fn_output_signature=tf.TensorSpec(shape, tf.uint8))
+
+def decode_pictures(encoded: tf.Tensor, size: int) -> tf.Tensor:
+    """Turns strings into uint8 [..., size, size, 3], as `central_square` does."""
+    shape = [size, size, 3]
+    pictures = tf.map_fn(
+        lambda contents: central_square(decode_rgba(contents), size),
+        tf.reshape(encoded, [-1]),
+        fn_output_signature=tf.TensorSpec(shape, tf.uint8),
+    )
     return tf.reshape(pictures, tf.concat([tf.shape(encoded), shape], 0))

@@ -37,6 +37,24 @@ def is_compiled_by_xla() -> bool:
     return control_flow_util.GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph())
 
 
+@contextlib.contextmanager
+def forward_pass(model: keras.Model) -> Iterator[None]:
+    """Counts the block as one call of a model, so that `model.losses` has all that its layers add.
+
+    Otherwise each call of an inner layer would clear what that layer had added before.
+    """
+    model._get_call_context()
+    try:
+        yield
+    finally:
+        model._maybe_reset_call_context()
+
+
+def compute_loss(model: keras.Model, batch: Any, outputs: Any, training: bool) -> tf.Tensor:
+    """Calls `model.compute_loss` as `fit` does, which allows an override without `training`."""
+    return model._compute_loss(x=batch, y=None, y_pred=outputs, training=training)
+
+
 def variable_index(optimizer: keras.optimizers.Optimizer, variable: Any) -> int:
     """Its place among the variables for which the optimizer was built."""
     return optimizer._get_variable_index(variable)

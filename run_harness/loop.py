@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import logging
-import re
 import signal
 import threading
 import time
@@ -17,7 +16,7 @@ from run_harness import checkpoints, devices
 from run_harness.adam import Adam
 from run_harness.checkpoints import Progress
 from run_harness.config import TrainingConfig
-from run_harness.errors import UserError, require
+from run_harness.errors import UserError, require, user_errors_of_graphs
 from run_harness.monitor import Monitor, Summary
 from run_harness.muon import Muon, SphericalMuon
 from run_harness.run_folder import RunFolder
@@ -43,6 +42,7 @@ class Task:
         initialize: Sets the weights of a new run, if they are not to be random.
         examples: The training data.
         validate: Scores the model on held-out data.
+        model_class: The name of the user's own subclass, if `create` makes one.
     """
 
     config: Any
@@ -51,6 +51,7 @@ class Task:
     initialize: Callable[[Any], None]
     examples: Examples
     validate: Callable[[Any], Summary]
+    model_class: str = ""
 
 
 def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progress:
@@ -61,21 +62,25 @@ def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progr
     """
     started, config = time.monotonic(), task.config.training
     chief = devices.is_chief(strategy)
-    run.require_resumable(task.config, task.dataset)
+    identity = task.config, task.dataset, task.model_class
+    run.require_resumable(*identity)
     with contextlib.ExitStack() as stack:
         if chief:
             stack.enter_context(run.locked())
-            run.require_resumable(task.config, task.dataset)  # Another job may have just ended.
+            run.require_resumable(*identity)  # Another job may have just ended.
         with strategy.scope():
             model, progress = _start(run, task)
             updater = Updater(model, task.examples, config, strategy, progress.step)
         clock = _Clock(strategy, progress, started, stack.enter_context(_stop_signals()))
         stop = clock.agree(progress)
-        writer = _RunWriter(run, task, model, progress, stack) if chief else None
+        writer = _RunWriter(run, task, model, updater, progress, stack) if chief else None
         good = dataclasses.replace(progress)  # As of the last update.
         try:
             while not stop and config.progress(progress.step, progress.seconds) < 1:
-                scalars, applied = _step(updater, config.rate(progress.step, progress.seconds))
+                if writer:
+                    writer.monitor.before_step(progress.step + 1)
+                with tf.profiler.experimental.Trace("train", step_num=progress.step + 1, _r=1):
+                    scalars, applied = _step(updater, config.rate(progress.step, progress.seconds))
                 progress.step += 1
                 progress.skipped += not applied
                 stop = clock.agree(progress)
@@ -109,8 +114,13 @@ def train(run: RunFolder, task: Task, strategy: tf.distribute.Strategy) -> Progr
 def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
     keras.utils.set_random_seed(task.config.training.seed)
     precision = devices.precision(task.config.training.precision)
-    _LOG.info("Training on %s, in %s.", devices.description(), precision)
     model = task.create(precision)
+    _LOG.info("Training on %s, in %s.", devices.description(), model.precision)
+    model.require_no_compiled_training()
+    require(
+        model.distribute_strategy is tf.distribute.get_strategy(),
+        "This model was made outside the strategy of these devices. Give train its class instead.",
+    )
     resuming = run.has_checkpoint()
     if not resuming:
         task.initialize(model)
@@ -122,12 +132,8 @@ def _start(run: RunFolder, task: Task) -> tuple[TrainableModel, Progress]:
 
 def _step(updater: Updater, rate: float) -> tuple[dict[str, float], bool]:
     began = time.monotonic()
-    try:
+    with user_errors_of_graphs():
         batch = updater.next_batch()
-    except tf.errors.OpError as error:  # tf.data keeps only the text of a reader's exception.
-        if cause := re.search(r"UserError: (.*)", error.message):
-            raise UserError(cause.group(1)) from None
-        raise
     waited = time.monotonic() - began
     scalars, applied = updater.step(batch, rate)
     timing = {"time/step": time.monotonic() - began, "time/waiting_for_data": waited}
@@ -217,19 +223,20 @@ class _RunWriter:
         run: RunFolder,
         task: Task,
         model: TrainableModel,
+        updater: Updater,
         progress: Progress,
         stack: contextlib.ExitStack,
     ) -> None:
-        self._run, self._task, self._model = run, task, model
+        self._run, self._task, self._model, self._updater = run, task, model, updater
         self._config: TrainingConfig = task.config.training
         checkpoints.set_aside_damaged(run.checkpoint_folder)
-        run.describe(task.config, task.dataset)
-        self._monitor = Monitor(run.tensorboard, self._config, progress)
-        stack.callback(self._monitor.close)
+        run.describe(task.config, task.dataset, task.model_class)
+        self.monitor = Monitor(run.tensorboard, task.config, progress)
+        stack.callback(self.monitor.close)
         self._saved = self._validated = dataclasses.replace(progress)
 
     def after_step(self, progress: Progress, scalars: dict[str, float]) -> None:
-        self._monitor.record(progress, {**scalars, "skipped_steps": progress.skipped})
+        self.monitor.record(progress, {**scalars, "skipped_steps": progress.skipped})
         if every := self._config.checkpoint_every:
             save = progress.step % every == 0
         else:
@@ -261,6 +268,7 @@ class _RunWriter:
         self._saved = dataclasses.replace(progress)
 
     def _validate(self, progress: Progress) -> None:
+        self.monitor.report_distributions(progress.step, self._updater.distributions())
         if self._config.validation_examples:
-            self._monitor.report(progress.step, self._task.validate(self._model))
+            self.monitor.report(progress.step, self._task.validate(self._model))
         self._validated = dataclasses.replace(progress)

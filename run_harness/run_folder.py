@@ -21,6 +21,7 @@ Model = TypeVar("Model")
 
 # Training settings that decide which examples a step sees, or what a checkpoint holds.
 _FIXED_TRAINING = ("seed", "batch_size", "optimizer")
+_DATASET_KEYS = ("records", "checksum")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,12 +76,20 @@ class RunFolder:
         with reading(self.config_path, "a run's config"):
             return config.from_dict(kind, stored["config"])
 
-    def describe(self, settings: Any, dataset: Mapping[str, Any]) -> None:
+    @property
+    def model_class(self) -> str:
+        """The name of the user's own subclass that was trained, if any."""
+        return self.description().get("model_class", "")
+
+    def describe(self, settings: Any, dataset: Mapping[str, Any], model_class: str = "") -> None:
         """Writes `config.json`, with the resolved config and what identifies the training data."""
         content = {"kind": self.kind, "config": dataclasses.asdict(settings), "dataset": dataset}
+        content.update({"model_class": model_class} if model_class else {})
         files.write_json(self.config_path, {"format_version": FORMAT_VERSION, **content})
 
-    def require_resumable(self, settings: Any, dataset: Mapping[str, Any]) -> None:
+    def require_resumable(
+        self, settings: Any, dataset: Mapping[str, Any], model_class: str = ""
+    ) -> None:
         """Refuses a folder that holds anything but a run of this model on this data."""
         if not self.exists():
             files.require_vacant(self.path)
@@ -91,11 +100,19 @@ class RunFolder:
                 _identity(self.read_config(type(settings)), stored["dataset"]),
                 _identity(settings, dataset),
             )
+            if model_class != self.model_class:
+                names = (name or "the usual one" for name in (self.model_class, model_class))
+                changes.append("the model's class was {}, and is now {}".format(*names))
             require(
                 not changes,
                 f"{self.path} holds a run with other settings or data: {'; '.join(changes)}. "
                 "Undo that, or name a new --run (--init_from keeps the weights).",
             )
+
+    def was_trained_on(self, dataset: Mapping[str, Any]) -> bool:
+        """Whether a description of some data is that of this run's training data."""
+        stored = self.description()["dataset"]
+        return all(stored.get(name) == dataset[name] for name in _DATASET_KEYS)
 
     def restore(self, model: "keras.Model") -> checkpoints.Progress:
         """Loads the newest whole checkpoint into a built model."""
@@ -133,7 +150,7 @@ class RunFolder:
         progress = self.restore(model)
         with files.new_folder(out) as folder:
             packed = RunFolder(folder, self.kind)
-            packed.describe(self.read_config(kind), self.description()["dataset"])
+            packed.describe(self.read_config(kind), self.description()["dataset"], self.model_class)
             checkpoints.save(packed.checkpoint_folder, model, progress, half=True)
 
 
@@ -191,5 +208,5 @@ def _identity(settings: Any, dataset: Mapping[str, Any]) -> dict[str, Any]:
         "model": {name: getattr(settings.model, name) for name in compared},
         "data": vars(settings.data),
         "training": {name: getattr(settings.training, name) for name in _FIXED_TRAINING},
-        "dataset": {f"the dataset's {name}": dataset.get(name) for name in ("records", "checksum")},
+        "dataset": {f"the dataset's {name}": dataset.get(name) for name in _DATASET_KEYS},
     }

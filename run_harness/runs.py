@@ -1,12 +1,14 @@
 """How a program finds, opens and packs its runs, and the models that ship with it."""
 
 import dataclasses
+import functools
 import textwrap
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from run_harness import cli, run_folder
+from run_harness.config import with_settings
 from run_harness.errors import choose, require
 from run_harness.files import PathLike
 from run_harness.run_folder import RunFolder
@@ -40,7 +42,7 @@ class Runs(Generic[Model]):
     kind: str
     config_class: type
     presets: Mapping[str, Any]
-    create: Callable[[Any], Model]
+    class_of: Callable[[Any], Any]  # The model's class, given its config.
     shipped: Mapping[str, ShippedModel]
 
     def folder(self, run: PathLike | None) -> RunFolder:
@@ -49,13 +51,65 @@ class Runs(Generic[Model]):
             return RunFolder(self.shipped[run].folder, self.kind)
         return RunFolder.named(run, self.kind, next(iter(self.shipped.values())).folder)
 
-    def load(self, run: PathLike | None = None) -> Model:
-        """Returns the model of a run's newest checkpoint, or a shipped one, by name or default."""
-        return self.folder(run).load(self.create, self.config_class)
+    def create(self, config: Any, precision: str = "float32") -> Model:
+        """Makes the usual model of a config, with random weights."""
+        return self.class_of(config)(config, precision)
 
-    def pack(self, run: PathLike, out: PathLike) -> None:
+    def load(self, run: PathLike | None = None, model: Any = None) -> Model:
+        """Returns the model of a run's newest checkpoint, or a shipped one, by name or default.
+
+        `model` is the class to make, or an instance to load into, if the run trained your own.
+        """
+        return self.folder(run).load(self._maker(run, model), self.config_class)
+
+    def pack(self, run: PathLike, out: PathLike, model: type | None = None) -> None:
         """Copies a run to hand on: without its optimizer and history, and with 16-bit kernels."""
-        self.folder(run).pack(out, self.create, self.config_class)
+        self.folder(run).pack(out, self._maker(run, model), self.config_class)
+
+    def _maker(self, run: PathLike | None, model: Any) -> Callable[[Any], Model]:
+        if model is not None:
+            return model if isinstance(model, type) else lambda _: model
+        name = self.folder(run).model_class
+        require(
+            not name,
+            f"{run} was trained as your own class {name}. Open it in Python, with "
+            f"load(run, model={name}).",
+        )
+        return self.create
+
+    def with_model(self, config: Any, model: Any, settings: Mapping[str, Any], parent: Any) -> Any:
+        """Gives a job's config the settings of an instance that the user handed to `train`."""
+        if model is None or isinstance(model, type):
+            return config
+        require(
+            isinstance(getattr(model, "config", None), type(config.model)),
+            f"model= takes a model of `{self.kind}` or its class, not a {type(model).__name__}.",
+        )
+        own = {**vars(model.config), "precision": model.precision}
+        others = [name for name in settings if own.get(name, settings[name]) != settings[name]]
+        others += ["init_from"] if parent else []
+        require(
+            not others,
+            f"The model has its own settings and weights. Leave out {', '.join(others)}, or give "
+            "its class.",
+        )
+        return with_settings(config, **own)
+
+    def training_model(self, config: Any, model: Any) -> tuple[Callable[[str], Any], str]:
+        """The `create` and the `model_class` of a `loop.Task`, given `train`'s argument."""
+        usual = self.class_of(config)
+        kind = usual if model is None else model if isinstance(model, type) else type(model)
+        require(issubclass(kind, usual), f"With these settings, model= must be a {usual.__name__}.")
+        name = "" if kind is usual else kind.__name__
+        return (lambda _: model) if isinstance(model, kind) else functools.partial(
+            kind, config
+        ), name
+
+    def trained(self, run: PathLike, model: Any, config_elsewhere: Any) -> Model:
+        """What `train` returns. A machine that wrote no run gets a model of the config alone."""
+        if config_elsewhere is None:
+            return self.load(Path(run), model)
+        return self.training_model(config_elsewhere, model)[0]("float32")
 
     def starting_config(self, run: PathLike, preset: str | None, init_from: PathLike | None) -> Any:
         """See `run_folder.resolve`."""

@@ -9,16 +9,23 @@ from typing import Any, ClassVar, Self
 import keras
 import tensorflow as tf
 
-from run_harness import config as configs
-from run_harness.internals import without_memory_optimizer
+from run_harness import config as configs, internals
+from run_harness.adam import Adam
+from run_harness.errors import require
 from run_harness.origin import Origin
 
 Tensors = Mapping[str, tf.Tensor]
 
+_INNER_LOSS = (
+    "A layer inside the inner loop calls add_loss or has an activity regularizer, which cannot "
+    "reach the loss from there. Use a weight regularizer, or override compute_loss."
+)
+
 
 class TrainableModel(keras.Model):
-    """A Keras model that states its losses, and leaves the update to the harness or to `fit`.
+    """A Keras model with an objective of its own, which the harness or `fit` minimises.
 
+    Both run `loss_terms` as the forward pass, and give its result to `compute_loss`.
     A subclass makes its layers under `self.precision_scope()`, and is built once constructed.
 
     Args:
@@ -34,13 +41,100 @@ class TrainableModel(keras.Model):
         self.config = config
         self.precision = precision
         self._mean_loss = keras.metrics.Mean(name="loss")
+        self._has_metrics = False
 
-    def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
-        """Returns scalars, each a mean over the batch. The one named "loss" is minimised."""
+    def loss_terms(
+        self, batch: Tensors, noise: Tensors, training: bool = True
+    ) -> dict[str, tf.Tensor]:
+        """Returns the objective as "loss". Other scalars, means over the batch, are logged."""
         raise NotImplementedError
 
+    def compute_loss(
+        self,
+        x: Any = None,
+        y: None = None,
+        y_pred: Tensors | None = None,
+        sample_weight: None = None,
+        training: bool = True,
+    ) -> tf.Tensor:
+        """Returns what is minimised: the objective, the regularizers, and what `add_loss` added.
+
+        Args:
+            x: A batch, which holds its own targets.
+            y: Must be None, as must `sample_weight`.
+            y_pred: What `loss_terms` returned for the batch. By default it is computed.
+            training: Whether batch norm uses the batch's statistics.
+        """
+        require(y is None and sample_weight is None, "A batch holds its targets. Give only x.")
+        if y_pred is None:
+            with internals.forward_pass(self):
+                y_pred = self.loss_terms(x, self._batch_noise(x, 0), training)
+        added, graph = self.losses, tf.compat.v1.get_default_graph()
+        require(all(getattr(each, "graph", graph) is graph for each in added), _INNER_LOSS)
+        loss = y_pred["loss"]
+        return tf.add_n([loss, *(tf.reduce_sum(tf.cast(each, loss.dtype)) for each in added)])
+
+    def forward(
+        self, batch: Tensors, noise: Tensors, training: bool = True
+    ) -> dict[str, tf.Tensor]:
+        """Returns `loss_terms`, with the result of `compute_loss` as "loss"."""
+        self._require_call_unchanged()
+        with internals.forward_pass(self):
+            terms = self.loss_terms(batch, noise, training)
+            loss = internals.compute_loss(self, batch, terms, training)
+        return {**terms, "loss": loss, "loss/added": loss - terms["loss"]}
+
+    def _require_call_unchanged(self) -> None:
+        """Refuses a subclass whose `call`, with any `add_loss` in it, training would pass over."""
+        kinds = (vars(kind) for kind in type(self).__mro__)
+        newest = next(each for each in kinds if "call" in each or "loss_terms" in each)
+        require(
+            "loss_terms" in newest,
+            f"{type(self).__name__} overrides call, but training runs loss_terms, which keeps "
+            "every inner step. Override that too, or compute_loss in place of call.",
+        )
+
+    def targets_and_predictions(self, batch: Tensors, terms: Tensors) -> tuple[Any, Any]:
+        """The `y_true` and `y_pred` of the metrics that `compile` was given."""
+        raise NotImplementedError
+
+    def use_loss(self, loss: Any) -> None:
+        """Takes the `loss` that `compile` was given, which may be None."""
+        require(
+            loss is None,
+            f"{type(self).__name__}'s objective is no loss on one output. Leave out loss=, and "
+            "override compute_loss or use regularizers to add to it.",
+        )
+
+    def compile(
+        self,
+        optimizer: Any = "rmsprop",
+        loss: Any = None,
+        loss_weights: Any = None,
+        metrics: Any = None,
+        weighted_metrics: Any = None,
+        *arguments: Any,
+        **options: Any,
+    ) -> None:
+        require(
+            loss_weights is None and not weighted_metrics,
+            "There is one output, unweighted. Leave out loss_weights and weighted_metrics.",
+        )
+        self.use_loss(loss)
+        super().compile(optimizer, loss, None, metrics or None, None, *arguments, **options)
+        self._has_metrics = bool(metrics)
+
+    def require_no_compiled_training(self) -> None:
+        """Refuses what `compile` set up for `fit`, and what the harness would therefore ignore."""
+        optimizer = getattr(self, "optimizer", None)
+        require(
+            not self._has_metrics and (optimizer is None or isinstance(optimizer, Adam)),
+            "train makes its own optimizer and metrics, from its settings. Compile the model with "
+            "optimizer=None and no metrics, or use fit.",
+        )
+
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
-        """The standard-normal draws that `losses` takes for one example with these shapes."""
+        """The standard-normal draws that `loss_terms` takes for one example with these shapes."""
         return {}
 
     def rate_factors(self) -> tuple[float, ...]:
@@ -73,8 +167,11 @@ class TrainableModel(keras.Model):
         weights = self.trainable_weights
 
         def run(tensors: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-            with keras.StatelessScope(list(zip(weights, tensors, strict=False))):
-                return list(function(*tensors[len(weights) :]))
+            values = list(zip(weights, tensors, strict=False))
+            with keras.StatelessScope(values, collect_losses=True) as scope:
+                outputs = list(function(*tensors[len(weights) :]))
+            require(not scope.losses, _INNER_LOSS)
+            return outputs
 
         @tf.custom_gradient
         def forward(*tensors: tf.Tensor) -> Any:
@@ -89,37 +186,42 @@ class TrainableModel(keras.Model):
         return functools.partial(forward, *map(tf.convert_to_tensor, weights))
 
     def fit(self, *arguments: Any, **options: Any) -> Any:
-        with without_memory_optimizer():
+        with internals.without_memory_optimizer():
             return super().fit(*arguments, **options)
 
     def train_step(self, data: Tensors) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
-            loss = self._keras_loss(data, self.optimizer.iterations, training=True)
+            terms = self.forward(data, self._batch_noise(data, self.optimizer.iterations))
             # Keras adds up the replicas' gradients.
             replicas = tf.distribute.get_strategy().num_replicas_in_sync
-            loss = self.optimizer.scale_loss(loss / replicas)
+            loss = self.optimizer.scale_loss(terms["loss"] / replicas)
         weights = self.trainable_weights
         gradients = tape.gradient(loss, weights, unconnected_gradients="zero")
         self.optimizer.apply(gradients, weights)
-        return {"loss": self._mean_loss.result()}
+        return self._logs(data, terms)
 
     def test_step(self, data: Tensors) -> dict[str, tf.Tensor]:
-        self._keras_loss(data, 0, training=False)
-        return {"loss": self._mean_loss.result()}
+        return self._logs(data, self.forward(data, self._batch_noise(data, 0), training=False))
 
-    def _keras_loss(self, batch: Tensors, step: Any, training: bool) -> tf.Tensor:
-        size = tf.shape(next(iter(batch.values())))[0]
+    def _logs(self, batch: Tensors, terms: Tensors) -> dict[str, tf.Tensor]:
+        self._mean_loss.update_state(terms["loss"], sample_weight=_size(batch))
+        pair = self.targets_and_predictions(batch, terms) if self._has_metrics else (None, None)
+        return self.compute_metrics(batch, *pair)
+
+    def _batch_noise(self, batch: Tensors, step: Any) -> dict[str, tf.Tensor]:
+        require(
+            isinstance(batch, Mapping),
+            "A batch is one dict with its targets in it, and not (x, y). Take batches from "
+            "data_pipelines.SceneExamples or ShapeExamples.",
+        )
         shapes = self.noise_shapes({name: value.shape[1:] for name, value in batch.items()})
         replica = tf.distribute.get_replica_context().replica_id_in_sync_group
-        noise = {
+        return {
             name: tf.random.stateless_normal(
-                [size, *shape], [tf.cast(step, tf.int32), number + len(shapes) * replica]
+                [_size(batch), *shape], [tf.cast(step, tf.int32), number + len(shapes) * replica]
             )
             for number, (name, shape) in enumerate(shapes.items())
         }
-        loss = self.losses(batch, noise, training)["loss"]
-        self._mean_loss.update_state(loss, sample_weight=size)
-        return loss
 
     def get_config(self) -> dict[str, Any]:
         config = dataclasses.asdict(self.config)
@@ -134,3 +236,7 @@ class TrainableModel(keras.Model):
         if origin:
             model.origin = Origin(**origin)
         return model
+
+
+def _size(batch: Tensors) -> tf.Tensor:
+    return tf.shape(next(iter(batch.values())))[0]

@@ -70,7 +70,7 @@ class Updater:
     def step(self, batch: list[Any], rate: float) -> tuple[dict[str, float], bool]:
         """Returns the batch's scalars, and whether they were finite and the update was made."""
         total, scalars, is_finite = self._measure(batch)
-        self._step += 1
+        self._step, self._gradients = self._step + 1, total.gradients
         if is_finite:
             limit = self._config.clip_norm or math.inf
             scale = tf.constant(min(1.0, limit / (scalars["gradient_norm"] + 1e-6)))
@@ -79,6 +79,17 @@ class Updater:
             self._last = batch, self._apply(total.gradients, total.statistics, scale)
             self.is_whole = True
         return scalars, is_finite
+
+    def distributions(self) -> dict[str, tf.Tensor]:
+        """The weights of each of the model's networks, and their gradients in the last step."""
+        pieces = _unflatten(self._gradients, self._trained)
+        gradients = dict(zip(map(id, self._trained), pieces, strict=True))
+        values = {}
+        for name, network in vars(self._model).items():
+            if isinstance(network, keras.layers.Layer) and (weights := network.trainable_weights):
+                values[f"weights/{name}"] = _flatten([each.value for each in weights])
+                values[f"gradients/{name}"] = _flatten([gradients[id(each)] for each in weights])
+        return values
 
     def undo_if_ruinous(self) -> bool:
         """Takes back the last update if its own batch is no longer finite, and says whether."""
@@ -138,9 +149,10 @@ class Updater:
         weights, trained = self._trained + self._statistics, values[: len(self._trained)]
         batch = {**batch, "batch_size": tf.fill([self._micro_size], self._config.batch_size)}
         mapping = list(zip(weights, values, strict=True))
-        with tf.GradientTape() as tape, keras.StatelessScope(mapping) as scope:
+        with tf.GradientTape() as tape, keras.StatelessScope(mapping, collect_losses=True) as scope:
             tape.watch(trained)
-            scalars = self._model.losses(batch, noise)
+            terms = self._model.forward(batch, noise)
+        scalars = {name: value for name, value in terms.items() if value.shape.rank == 0}
         gradients = tape.gradient(scalars["loss"], trained, unconnected_gradients="zero")
         statistics = [
             scope.get_current_value(weight) - old for weight, old in mapping[len(self._trained) :]

@@ -71,7 +71,7 @@ def gradients_of(model, batch, xla=False):
 
     def gradients(batch, noise):
         with tf.GradientTape() as tape:
-            loss = model.losses(batch, noise)["loss"]
+            loss = model.loss_terms(batch, noise)["loss"]
         found = tape.gradient(loss, model.trainable_weights, unconnected_gradients="zero")
         return tf.concat([tf.reshape(each, [-1]) for each in found], 0)
 
@@ -115,7 +115,7 @@ def test_bfloat16_gives_ige_net_nearly_the_gradients_of_float32(scenes, shapes):
     batch, found = next(iter(batches)), []
     for each in (model, halved):
         with tf.GradientTape() as tape:
-            loss = each.losses(batch, {}, training=False)["loss"]
+            loss = each.loss_terms(batch, {}, training=False)["loss"]
         gradients = tape.gradient(loss, each.trainable_weights, unconnected_gradients="zero")
         found.append(np.concatenate([np.ravel(gradient) for gradient in gradients]))
     assert 0 < np.linalg.norm(found[1] - found[0]) < 0.1 * np.linalg.norm(found[0])
@@ -192,7 +192,7 @@ def test_every_operation_of_a_training_step_has_a_gpu_kernel(name, precision, sc
 
     def step(batch, noise):
         with tf.GradientTape() as tape:
-            loss = model.losses(batch, noise)["loss"]
+            loss = model.loss_terms(batch, noise)["loss"]
         optimizer.apply(tape.gradient(loss, weights, unconnected_gradients="zero"), weights)
 
     inputs = batch, {key: tf.stack([value, -value]) for key, value in noise.items()}

@@ -11,7 +11,15 @@ import trimesh
 ROOT = Path(__file__).parents[1]
 
 # By requirements-small.txt.
-LEFT_OUT = ("torch", "mitsuba", "sklearn", "tensorflow_probability", "tf_keras", "av", "joblib")
+LEFT_OUT = (
+    "torch",
+    "mitsuba",
+    "sklearn",
+    "tensorflow_addons",
+    "tensorflow_datasets",
+    "av",
+    "joblib",
+)
 
 
 @pytest.mark.slow

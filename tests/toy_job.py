@@ -52,7 +52,7 @@ class ToyModel(TrainableModel):
     def noise_shapes(self, shapes):
         return {"jitter": [8]}
 
-    def losses(self, batch, noise, training=True):
+    def loss_terms(self, batch, noise, training=True):
         inputs = self.norm(batch["x"] + noise["jitter"], training=self.config.normalize)
         return {
             "loss": tf.reduce_mean(

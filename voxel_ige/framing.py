@@ -7,15 +7,15 @@ from PIL import Image
 
 from data_pipelines import cutouts, images
 from data_pipelines.shape import IMAGE_SIZE
-from voxel_ige import masks
 from voxel_ige.masks import Cutout
 
 DETAIL_SIZE = 384
+DIMMED = 0.82  # The exposure of a white object.
 
 # The diagonal of an object's outline, in fractions of the picture's side, and how far its middle is
 # from the picture's. Both are for a shape whose own diagonal would span the picture exactly.
-_USUAL_DIAGONALS = (0.45, 1.4)
-_USUAL_OFFSET = 0.2
+USUAL_DIAGONALS = (0.45, 1.4)
+USUAL_OFFSET = 0.2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,33 +31,13 @@ class Framed:
     detailed: np.ndarray
 
 
-def frame(picture: np.ndarray, span: float, mode: str = "auto") -> tuple[np.ndarray, bool]:
-    """Returns a uint8 128² RGB picture, and whether its object could be found.
-
-    An object with alpha or on a plain background is put on white, centred and scaled. Any other
-    picture is taken to be framed already, and gives its central square.
-
-    Args:
-        picture: uint8 RGB or RGBA.
-        span: The fraction of the picture's side that a length of 1 covers at the origin.
-        mode: "always" centres and scales; "never" does not; "auto" does not if the picture is
-            square and its object is already placed as in training.
-    """
-    if not np.ptp(picture, (0, 1)).any():
-        return images.resize(images.flatten(picture), IMAGE_SIZE), False
-    cutout = masks.cut_out(picture, search=False)
-    found = cutout.source != "none"
-    stays = not found or mode == "never" or (mode == "auto" and is_framed(cutout, span))
-    return (in_place(picture, cutout) if stays else centred(cutout, span)).shown, found
-
-
 def is_framed(cutout: Cutout, span: float) -> bool:
     """Tells whether a picture is square, with its object about where a rendering has it."""
     low, high = np.reshape(cutout.box, (2, 2))
     return bool(
         cutout.size[0] == cutout.size[1]
-        and _USUAL_DIAGONALS[0] <= np.linalg.norm(high - low) / span <= _USUAL_DIAGONALS[1]
-        and np.abs((low + high) / 2 - 0.5).max() <= _USUAL_OFFSET * span
+        and USUAL_DIAGONALS[0] <= np.linalg.norm(high - low) / span <= USUAL_DIAGONALS[1]
+        and np.abs((low + high) / 2 - 0.5).max() <= USUAL_OFFSET * span
     )
 
 
@@ -90,7 +70,7 @@ def in_place(picture: np.ndarray, cutout: Cutout) -> Framed:
 def _exposure(pixels: np.ndarray) -> float:
     """A white object is dimmed, or it would have no outline and no shading against white."""
     palest = pixels[pixels[..., 3] > 127, :3].min(-1)
-    return 0.82 if (palest > cutouts.BRIGHTEST).sum() > 0.25 * len(palest) else 1.0
+    return DIMMED if (palest > cutouts.BRIGHTEST).sum() > 0.25 * len(palest) else 1.0
 
 
 def _placed(pixels: np.ndarray, corner: np.ndarray, extent: np.ndarray) -> np.ndarray:

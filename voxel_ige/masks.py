@@ -14,7 +14,7 @@ from voxel_ige import segmenter
 
 _SEARCHED_SIDE = 1024  # The object is looked for in a picture of at most this size,
 _KEPT_SIDE = 768  # and kept at no more than this.
-_PLAIN = 12  # Grey levels by which a plain background may vary.
+PLAIN = 12  # Grey levels by which a plain background may vary.
 _DOUBTFUL = 0.45
 
 
@@ -66,13 +66,12 @@ def whole(picture: np.ndarray) -> Cutout:
     return Cutout(pixels, (0, 0, 1, 1), picture.shape[:2], "none", overview)
 
 
-def cut_out(picture: np.ndarray, mask: np.ndarray | None = None, search: bool = True) -> Cutout:
+def cut_out(picture: np.ndarray, mask: np.ndarray | None = None) -> Cutout:
     """Finds the object in uint8 RGB or RGBA, and drops stray pixels.
 
     Args:
         picture: The photo.
         mask: uint8, above 0 on the object. It may be smaller or larger than the photo.
-        search: Whether to ask the segmenter when nothing else tells where the object is.
 
     Raises:
         UserError: With a message that continues a sentence about the photo.
@@ -91,7 +90,7 @@ def cut_out(picture: np.ndarray, mask: np.ndarray | None = None, search: bool = 
     else:
         picture = images.flatten(picture)
         require(np.ptp(picture, (0, 1)).any(), "is blank: it shows no object.")
-        source, alpha = _find(_shrunk(picture, _SEARCHED_SIDE), search, doubts)
+        source, alpha = _find(_shrunk(picture, _SEARCHED_SIDE), doubts)
     photo, opacity = Image.fromarray(picture[..., :3]), Image.fromarray(alpha)
     kept = _without_strays(alpha)
     if source != "none" and _touches_frame(kept):
@@ -113,10 +112,10 @@ def _is_cut_out(alpha: np.ndarray) -> bool:
     return bool(np.mean(alpha < alpha.max() / 2) > 0.005)
 
 
-def _find(picture: np.ndarray, search: bool, doubts: list[str]) -> tuple[str, np.ndarray]:
+def _find(picture: np.ndarray, doubts: list[str]) -> tuple[str, np.ndarray]:
     """A crisp object on a flat colour is cut out exactly. Any other needs the segmenter."""
     plain, is_crisp = _against_plain(picture)
-    if search and not is_crisp:
+    if not is_crisp:
         try:
             found = segmenter.find_object(picture)
         except segmenter.Unavailable as error:
@@ -125,7 +124,7 @@ def _find(picture: np.ndarray, search: bool, doubts: list[str]) -> tuple[str, np
             if found.alpha.max() > 127:
                 if found.confidence < _DOUBTFUL:
                     doubts.append("has no clear main object, so check the mask, or give --mask")
-                elif _contrast(picture, found.alpha > 127) < _PLAIN:
+                elif _contrast(picture, found.alpha > 127) < PLAIN:
                     doubts.append("has an object much like its background, so check the mask")
                 return "segmenter", found.alpha
     if plain is None:
@@ -140,14 +139,14 @@ def _against_plain(picture: np.ndarray) -> tuple[np.ndarray | None, bool]:
     """What differs from the border, if that is of one colour; and whether little is in doubt."""
     border = np.concatenate([picture[0], picture[-1], picture[:, 0], picture[:, -1]])
     backdrop = np.median(border, 0).astype(np.int16)
-    if (np.abs(border - backdrop).max(-1) <= _PLAIN).mean() < 0.9:
+    if (np.abs(border - backdrop).max(-1) <= PLAIN).mean() < 0.9:
         return None, False
     difference = np.abs(picture - backdrop).max(-1)
-    differs = difference > _PLAIN
+    differs = difference > PLAIN
     if not differs.any():
         return None, False
     # Shadows and pale parts differ a little over a wide area; a blended outline is thin.
-    faint = ndimage.minimum_filter((difference > 3) & (difference < 4 * _PLAIN), 3)
+    faint = ndimage.minimum_filter((difference > 3) & (difference < 4 * PLAIN), 3)
     return differs, faint.sum() < 0.02 * differs.sum()
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipelines.shape import IMAGE_SIZE
+from run_harness.errors import require
 from run_harness.internals import layers_within
 from run_harness.origin import Origin
 from run_harness.trainable import Tensors, TrainableModel
@@ -54,6 +55,7 @@ class IGENet(TrainableModel):
         for layer in layers_within(self):
             batch_norm.fuse(layer, config.batch_norm_momentum)
         self.origin = Origin("IGE-Net", _variant(config))
+        self._compiled_shape_loss: Any = None
         self._create_weights()
         if config.weight_decay:
             self._regularize()
@@ -142,8 +144,10 @@ class IGENet(TrainableModel):
         half = self.config.resolution // 2
         return {"columns": [half, half, 2]} if self.config.is_lean else {}
 
-    def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
-        """The loss of every estimate, later ones weighing more, and the L2 penalty."""
+    def loss_terms(
+        self, batch: Tensors, noise: Tensors, training: bool = True
+    ) -> dict[str, tf.Tensor]:
+        """The loss of every estimate, later ones weighing more; and the last "logits"."""
         config, truth, weights = self.config, batch["occupancy"], batch["weights"]
         seen = self.see(batch["images"], training)
         if "columns" in noise:
@@ -157,16 +161,34 @@ class IGENet(TrainableModel):
         loss = 0.0
         for share, logits in zip(shares / shares.sum(), estimates, strict=True):
             loss += float(share) * tf.reduce_mean(self._shape_loss(truth, logits, weights))
-        scalars = {
+        terms = {
+            "logits": estimates[-1],
+            "occupancy": truth,
             "loss/shape": loss,
             "iou": tf.reduce_mean(metrics.iou(truth, estimates[-1], weights)),
         }
         if seen.angles is not None and "angles" in batch:
             loss += config.camera_weight * camera_head.loss(seen.angles, batch["angles"])
-            scalars["elevation_error"] = tf.reduce_mean(tf.abs(seen.angles - batch["angles"])[:, 0])
-        return {"loss": loss + self._penalty() if config.weight_decay else loss, **scalars}
+            terms["elevation_error"] = tf.reduce_mean(tf.abs(seen.angles - batch["angles"])[:, 0])
+        return {"loss": loss, **terms}
+
+    def targets_and_predictions(self, batch: Tensors, terms: Tensors) -> tuple[Any, Any]:
+        """The occupancy as 0 or 1, and the last estimate's logits."""
+        return tf.cast(terms["occupancy"], terms["logits"].dtype), terms["logits"]
+
+    def use_loss(self, loss: Any) -> None:
+        """A Keras loss on (occupancy, logits) replaces that of the config, for every estimate."""
+        require(not isinstance(loss, list | tuple | Mapping), "Give one loss, for the one output.")
+        function = None if loss is None else keras.losses.get(loss)
+        if isinstance(function, keras.losses.Loss):
+            is_mean = function.reduction in ("sum_over_batch_size", "mean")
+            require(is_mean, "The loss must be a mean over the batch. Leave out its reduction.")
+            function = function.call  # Its own reduction would also divide by the replicas.
+        self._compiled_shape_loss = function
 
     def _shape_loss(self, truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        if self._compiled_shape_loss:
+            return self._compiled_shape_loss(tf.cast(truth, logits.dtype), logits)
         if self.config.loss == "iou":
             return metrics.iou_and_cross_entropy(truth, logits, weights, entropy_weight=0.0)
         if self.config.loss == "both":
@@ -178,11 +200,8 @@ class IGENet(TrainableModel):
         networks = [self.encoder, self.estimator]
         networks += [self.features] if self.config.num_steps else []
         for weight in (weight for network in networks for weight in network.weights):
-            if weight.name == "kernel":
+            if weight.name == "kernel" and weight.regularizer is None:
                 weight.regularizer = keras.regularizers.L2(self.config.weight_decay)
-
-    def _penalty(self) -> tf.Tensor:
-        return tf.add_n([w.regularizer(w) for w in self.weights if w.regularizer])
 
 
 def _variant(config: ModelConfig) -> str:

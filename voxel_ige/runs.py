@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from run_harness.config import warn_ignored, with_settings
 from run_harness.files import PathLike
+from run_harness.registry import resolved
 from run_harness.runs import Runs, ShippedModel
-from voxel_ige.configs import PRESETS, Config, ModelConfig, at_resolution
+from voxel_ige.configs import PRESETS, Config, at_resolution
 
 if TYPE_CHECKING:
     from voxel_ige.model import IGENet
@@ -33,13 +34,9 @@ _QUICK = ShippedModel(
 MODELS = {"photo": _PHOTO, "quick": _QUICK}
 
 
-def _create(config: ModelConfig) -> "IGENet":
-    from voxel_ige.model import IGENet
-
-    return IGENet(config)
-
-
-RUNS = Runs(KIND, Config, PRESETS, _create, MODELS)
+RUNS: "Runs[IGENet]" = Runs(
+    KIND, Config, PRESETS, lambda _: resolved("voxel_ige.model:IGENet"), MODELS
+)
 folder, load, pack = RUNS.folder, RUNS.load, RUNS.pack
 
 

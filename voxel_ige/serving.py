@@ -5,20 +5,25 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from tensorflow_graphics.geometry.transformation import rotation_matrix_3d
 
-from data_pipelines.cameras import VECTOR_SIZE
+from data_pipelines.cameras import VECTOR_SIZE, Cameras
 from data_pipelines.geometry import frustum
-from data_pipelines.shape import IMAGE_SIZE
+from data_pipelines.shape import IMAGE_SIZE, SPAN
 from run_harness import export as saved_models
 from run_harness.files import PathLike
+from voxel_ige import graph_framing, outlines
 from voxel_ige.model import IGENet
-from voxel_ige.single_view import default_camera
+from voxel_ige.single_view import ELEVATION_LIMITS, FOV_LIMITS, default_camera
 
 _SPECS = {
     "images": tf.TensorSpec([None, IMAGE_SIZE, IMAGE_SIZE, 3], tf.uint8),
     "images_bytes": tf.TensorSpec([None], tf.string),
     "cameras": tf.TensorSpec([None, VECTOR_SIZE]),
 }
+_CAMERA = tf.TensorSpec([VECTOR_SIZE])
+_EMPTY = -10.0  # The logit outside the frustum.
+_PROBES = 128  # Along each side of the grid on which a shape's bounds are found.
 _BITS = 2 ** np.arange(7, -1, -1, dtype=np.uint8)
 
 
@@ -29,25 +34,96 @@ def export(model: IGENet, out: PathLike) -> Path:
 
 
 def _signatures(model: IGENet) -> dict[str, Any]:
-    resolution = model.config.resolution
+    resolution, estimates_camera = model.config.resolution, bool(model.config.camera_weight)
+    usual = default_camera(model)
+    span = SPAN if estimates_camera else float(usual.intrinsics[0] / usual.distance)
 
     def frustum_logits(images: tf.Tensor) -> dict[str, tf.Tensor]:
         seen, estimates = model.look(tf.cast(images, tf.float32) / 255)
         return {"logits": estimates[-1], **({} if seen.angles is None else {"angles": seen.angles})}
 
-    def pack(one: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-        occupied = frustum.to_world(*one, resolution, outside=-1.0) > 0
-        return tf.reduce_sum(tf.cast(tf.reshape(occupied, [-1, 8]), tf.uint8) * _BITS, -1)
+    def posed(picture: tf.Tensor, camera: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        shown = saved_models.central_square(picture, IMAGE_SIZE)
+        logits = frustum_logits(shown[None])["logits"][0]
+        return frustum.to_world(logits, camera, resolution, _EMPTY), camera
+
+    def unposed(picture: tf.Tensor, camera: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Follows `single_view.single`."""
+        framed = graph_framing.frame(picture, span, keeps_any_size=not estimates_camera)
+        if not estimates_camera:
+            logits = frustum_logits(framed.shown[None])["logits"][0]
+            return frustum.to_world(logits, camera, resolution, _EMPTY), camera
+        both = frustum_logits(tf.stack([framed.shown, framed.shown[:, ::-1, ::-1]]))
+        camera = _estimated_camera(tf.reduce_mean(both["angles"] * [[1, 1, 1], [1, 1, -1]], 0))
+        own, mirrored = tf.unstack(both["logits"], 2)
+        centre, side = _bounding_cube((own + mirrored[:, ::-1]) / 2, camera, framed)
+        grid = frustum.to_world(own, camera, resolution, _EMPTY, centre, side)
+        pose = tf.reshape(camera[:12], [3, 4])
+        pose = tf.concat([pose[:, :3], (pose[:, 3:] - centre[:, None]) / side], 1)
+        return grid, tf.concat([tf.reshape(pose, [12]), camera[12:]], 0)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, None, 4]), _CAMERA], autograph=False)
+    def reconstruct(picture: tf.Tensor, camera: tf.Tensor) -> dict[str, tf.Tensor]:
+        is_unposed = tf.reduce_all(tf.abs(camera - usual.vectors()) < 1e-5)
+        grid, used = tf.cond(
+            is_unposed, lambda: unposed(picture, camera), lambda: posed(picture, camera)
+        )
+        packed = tf.reduce_sum(tf.cast(tf.reshape(grid > 0, [-1, 8]), tf.uint8) * _BITS, -1)
+        return {"grid": packed, "resolution": tf.constant(resolution), "camera": used}
+
+    def for_each(decode: Any, pictures: tf.Tensor, cameras: tf.Tensor) -> dict[str, tf.Tensor]:
+        return tf.map_fn(
+            lambda one: reconstruct(decode(one[0]), one[1]),
+            (pictures, cameras),
+            fn_output_signature={"grid": tf.uint8, "resolution": tf.int32, "camera": _CAMERA},
+            parallel_iterations=1,
+        )
 
     def serving_default(images: tf.Tensor, cameras: tf.Tensor) -> dict[str, tf.Tensor]:
-        logits = frustum_logits(images)["logits"]
-        packed = tf.map_fn(
-            pack, (logits, cameras), fn_output_signature=tf.uint8, parallel_iterations=1
-        )
-        return {"grid": packed, "resolution": tf.fill([tf.shape(images)[0]], resolution)}
+        return for_each(_opaque, images, cameras)
 
     def encoded(images_bytes: tf.Tensor, cameras: tf.Tensor) -> dict[str, tf.Tensor]:
-        return serving_default(saved_models.decode_pictures(images_bytes, IMAGE_SIZE), cameras)
+        return for_each(_decoded, images_bytes, cameras)
 
     functions = (serving_default, encoded, frustum_logits)
     return {each.__name__: saved_models.signature(_SPECS)(each) for each in functions}
+
+
+def _opaque(image: tf.Tensor) -> tf.Tensor:
+    return tf.pad(tf.cast(image, tf.float32), [[0, 0], [0, 0], [0, 1]], constant_values=255)
+
+
+def _decoded(contents: tf.Tensor) -> tf.Tensor:
+    orientation = graph_framing.exif_orientation(contents)
+    return graph_framing.upright(saved_models.decode_rgba(contents), orientation)
+
+
+def _estimated_camera(angles: tf.Tensor) -> tf.Tensor:
+    """The vector of a camera over +x, from the model's elevation, field of view and roll."""
+    limits = np.array([ELEVATION_LIMITS, FOV_LIMITS, (-180, 180)], np.float32).T
+    elevation, fov, roll = tf.unstack(tf.clip_by_value(angles, *limits) * (np.pi / 180))
+    lifted = rotation_matrix_3d.from_axis_angle([0.0, 1.0, 0.0], -elevation[None])
+    rolled = rotation_matrix_3d.from_axis_angle([0.0, 0.0, 1.0], roll[None])
+    axes = lifted @ np.float32(Cameras.orbit(0, 0, 1, 1).pose[:, :3]) @ rolled
+    focal = 0.5 / tf.tan(fov / 2)
+    pose = tf.concat([axes, axes[:, 2:] * focal / SPAN], 1)
+    return tf.concat([tf.reshape(pose, [12]), [focal, focal, 0.5, 0.5]], 0)
+
+
+def _bounding_cube(
+    logits: tf.Tensor, camera: tf.Tensor, framed: graph_framing.Framed
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The centre and the diagonal of the shape's bounding box, which framing has only guessed."""
+    # As `outlines.fitted` does, each column inside the outline gets a cell, and none outside.
+    alpha = tf.image.resize(framed.alpha[..., None], logits.shape[:2], "area")
+    peaks = tf.reduce_max(logits, -1, keepdims=True)
+    logits += tf.where(alpha > 0.4, tf.nn.relu(0.5 - peaks), 0.0)
+    ceiling = 12 * tf.nn.max_pool2d(alpha[None], 3, 1, "SAME")[0] + 12 * alpha - 10
+    inside = frustum.to_world(tf.minimum(logits, ceiling), camera, _PROBES, _EMPTY, side=1.2)
+    low, high = (
+        1.2 * (tf.cast(each, tf.float32) / _PROBES - 0.5)
+        for each in graph_framing.bounds(inside > 0)
+    )
+    diagonal = tf.norm(high - low - 2 * outlines.FATNESS / logits.shape[0])
+    applies = framed.is_reframed & tf.reduce_any(inside > 0)
+    return tf.where(applies, (low + high) / 2, 0.0), tf.where(applies, diagonal, 1.0)

@@ -17,6 +17,8 @@ from voxel_ige.masks import Cutout
 from voxel_ige.model import IGENet
 from voxel_ige.result import Reconstruction, Workings
 
+ELEVATION_LIMITS, FOV_LIMITS = (-20, 85), (15, 70)  # Of an estimated camera, in degrees.
+
 _LOG = logging.getLogger(__name__)
 _Z = np.array([0, 0, 1.0])
 _ROUND_THE_CUBE = Field.empty([-0.6] * 3, [0.6] * 3, 1 / 50)
@@ -120,8 +122,9 @@ def _estimated_camera(view: ViewSettings, elevation: float, fov: float, roll: fl
     elif view.distance is not None:
         fov = float(np.degrees(2 * np.arctan(0.5 / (shape.SPAN * view.distance))))
     else:
-        fov = float(np.clip(fov, 15, 70))
+        fov = float(np.clip(fov, *FOV_LIMITS))
     distance = view.distance or 0.5 / np.tan(np.radians(fov) / 2) / shape.SPAN
     if view.elevation is not None:
         return Cameras.orbit(view.azimuth, view.elevation, distance, fov)
-    return Cameras.orbit(view.azimuth, np.clip(elevation, -20, 85), distance, fov).rolled(roll)
+    elevation = np.clip(elevation, *ELEVATION_LIMITS)
+    return Cameras.orbit(view.azimuth, elevation, distance, fov).rolled(roll)

@@ -44,7 +44,7 @@ class PhotoRecipe:
         pictures: To print on surfaces, beside the generated labels.
     """
 
-    CAMERAS: ClassVar = {"distance": [0.92, 3.37], "elevation": [-8.0, 70.0], "fov": [18.0, 60.0]}
+    CAMERAS: ClassVar = {"distance": (0.92, 3.37), "elevation": (-8.0, 70.0), "fov": (18.0, 60.0)}
 
     resolution: int
     seed: int = 0

@@ -35,7 +35,7 @@ class RenderingRecipe:
         artists: Meshes to mix in with the generated shapes.
     """
 
-    CAMERAS: ClassVar = {"distance": [1.12, 1.68], "elevation": [24.0, 31.0], "fov": [FOV, FOV]}
+    CAMERAS: ClassVar = {"distance": (1.12, 1.68), "elevation": (24.0, 31.0), "fov": (FOV, FOV)}
 
     resolution: int
     seed: int = 0

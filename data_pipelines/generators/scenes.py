@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,6 +12,7 @@ from data_pipelines.generators.layouts import LAYOUTS, check_shapes
 from data_pipelines.generators.settings import SceneSettings
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.records import builder, manifest, scenes as scene_records
+from data_pipelines.records.sources import Sources
 from data_pipelines.records.tfrecords import Features
 from data_pipelines.scene import Scene
 from run_harness.errors import UserError
@@ -44,7 +46,9 @@ def generate_scenes(
         "render_noise_rmse": round(render_noise(settings), 4),
     }
     items = {split: range(getattr(settings, split)) for split in manifest.SPLITS}
-    return builder.build(out, plan, items, functools.partial(_record, settings), job)
+    sources = Sources(Path(settings.meshes)) if settings.meshes else None
+    make = functools.partial(_record, settings)
+    return builder.build(out, plan, items, make, job, sources=sources)
 
 
 def generate_scene(settings: SceneSettings, split: str, index: int) -> Scene:

@@ -3,7 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+import tensorflow as tf
 from scipy import spatial
+from tensorflow_graphics.nn.loss import chamfer_distance
+from tensorflow_graphics.nn.metric import fscore
 
 from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
@@ -33,13 +36,25 @@ def compare(
     """Scores two surfaces where they are. F counts the points within `tolerance` of the other."""
     random = np.random.default_rng(0)
     ours, theirs = (sample_points(part, count, random) for part in (found, true))
-    there, back = (
-        spatial.KDTree(target, 32, compact_nodes=False, balanced_tree=False).query(points)[0]
-        for points, target in ((ours, theirs), (theirs, ours))
+    there, back = _nearest_distances(ours, theirs), _nearest_distances(theirs, ours)
+    f_score = fscore.evaluate(
+        tf.cast(back <= tolerance, tf.float64),
+        tf.cast(there <= tolerance, tf.float64),
+        precision_function=lambda _, is_near: tf.reduce_mean(is_near),
+        recall_function=lambda is_near, _: tf.reduce_mean(is_near),
     )
-    precision, recall = np.mean(there <= tolerance), np.mean(back <= tolerance)
-    f_score = 2 * precision * recall / max(precision + recall, 1e-30)
-    return SurfaceScore(float(f_score), float(there.mean() + back.mean()) / 2)
+    return SurfaceScore(float(f_score), float(tf.reduce_mean(there + back)) / 2)
+
+
+def _nearest_distances(points: np.ndarray, target: np.ndarray) -> tf.Tensor:
+    """From each point to the nearest of another set.
+
+    `chamfer_distance` compares all pairs in a block, and adds the squares in both directions. A
+    k-d tree cuts each block down to one point and its nearest neighbour.
+    """
+    tree = spatial.KDTree(target, 32, compact_nodes=False, balanced_tree=False)
+    nearest = target[tree.query(points)[1]]
+    return tf.sqrt(chamfer_distance.evaluate(points[:, None], nearest[:, None]) / 2)
 
 
 def compare_shapes(found: Part, true: Part, count: int = POINTS) -> SurfaceScore:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
+from tensorflow_graphics.math.interpolation import trilinear
+from tensorflow_graphics.rendering.camera import perspective
 
 _CELLS_AT_ONCE = 2**18
 
@@ -54,7 +56,7 @@ def from_world(grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
     size = grid.shape[0]
     axes, position, focal, principal = _unpack(camera)
     pixels = np.stack(np.meshgrid(_centres(size), _centres(size)), -1).reshape(-1, 2)
-    local = tf.pad((pixels - principal) / focal, [[0, 0], [0, 1]], constant_values=1)
+    local = perspective.ray(pixels, focal, principal)
     rays = tf.reshape(tf.reduce_sum(local[:, None] * axes, -1), [size, size, 3])
     depths = _near(camera) + _centres(size)
     padded = tf.reshape(tf.pad(grid, [[1, 1]] * 3), [-1])
@@ -70,33 +72,33 @@ def from_world(grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
 
 
 def to_world(
-    values: tf.Tensor, camera: tf.Tensor, resolution: int, outside: float = 0.0
+    values: tf.Tensor,
+    camera: tf.Tensor,
+    resolution: int,
+    outside: float = 0.0,
+    centre: tf.Tensor | float = 0.0,
+    side: tf.Tensor | float = 1.0,
 ) -> tf.Tensor:
-    """Interpolates a frustum grid trilinearly at the centres of a world grid [x, y, z]."""
+    """Interpolates a frustum grid trilinearly at the centres of a world grid [x, y, z].
+
+    The grid fills the cube of this `centre` and `side`.
+    """
     axes, position, focal, principal = _unpack(camera)
     line = _centres(resolution) - 0.5
 
     def sample(some_x: tf.Tensor) -> tf.Tensor:
         points = tf.stack(tf.meshgrid(some_x, line, line, indexing="ij"), -1)
-        local = (tf.reshape(points, [-1, 3]) - position) @ axes
+        local = (side * tf.reshape(points, [-1, 3]) + (centre - position)) @ axes
         depth = local[:, 2:]
-        pixel = principal + focal * local[:, :2] / tf.maximum(depth, 1e-3)
+        in_front = tf.concat([local[:, :2], tf.maximum(depth, 1e-3)], -1)
+        pixel = perspective.project(in_front, focal, principal)
         place = tf.concat([pixel[:, ::-1], depth - _near(camera)], -1)
         within = tf.reduce_all((place >= 0) & (place <= 1), -1)
-        found = _trilinear(values, place * values.shape[0] - 0.5)
-        return tf.reshape(tf.where(within, found, outside), points.shape[:3])
+        cells = tf.clip_by_value(place, 0, 1) * values.shape[0] - 0.5
+        sampled = trilinear.interpolate(values[..., None], cells)[:, 0]
+        return tf.reshape(tf.where(within, sampled, outside), points.shape[:3])
 
     return _in_slabs(sample, tf.constant(line), tf.float32)
-
-
-def _trilinear(values: tf.Tensor, cells: tf.Tensor) -> tf.Tensor:
-    """A cubic grid's values at [points, 3] indices. Beyond its edge, they are the edge's."""
-    last, corners = values.shape[0] - 1, np.indices([2] * 3, np.float32).reshape(3, 8).T
-    cells = tf.clip_by_value(cells, 0, last)[:, None]
-    near = tf.floor(cells) + corners
-    shares = tf.reduce_prod(1 - tf.abs(near - cells), -1)
-    found = tf.gather_nd(values, tf.cast(tf.minimum(near, last), tf.int32))
-    return tf.reduce_sum(shares * found, 1)
 
 
 def coarsened(logits: tf.Tensor, resolution: int) -> tf.Tensor:

@@ -21,6 +21,7 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 from tqdm import tqdm
 
 from data_pipelines.records import manifest, tfrecords
+from data_pipelines.records.sources import Sources
 from data_pipelines.records.tfrecords import Features
 from run_harness import files
 from run_harness.cli import setting
@@ -28,6 +29,7 @@ from run_harness.errors import UserError, WriteError, is_out_of_memory, reading,
 
 _LOG = logging.getLogger(__name__)
 _SHARD_RECORDS = 50
+_SOURCE = "source"
 MAX_WORKERS = 4096
 
 
@@ -61,6 +63,7 @@ class _Shard:
     split: str
     file: str
     items: Sequence[Any]
+    fingerprint: str | None = None  # Of the files that its records are made from.
 
 
 def build(
@@ -70,8 +73,9 @@ def build(
     make: Callable[[str, Any], Features | Skipped],
     job: Job | None = None,
     threads: bool = False,
+    sources: Sources | None = None,
 ) -> dict[str, Any] | None:
-    """Makes a record of every item, and writes those shards that are missing or damaged.
+    """Makes a record of every item, and writes those shards that are missing, damaged or stale.
 
     Jobs share a folder only if they have the same plan and no shard in common.
 
@@ -82,6 +86,7 @@ def build(
         make: Makes the record of a split's item, always the same. It runs in worker processes.
         job: This process's share. Defaults to all of it.
         threads: Runs `make` in threads of this process instead.
+        sources: The user's files that the items are made from, if any.
 
     Returns:
         The manifest, or None while other jobs still have shards to write.
@@ -91,9 +96,11 @@ def build(
     require(has_data, f"There is nothing to put in {folder}: no split has data.")
     plan = {"format_version": manifest.FORMAT_VERSION, **plan}
     whole = {**plan, **{split: len(items[split]) for split in items}}
-    shards = list(_shards(items))
-    _require_same_build(folder, whole, shards)
+    shards = list(_shards(items, sources))
     work = f"{zlib.crc32(json.dumps(whole, sort_keys=True).encode()):08x}"
+    if sources:
+        whole[_SOURCE] = str(sources.root.resolve())
+    _require_same_build(folder, whole, shards)
     with files.owned(folder, work, job.shard_index, job.shard_count):
         _claim(folder, whole, shards)
         mine = [s for s in shards[job.shard_index :: job.shard_count] if not _is_whole(folder, s)]
@@ -101,6 +108,9 @@ def build(
             _LOG.warning(
                 "%s is built already, and stays as it is. To rebuild, name a new --out.", folder
             )
+        if stale := [shard for shard in mine if _is_stale(folder, shard)]:
+            _LOG.warning("The sources of %d shards have changed. They are built again.", len(stale))
+            (folder / manifest.FILE_NAME).unlink(missing_ok=True)
         is_new = job.shard_count == 1 and files.is_vacant(folder)
         try:
             _write_shards(folder, mine, make, _pool(job.workers, threads))
@@ -114,7 +124,7 @@ def build(
                     "Run the command again with fewer --workers; it keeps the whole shards."
                 ) from error
             raise
-        if not all((folder / shard.file).exists() for shard in shards):
+        if not all((folder / s.file).exists() and not _is_stale(folder, s) for s in shards):
             _LOG.info("This job's shards are written. The last job to end completes %s.", folder)
             return None
         return _complete(folder, plan, shards)
@@ -130,7 +140,11 @@ def _require_same_build(folder: Path, plan: Mapping[str, Any], shards: Sequence[
     if files.is_vacant(folder):  # Asked first: another job writes its plan before any shard.
         return
     if _plan_path(folder).exists():
-        changes = files.differences(files.read_json(_plan_path(folder)), plan)
+        stored = files.read_json(_plan_path(folder))
+        # The same files may have been edited, or moved. Other files are another dataset.
+        is_in_place = stored.get(_SOURCE) == plan.get(_SOURCE)
+        free = dict.fromkeys([_SOURCE, "source_checksum"] if is_in_place else [_SOURCE])
+        changes = files.differences({**stored, **free}, {**plan, **free})
     elif (folder / manifest.FILE_NAME).exists():
         changes = _differences_from_copy(folder, plan, shards)
     else:
@@ -148,7 +162,7 @@ def _differences_from_copy(
     with reading(folder / manifest.FILE_NAME, "a dataset's description"):
         names = [entry["file"] for split in stored["splits"].values() for entry in split]
         sources = sum(stored["counts"].values()) + len(stored["skipped"])
-    settings = {key: value for key, value in plan.items() if key not in manifest.SPLITS}
+    settings = {key: value for key, value in plan.items() if key not in (*manifest.SPLITS, _SOURCE)}
     changes = files.differences(
         {**{key: stored.get(key) for key in settings}, "sources": sources},
         {**settings, "sources": sum(len(shard.items) for shard in shards)},
@@ -178,10 +192,18 @@ def _plan_path(folder: Path) -> Path:
     return folder / manifest.BUILD_FOLDER / "plan.json"
 
 
+def _is_stale(folder: Path, shard: _Shard) -> bool:
+    """Tells whether a shard is there, but was made from other files than today's."""
+    if shard.fingerprint is None or not (folder / shard.file).exists():
+        return False
+    tally = _tally_path(folder, shard)
+    return not tally.exists() or files.read_json(tally).get("sources") != shard.fingerprint
+
+
 def _is_whole(folder: Path, shard: _Shard) -> bool:
     """Tells whether a shard is there, and each of its records passes its checksum."""
     path = folder / shard.file
-    if not path.exists():
+    if not path.exists() or _is_stale(folder, shard):
         return False
     with contextlib.suppress(UserError):
         expected = len(shard.items) - len(files.read_json(_tally_path(folder, shard))["skipped"])
@@ -194,11 +216,12 @@ def _is_whole(folder: Path, shard: _Shard) -> bool:
     return False
 
 
-def _shards(items: Mapping[str, Sequence[Any]]) -> Iterator[_Shard]:
+def _shards(items: Mapping[str, Sequence[Any]], sources: Sources | None) -> Iterator[_Shard]:
     for split, members in items.items():
         for number, start in enumerate(range(0, len(members), _SHARD_RECORDS)):
             file = f"{split}-{number:05}.tfrecord"
-            yield _Shard(split, file, members[start : start + _SHARD_RECORDS])
+            own = members[start : start + _SHARD_RECORDS]
+            yield _Shard(split, file, own, sources.fingerprint(own) if sources else None)
 
 
 def _pool(workers: int, threads: bool) -> joblib.Parallel:
@@ -244,7 +267,8 @@ def _write_shard(folder: Path, shard: _Shard, results: Iterator[Features | Skipp
     files.remove_partials(folder, shard.file)
     with files.atomic_file(folder / shard.file) as partial:
         tfrecords.write(partial, examples())
-        tally = {"categories": sorted(categories), "skipped": skipped}
+        (folder / shard.file).unlink(missing_ok=True)  # A stale one must not get the new tally.
+        tally = {"categories": sorted(categories), "skipped": skipped, "sources": shard.fingerprint}
         files.write_json(_tally_path(folder, shard), tally)
 
 

@@ -34,7 +34,7 @@ class EndlessExamples:
         self._lock = threading.Lock()
 
     def __call__(self, places: tf.data.Dataset) -> tf.data.Dataset:
-        return order.load_examples(places, self._load).map(_finish)
+        return order.in_parallel(places, order.from_python(self._load)).map(_finish)
 
     def batches(self, batch_size: int) -> tf.data.Dataset:
         """Endless batches, for Keras's `fit`."""

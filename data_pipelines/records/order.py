@@ -1,43 +1,47 @@
 """The order of training data, as a function of the seed and an example's ordinal."""
 
-import functools
 from collections.abc import Callable, Mapping
 
 import numpy as np
 import tensorflow as tf
 
 
-def shuffled_index(seed: int, ordinal: int, count: int) -> int:
+def key(seed: int, stream: int, counter: tf.Tensor) -> tf.Tensor:
+    """The key of a stateless draw. Each kind of draw has a `stream` of its own, below 256."""
+    return tf.stack([tf.constant(256 * seed + stream, tf.int64), counter])
+
+
+def shuffled_index(seed: int, ordinal: tf.Tensor, count: int) -> tf.Tensor:
     """Which of `count` records an example comes from. Each pass takes every record once."""
-    epoch, place = divmod(ordinal, count)
-    return int(_permutation(seed, epoch, count)[place])
+    epoch_key = tf.random.stateless_uniform([2], key(seed, 0, ordinal // count), 0, 2**31, tf.int64)
+    return tf.random.experimental.index_shuffle(ordinal % count, epoch_key, np.int64(count - 1))
 
 
-@functools.lru_cache(maxsize=4)
-def _permutation(seed: int, epoch: int, count: int) -> np.ndarray:
-    return np.random.default_rng([seed, 0, epoch]).permutation(count)
+def in_parallel(places: tf.data.Dataset, example: Callable[..., object]) -> tf.data.Dataset:
+    """Maps (step, ordinal) through graph operations, on as many cores as that needs."""
+    function = tf.autograph.experimental.do_not_convert(example)
+    return places.map(function, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
 
 
-def load_examples(
-    places: tf.data.Dataset, load: Callable[[int, int], Mapping[str, np.ndarray]]
-) -> tf.data.Dataset:
-    """Maps (step, ordinal) through a reader, whose arrays must always have the same shapes."""
+def from_python(
+    load: Callable[[int, int], Mapping[str, np.ndarray]],
+) -> Callable[[tf.Tensor, tf.Tensor], dict[str, tf.Tensor]]:
+    """Wraps a reader of data that is not in TFRecords. Its arrays must keep their shapes."""
     first = load(0, 0)
 
-    def load_arrays(step: np.int64, ordinal: np.int64) -> list[np.ndarray]:
-        example = load(int(step), int(ordinal))
+    def load_arrays(*numbers: np.int64) -> list[np.ndarray]:
+        example = load(*map(int, numbers))
         return [example[name] for name in first]
 
-    @tf.autograph.experimental.do_not_convert
-    def load_tensors(step: tf.Tensor, ordinal: tf.Tensor) -> dict[str, tf.Tensor]:
+    def load_tensors(*numbers: tf.Tensor) -> dict[str, tf.Tensor]:
         kinds = [array.dtype for array in first.values()]
-        tensors = tf.numpy_function(load_arrays, [step, ordinal], kinds, stateful=False)
+        tensors = tf.numpy_function(load_arrays, numbers, kinds, stateful=False)
         return {
             name: tf.ensure_shape(tensor, array.shape)
             for (name, array), tensor in zip(first.items(), tensors, strict=True)
         }
 
-    return places.map(load_tensors, num_parallel_calls=tf.data.AUTOTUNE, deterministic=True)
+    return load_tensors
 
 
 def batches(examples: Callable[[tf.data.Dataset], tf.data.Dataset], size: int) -> tf.data.Dataset:

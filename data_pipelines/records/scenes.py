@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from data_pipelines import cameras, images
+from data_pipelines import cameras, images, viewpoints
 from data_pipelines.records import manifest
+from data_pipelines.records.record_scenes import RecordScenes
 from data_pipelines.records.tfrecords import Features
-from data_pipelines.scene import Scene, SceneSource, ViewPicker
+from data_pipelines.scene import Scene, ViewPicker
 from data_pipelines.scene_collections import SceneCollection
 from run_harness.errors import reading
 
@@ -33,15 +34,28 @@ def to_features(scene: Scene) -> Features:
     return features
 
 
-class SceneRecords(SceneSource):
+class SceneRecords(RecordScenes):
     """One split of a dataset of scenes."""
 
     def __init__(self, folder: Path, split: str, limit: int | None = None) -> None:
         self.stored_encoding = manifest.read(folder, "scenes").get("stored_encoding", "given")
-        self._records = manifest.open_split(folder, split, limit)
+        self.records = manifest.open_split(folder, split, limit)
 
-    def __len__(self) -> int:
-        return len(self._records)
+    def num_views(self, index: int) -> int:
+        with reading(self.records.name(index), "a scene"):
+            return len(self.records[index]["images"])
+
+    def parse(self, record: Any, encoding: str) -> tuple[Any, Any]:
+        import tensorflow as tf
+
+        is_derived = encoding not in (*viewpoints.STORED, "none")
+        name = "cameras" if is_derived else "viewpoints"
+        kinds = {"images": tf.io.RaggedFeature(tf.string), name: tf.io.RaggedFeature(tf.float32)}
+        features = tf.io.parse_single_example(record, kinds)
+        vectors = tf.reshape(features[name], [tf.size(features["images"]), -1])
+        if encoding not in viewpoints.STORED:
+            vectors = viewpoints.FROM_CAMERAS[encoding](vectors, tf.experimental.numpy)
+        return features["images"], vectors
 
     def read(
         self,
@@ -50,7 +64,7 @@ class SceneRecords(SceneSource):
         size: int | None = None,
         pictures_only: bool = False,
     ) -> Scene:
-        features, name = self._records[index], self._records.name(index)
+        features, name = self.records[index], self.records.name(index)
         with reading(name, "a scene"):
             count = len(features["images"])
             views = [int(view) for view in pick(count)]

@@ -39,11 +39,11 @@ class ShapeRecords:
             "`data-pipelines shapes` or `data-pipelines convert`.",
         )
         self.resolutions: list[int] = manifest.read(self.folder, "shapes")["resolutions"]
-        self._records = manifest.open_split(self.folder, split, limit)
-        require(len(self._records), f"{folder} has no shapes in its {split} split.")
+        self.records = manifest.open_split(self.folder, split, limit)
+        require(len(self.records), f"{folder} has no shapes in its {split} split.")
 
     def __len__(self) -> int:
-        return len(self._records)
+        return len(self.records)
 
     def finest_up_to(self, resolution: int) -> int:
         """That resolution, or else the dataset's nearest below it if it has one."""
@@ -61,7 +61,7 @@ class ShapeRecords:
         self, index: int, pick: ViewPicker = range, resolutions: Collection[int] = ()
     ) -> Shape:
         """Reads the picked views of one shape, and its grids at some resolutions."""
-        features, name = self._records[index], self._records.name(index)
+        features, name = self.records[index], self.records.name(index)
         with reading(name, "a shape"):
             views = [int(view) for view in pick(len(features["images"]))]
             vectors = features["cameras"].reshape(-1, cameras.VECTOR_SIZE)[views]

@@ -1,12 +1,12 @@
-"""TFRecord files of `tf.train.Example`, read in any order.
+"""TFRecord files of `tf.train.Example`, and the index of offsets by which any record is read.
 
-Training picks each example from the seed and the step alone, which takes random access;
-`tf.data.TFRecordDataset` only reads from the start.
+Training picks each example from the seed and the step alone, and reads it with `GraphReader`.
 """
 
 import array
 import gzip
 import itertools
+import os
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -29,7 +29,7 @@ def write(path: Path, examples: Iterable[Features]) -> None:
     """Writes one file."""
     import tensorflow as tf
 
-    with path.open("wb") as file:
+    with tf.io.TFRecordWriter(os.fsencode(path)) as writer:
         for features in examples:
             example = tf.train.Example()
             for name, values in features.items():
@@ -38,10 +38,7 @@ def write(path: Path, examples: Iterable[Features]) -> None:
                     feature.float_list.value.extend(values.ravel().tolist())
                 else:
                     feature.bytes_list.value.extend(values)
-            record = example.SerializeToString(deterministic=True)
-            file.write(_HEADER.pack(len(record), _checksum(struct.pack("<Q", len(record)))))
-            file.write(record)
-            file.write(_FOOTER.pack(_checksum(record)))
+            writer.write(example.SerializeToString(deterministic=True))
 
 
 def parse(record: bytes, name: object) -> Features:
@@ -67,28 +64,28 @@ class RecordFiles:
         remedy: str = _REPLACE,
     ) -> None:
         """Finds the records, or the first `limit` of them. Damage is refused with the `remedy`."""
-        self._paths, self._remedy = list(paths), remedy
+        self.paths, self.remedy = list(paths), remedy
         self._seekable = list(map(_seekable_gzip, paths)) if compressed else None
-        self._offsets = array.array("q")
+        self.offsets = array.array("q")
         self.counts: list[int] = []
-        for path in self._paths:
-            if limit is not None and len(self._offsets) >= limit:
+        for path in self.paths:
+            if limit is not None and len(self.offsets) >= limit:
                 break
             # A compressed file is too slow to read to its end for nothing.
             most = limit if compressed else None
             offsets = list(itertools.islice(_offsets(path, compressed, remedy), most))
-            self._offsets.extend(offsets)
+            self.offsets.extend(offsets)
             self.counts.append(len(offsets))
         self._ends = np.cumsum(self.counts)
-        self._offsets = self._offsets[:limit]
+        self.offsets = self.offsets[:limit]
 
     def __len__(self) -> int:
-        return len(self._offsets)
+        return len(self.offsets)
 
     def name(self, index: int) -> str:
         """Says where a record is, for messages."""
         file = self._file(index)
-        return f"Record {index - self._ends[file] + self.counts[file] + 1} of {self._paths[file]}"
+        return f"Record {index - self._ends[file] + self.counts[file] + 1} of {self.paths[file]}"
 
     def __getitem__(self, index: int) -> Features:
         index = range(len(self))[index]
@@ -96,13 +93,13 @@ class RecordFiles:
 
     def serialized(self, index: int) -> bytes:
         """A record's bytes, once they have passed their checksum."""
-        offset, number = self._offsets[index], self._file(index)
-        with reading(self._paths[number], "a TFRecord file"):
+        offset, number = self.offsets[index], self._file(index)
+        with reading(self.paths[number], "a TFRecord file"):
             length, _ = _HEADER.unpack(self._read(number, offset, _HEADER.size))
             rest = self._read(number, offset + _HEADER.size, length + _FOOTER.size)
             record, (checksum,) = rest[:length], _FOOTER.unpack(rest[length:])
         if checksum != _checksum(record):
-            raise UserError(f"{self.name(index)} is corrupt. {self._remedy}")
+            raise UserError(f"{self.name(index)} is corrupt. {self.remedy}")
         return record
 
     def _file(self, index: int) -> int:
@@ -111,7 +108,7 @@ class RecordFiles:
     def _read(self, number: int, offset: int, count: int) -> bytes:
         if self._seekable:
             return self._seekable[number].pread(count, offset)
-        with self._paths[number].open("rb") as file:
+        with self.paths[number].open("rb") as file:
             file.seek(offset)
             return file.read(count)
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 from mulmon_tf.baselines import gqn_head_start
 from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, Wrap, joined, repeat
 from mulmon_tf.configs import ModelConfig
-from mulmon_tf.parts.beliefs import log_density
+from mulmon_tf.parts.likelihoods import log_density
 from mulmon_tf.scene_model import SceneModel, annealed, variance
 from mulmon_tf.variants import gqn
 from run_harness.errors import require
@@ -109,7 +109,9 @@ class GQN(SceneModel):
         config = self.config
         return annealed(config.gqn_first_stddev, config.pixel_stddev, config.gqn_anneal_steps, step)
 
-    def losses(self, batch: Tensors, noise: Tensors, training: bool = True) -> dict[str, tf.Tensor]:
+    def loss_terms(
+        self, batch: Tensors, noise: Tensors, training: bool = True
+    ) -> dict[str, tf.Tensor]:
         """The negative ELBO of each scene's last view, given its first `num_observed`."""
         images, viewpoints = batch["images"], batch["viewpoints"]
         count = max(images.shape[1] - 1, 1)
@@ -118,10 +120,10 @@ class GQN(SceneModel):
         scene = self._sum_views(images[:, :count], viewpoints[:, :count], is_seen, wrap)
         drawn = self._query(scene, viewpoints[:, -1], noise["latents"], images[:, -1], wrap)
         stddev = self.pixel_stddev(batch["step"][0])
-        pixels = log_density(drawn.image - images[:, -1], stddev)
-        surprise = -tf.reduce_mean(tf.reduce_sum(pixels, [1, 2, 3]))
+        pixels = log_density(images[:, -1], drawn.image, stddev)
+        nll = -tf.reduce_mean(tf.reduce_sum(pixels, [1, 2, 3]))
         divergence = tf.reduce_mean(drawn.divergence)
-        return {"loss": surprise + divergence, "loss/query": surprise, "loss/kl": divergence}
+        return {"loss": nll + divergence, "loss/query": nll, "loss/kl": divergence}
 
     def _sum_views(
         self, images: tf.Tensor, viewpoints: tf.Tensor, weights: tf.Tensor, wrap: Wrap | None

@@ -1,55 +1,37 @@
 """Gaussian slots. A belief λ is [batch, slots, 2 z_dims]: means, then log-variances."""
 
-import math
-from typing import Any
-
 import keras
 import tensorflow as tf
+from tensorflow_probability import distributions as tfd
 
 
-def __getattr__(name: str) -> Any:
-    """`tfd` is TensorFlow Probability's distributions, which take seconds to import."""
-    if name != "tfd":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    import tensorflow_probability as tfp
-
-    return tfp.distributions
-
-
-def distribution(belief: tf.Tensor) -> Any:
-    """N(z; λ), as TensorFlow Probability has it."""
+def distribution(belief: tf.Tensor) -> tfd.Normal:
+    """N(z; λ), with each entry of z on its own."""
     mean, log_variance = tf.split(belief, 2, axis=-1)
-    return __getattr__("tfd").Normal(mean, tf.exp(log_variance / 2))
+    return tfd.Normal(mean, tf.exp(log_variance / 2))
 
 
-def log_density(errors: tf.Tensor, stddev: float | tf.Tensor) -> tf.Tensor:
-    """log N(errors; 0, σ²) of each element."""
-    log_scale = tf.math.log(tf.cast(stddev * math.sqrt(2 * math.pi), errors.dtype))
-    return tf.square(errors) * (-0.5 / stddev**2) - log_scale
+def posterior(belief: tf.Tensor) -> tfd.MultivariateNormalDiag:
+    """N(z; λ), with each slot's latent as one event."""
+    entries = distribution(belief)
+    return tfd.MultivariateNormalDiag(entries.loc, entries.scale)
 
 
 def sample(belief: tf.Tensor, noise: tf.Tensor) -> tf.Tensor:
-    """z ~ N(z; λ), from standard-normal noise."""
-    mean, log_variance = tf.split(belief, 2, axis=-1)
-    return mean + tf.exp(log_variance / 2) * noise
+    """z ~ N(z; λ), reparameterised. The noise is an input, so that any device draws the same z."""
+    entries = distribution(belief)
+    return entries.loc + entries.scale * noise
 
 
 def exact_divergence(belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) -> tf.Tensor:
     """The KL divergence of each slot, in closed form: [batch, slots]."""
-    shift, log_ratio = tf.split(belief - prior, 2, axis=-1)
-    precision = tf.exp(-tf.split(prior, 2, axis=-1)[1])
-    terms = tf.square(shift) * precision + tf.math.expm1(log_ratio) - log_ratio
-    return tf.reduce_sum(terms, -1) / 2
+    return tf.reduce_sum(tfd.kl_divergence(distribution(belief), distribution(prior)), -1)
 
 
 def sampled_divergence(belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) -> tf.Tensor:
     """The same, estimated at the one sample `latents`."""
-
-    def surprise(gaussian: tf.Tensor) -> tf.Tensor:
-        mean, log_variance = tf.split(gaussian, 2, axis=-1)
-        return tf.square(latents - mean) * tf.exp(-log_variance) + log_variance
-
-    return tf.reduce_sum(surprise(prior) - surprise(belief), -1) / 2
+    log_ratio = distribution(belief).log_prob(latents) - distribution(prior).log_prob(latents)
+    return tf.reduce_sum(log_ratio, -1)
 
 
 class SharedPrior(keras.layers.Layer):

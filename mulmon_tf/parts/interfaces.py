@@ -6,7 +6,10 @@ import tensorflow as tf
 
 
 class Prior(Protocol):
-    """What a variant believes before any view."""
+    """What a variant believes before any view.
+
+    If its beliefs are not diagonal, its `posterior(belief)` gives them as a TFP distribution.
+    """
 
     def initial(self, num_slots: int) -> tf.Tensor:
         """λ⁰: [slots, 2 z_dims]."""

@@ -1,11 +1,19 @@
-"""p(x | z, v): at each pixel, a mixture of the slots' Gaussians, weighted by their masks."""
+"""p(x | z, v): at each pixel, a mixture of the slots' Gaussians, weighted by their masks.
+
+The refiner also needs each component's density, which `tfd.MixtureSameFamily` would compute anew.
+"""
 
 import dataclasses
 
 import tensorflow as tf
+from tensorflow_probability import distributions as tfd
 
-from mulmon_tf.parts.beliefs import log_density
 from mulmon_tf.parts.interfaces import Decoded, Fit
+
+
+def log_density(image: tf.Tensor, mean: tf.Tensor, stddev: float | tf.Tensor) -> tf.Tensor:
+    """log N(x; μ, σ²) of each element. Centring first spares the gradient a pass over the maps."""
+    return tfd.Normal(tf.zeros([], mean.dtype), tf.cast(stddev, mean.dtype)).log_prob(mean - image)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,7 +23,7 @@ class PixelMixture:
     stddev: float
 
     def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
-        channels = log_density(decoded.colors - image[:, None], self.stddev)
+        channels = log_density(image[:, None], decoded.colors, self.stddev)
         slots = tf.reduce_sum(channels, 2, keepdims=True)
         weighted = tf.math.log(decoded.masks + 1e-12) + slots
         return Fit(tf.reduce_logsumexp(weighted, 1, keepdims=True), slots)
@@ -33,7 +41,7 @@ class MixtureAndBlend:
 
     def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
         mixture = PixelMixture(self.stddev)(decoded, image)
-        blend = tf.reduce_sum(log_density(decoded.image() - image, self.stddev), 1, keepdims=True)
+        blend = tf.reduce_sum(log_density(image, decoded.image(), self.stddev), 1, keepdims=True)
         return Fit((mixture.pixels + blend[:, None]) / 2, mixture.slots)
 
 
@@ -44,6 +52,6 @@ class ChannelMixture:
     stddev: float
 
     def __call__(self, decoded: Decoded, image: tf.Tensor) -> Fit:
-        slots = log_density(decoded.colors - image[:, None], self.stddev)
+        slots = log_density(image[:, None], decoded.colors, self.stddev)
         pixels = tf.reduce_logsumexp(tf.math.log(decoded.masks + 1e-6) + slots, 1, keepdims=True)
         return Fit(tf.reduce_sum(pixels, 2, keepdims=True), tf.reduce_sum(slots, 2, keepdims=True))

@@ -1,16 +1,19 @@
 """The flags of every command that uses a trained model."""
 
 import logging
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from mulmon_tf.configs import Config
 from mulmon_tf.runs import RUNS
 from run_harness import cli
 from run_harness.config import with_settings
+from run_harness.errors import require
 
 if TYPE_CHECKING:
     from data_pipelines.scene import SceneSource
     from mulmon_tf.online import Observer
+    from run_harness.run_folder import RunFolder
 
 _LOG = logging.getLogger(__name__)
 
@@ -36,17 +39,28 @@ def observer(flags: cli.Flags) -> "Observer":
     return Observer(model, flags.num_slots, flags.num_steps, flags.information_gain, flags.seed)
 
 
-def scored_split(flags: cli.Flags, data: str, max_views: int = 0) -> tuple[str, "SceneSource"]:
+def scored_split(
+    flags: cli.Flags, data: str, runs: Sequence["RunFolder"], max_views: int = 0
+) -> tuple[str, "SceneSource"]:
     """Opens the scenes to score, and names their split: "all" if the data is not divided.
 
-    Unless --split insists, data without test scenes gives its next best, with a warning.
+    Unless --split insists, data without test scenes gives its next best, with a warning. Scenes
+    that one of the runs was trained on are scored only with --split=train.
     """
     from data_pipelines.scene_sources import find_scenes
+    from mulmon_tf.training import trained_on
 
     collection, split = find_scenes(data), flags.split
     if collection.divided and not flags["split"].present:
         split = next((s for s in ("test", "validation", "train") if s in collection.openers), split)
     source = collection.open(split, flags.max_scenes, max_views)
+    if flags.split != "train" and (split == "train" or not collection.divided):
+        for run in runs:
+            require(
+                not trained_on(run, collection),
+                f"{run.path} was trained on the scenes of {data}, which has no others. Give other "
+                "data, or --split=train to score the training scenes.",
+            )
     caveat = "If the model trained on them, these are not test scores."
     if split != flags.split:
         _LOG.warning("%s has no test split, so its %s scenes are scored. %s", data, split, caveat)

@@ -8,6 +8,7 @@ Under "baselines" are the scores of guesses that need no model.
 import contextlib
 
 import mulmon_tf
+from mulmon_tf.runs import RUNS
 from mulmon_tf.scripts import common
 from run_harness import cli, files
 from run_harness.errors import require
@@ -35,7 +36,7 @@ def check(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    split, source = common.scored_split(flags, flags.data, flags.max_views)
+    split, source = common.scored_split(flags, flags.data, [RUNS.chosen(flags)], flags.max_views)
     observer, observed = common.observer(flags), flags.views or flags.observed
     if not (observer.model.relates_views or flags.views or flags["observed"].present):
         observed = min(observed, len(source.read(0)))

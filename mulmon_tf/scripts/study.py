@@ -39,8 +39,10 @@ def check(flags: cli.Flags, name: str) -> None:
 
 def run(flags: cli.Flags, name: str) -> None:
     cli.import_tensorflow(serial=True)  # Each scene has a thread.
+    runs = [RUNS.folder(each) for each in flags.run]
     datasets = {
-        label: common.scored_split(flags, path)[1] for label, path in _labelled(flags.data).items()
+        label: common.scored_split(flags, path, runs)[1]
+        for label, path in _labelled(flags.data).items()
     }
     models = {label: mulmon_tf.load(path) for label, path in _labelled(flags.run).items()}
     mulmon_tf.study(name, models, datasets, flags.out, flags.seeds, flags.observed)

@@ -49,11 +49,15 @@ class Trial:
 
     def rows(self, measure: Callable[[Observer, Scene], Iterator[Row]]) -> Iterator[Row]:
         """Measures a few of `shuffled_scenes` at once, each with its own observer, in order."""
-        scenes = self.shuffled_scenes()
+        scenes = enumerate(self.shuffled_scenes())
+
+        def measured(index: int, scene: Scene) -> list[Row]:
+            return list(measure(self.blank.for_scene(index), scene))
+
         with concurrent.futures.ThreadPoolExecutor(_THREADS) as pool:
             while some := list(itertools.islice(scenes, 4 * _THREADS)):
-                for found in pool.map(lambda each: list(measure(self.blank.copy(), each)), some):
-                    yield from found
+                for rows in pool.map(measured, *zip(*some, strict=True)):
+                    yield from rows
 
 
 def _uncertainty(observer: Observer, scene: Scene) -> float:

@@ -6,8 +6,6 @@ scene-objects evaluate RESULT --truth=DIR
 import scene_objects
 from run_harness import cli
 
-USES_TENSORFLOW = False
-
 
 def define(flags: cli.Flags) -> None:
     cli.define(flags, "truth", str, "A folder with masks/, objects/ and truth.json.", required=True)

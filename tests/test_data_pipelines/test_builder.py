@@ -6,8 +6,11 @@ import shutil
 
 import pytest
 import tensorflow as tf
+import trimesh
 
+from data_pipelines import ShapeSettings, convert_shapes
 from data_pipelines.records import builder, manifest
+from data_pipelines.records.sources import Sources
 from run_harness import UserError, files
 
 
@@ -93,3 +96,50 @@ def test_a_fault_keeps_the_whole_shards_and_bad_input_none(tmp_path, error, mess
         build(tmp_path / "out", failing)
     assert [path.name for path in tmp_path.glob("out/*tfrecord")] == ["train-00000.tfrecord"] * kept
     assert (tmp_path / "out").exists() == kept
+
+
+def test_a_resumed_build_makes_again_the_shards_whose_sources_changed(tmp_path):
+    (root := tmp_path / "sources").mkdir()
+    paths, made = [root / f"{number}.txt" for number in range(120)], []
+    for path in paths:
+        path.write_text("old")
+
+    def make(split, path):
+        made.append(path)
+        if len(made) == 110:
+            raise KeyboardInterrupt
+        return {"name": [path.read_bytes()]}
+
+    def build_from_files():
+        sources = Sources(root, lambda path: [path])
+        job = builder.Job(workers=1)
+        builder.build(
+            tmp_path / "out", {"kind": "scenes"}, {"train": paths}, make, job, False, sources
+        )
+
+    with pytest.raises(KeyboardInterrupt):
+        build_from_files()
+    paths[3].write_text("new")
+    os.utime(paths[3], (0, 0))
+    build_from_files()
+    assert made[110:] == paths[:50] + paths[100:]
+    assert manifest.open_split(tmp_path / "out", "train")[3]["name"] == [b"new"]
+    build_from_files()
+    assert len(made) == 180
+
+
+def test_an_edited_mesh_or_material_gives_the_dataset_of_a_fresh_build(tmp_path):
+    (folder := tmp_path / "meshes/box").mkdir(parents=True)
+    settings = ShapeSettings(train=1, validation=0, test=0, views=1, resolutions=(8,))
+    box, built = "mtllib a.mtl\nusemtl a\n" + trimesh.creation.box().export(file_type="obj"), []
+    for number, (mesh, color) in enumerate(
+        [(box, "1 0 0"), (box, "0 0.5 1"), (box.replace("v 0.5", "v 2.25"), "0 0.5 1")]
+    ):
+        if number != 1:
+            (folder / "a.obj").write_text(mesh)
+        (folder / "a.mtl").write_text(f"newmtl a\nKd {color}\n")
+        for out in ("again", f"fresh-{number}"):
+            convert_shapes(folder.parent, tmp_path / out, settings, builder.Job(workers=1))
+        built.append(contents(tmp_path / "again"))
+        assert built[-1] == contents(tmp_path / f"fresh-{number}")
+    assert len({each["train-00000.tfrecord"] for each in built}) == 3

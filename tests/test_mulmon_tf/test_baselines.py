@@ -50,7 +50,7 @@ def test_a_lone_inner_step_refines_and_trains_the_refiner(scene):
     )
     prior, view = model.initial_belief(1), (example["images"], example["viewpoints"])
     with tf.GradientTape() as tape:
-        loss = model.losses({**batch, "num_observed": [1]}, noise)["loss"]
+        loss = model.loss_terms({**batch, "num_observed": [1]}, noise)["loss"]
     assert np.any(tape.gradient(loss, model.refiner.head.kernel))
     assert np.any(model.observe(prior, *view, model.view_noise(prior, 0, 0)) != prior)
 
@@ -69,7 +69,7 @@ def test_gqn_recomputes_its_views_and_steps_for_the_same_gradients(scene, monkey
     for model in (plain, frugal):
         model.set_weights(weights)
         with tf.GradientTape() as tape:
-            loss = model.losses(batch, noise)["loss"]
+            loss = model.loss_terms(batch, noise)["loss"]
         calls = [mock.Mock(wraps=layer.call) for layer in (model.tower, model.draw.generator)]
         monkeypatch.setattr(model.tower, "call", calls[0])
         monkeypatch.setattr(model.draw.generator, "call", calls[1])
@@ -105,7 +105,7 @@ def test_gqns_loss_is_that_of_its_prediction_from_the_observed_views(gqn, scene)
         "num_observed": [2],
         "step": [0],
     }
-    losses = gqn.losses(
+    losses = gqn.loss_terms(
         {key: tf.constant(value) for key, value in batch.items()},
         {"latents": tf.zeros([1, 2, 8, 8, 3])},
     )
@@ -118,7 +118,7 @@ def test_iodine_trains_and_scores_on_real_tetrominoes(command, reference, tmp_pa
     data, run = f"--data={reference / 'tetrominoes'}", f"--run={tmp_path / 'run'}"
     small = ["--steps=2", "--num_slots=2", "--num_steps=2", "--validation_examples=0"]
     command("mulmon", "train", "--preset=iodine-small", data, run, *small)
-    summary = json.loads(command("mulmon", "evaluate", data, run))
+    summary = json.loads(command("mulmon", "evaluate", data, run, "--split=train"))
     assert (summary["model"], summary["scenes"], summary["novel"]["rmse"]) == ("IODINE", 10, None)
     assert 0 < summary["observed"]["miou"] < 1
     command("mulmon", "infer", reference / "tetrominoes", run, f"--out={tmp_path / 'out'}")

@@ -12,7 +12,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import mulmon_tf
 from data_pipelines import Cameras, convert_scenes, images, open_scenes
-from mulmon_tf import metrics, runs
+from data_pipelines.scene_collections import Subset
+from mulmon_tf import evaluation, metrics, runs
 
 
 @pytest.fixture(scope="module")
@@ -110,6 +111,26 @@ def test_evaluate_says_when_its_scenes_are_not_test_scenes(command, run, tmp_pat
         out = command("mulmon", "evaluate", f"--data={data}", *flags, warns=[warning])
         assert json.loads(out)["split"] == split
     command("mulmon", "evaluate", f"--data={data}", *flags, "--split=test", fails="Others: train")
+
+
+def test_training_scenes_are_scored_only_on_request(command, tmp_path):
+    folder, run = Path(mulmon_tf.__file__).parent / "samples/tabletop", tmp_path / "run"
+    mulmon_tf.train(folder, run, "tiny", steps=0, image_size=32)
+    flags = f"--data={folder}", f"--run={run}"
+    command("mulmon", "evaluate", *flags, fails="--split=train")
+    command("mulmon", "study", "slots", *flags, f"--out={tmp_path / 'out'}", fails="--split=train")
+    assert json.loads(command("mulmon", "evaluate", *flags, "--split=train", "--views=0"))["scenes"]
+
+
+def test_each_scene_is_scored_with_noise_of_its_own(run, scenes):
+    source = open_scenes(scenes)
+    twice, blank = Subset(source, np.array([0, 0]), 0), mulmon_tf.Observer(mulmon_tf.load(run))
+    first, second = (
+        [outcome.observer.belief for outcome in evaluation.outcomes(blank, twice, [0])]
+        for _ in range(2)
+    )
+    np.testing.assert_array_equal(first, second)
+    assert np.abs(first[0] - first[1]).max() > 1e-4
 
 
 def test_a_preset_whose_model_is_not_used_says_so(run, tmp_path, caplog):

@@ -68,8 +68,10 @@ def test_sigma_and_the_gain_go_to_those_of_the_plain_loss():
         fixed = {"first_stddev": 0, "pixel_stddev": stddev, "information_gain": gain}
         plain, _ = started("paper-miniature", **fixed, **small)
         plain.set_weights(falling.get_weights())
-        found = falling.losses({**batch, "step": tf.constant([step])}, noise)["loss"]
-        assert float(found) == pytest.approx(float(plain.losses(batch, noise)["loss"]), rel=1e-4)
+        found = falling.loss_terms({**batch, "step": tf.constant([step])}, noise)["loss"]
+        assert float(found) == pytest.approx(
+            float(plain.loss_terms(batch, noise)["loss"]), rel=1e-4
+        )
 
 
 @pytest.mark.slow

@@ -97,7 +97,7 @@ def test_a_different_number_of_views_causes_no_new_trace(model, scene):
     )
     noise, losses = (
         {name: each[None] for name, each in noise.items()},
-        tf.function(model.losses, autograph=False),
+        tf.function(model.loss_terms, autograph=False),
     )
     values = {
         float(losses({**batch, "num_observed": tf.constant([n])}, noise)["loss"]) for n in (1, 2, 3)

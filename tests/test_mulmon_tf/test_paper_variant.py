@@ -150,7 +150,7 @@ def test_the_loss_is_algorithm_2():
     shapes = model.noise_shapes({name: value.shape[1:] for name, value in batch.items()})
     noise = {name: random.normal(size=(1, *shape)) for name, shape in shapes.items()}
     tensors = tf.nest.map_structure(lambda value: tf.cast(value, tf.float32), (batch, noise))
-    losses = model.losses({**tensors[0], "num_observed": tf.constant([2])}, tensors[1])
+    losses = model.loss_terms({**tensors[0], "num_observed": tf.constant([2])}, tensors[1])
     expected = algorithm_2(
         model,
         batch["images"][0],

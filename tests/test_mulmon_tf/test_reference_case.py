@@ -63,7 +63,7 @@ def test_intermediate_values(model, case, inputs):
     images, viewpoints = tf.transpose(batch["images"], [0, 1, 4, 2, 3]), batch["viewpoints"]
     for view in range(2):
         given = images[:, view], viewpoints[:, view], noise["observed"][:, view]
-        belief, _ = inference.observe(parts, belief, *given, 1.0, gradient_scale=1 / 2)
+        belief = inference.observe(parts, belief, *given, 1.0, gradient_scale=1 / 2).belief
         np.testing.assert_allclose(belief, case["posterior_after_view"][:, view], atol=1e-3, rtol=0)
 
     assert len(seen) == 2 * 4
@@ -84,7 +84,7 @@ def test_losses_and_gradient_norms(model, case, inputs):
     @tf.function(autograph=False)
     def step():
         with tf.GradientTape() as tape:
-            losses = model.losses(*inputs)
+            losses = model.loss_terms(*inputs)
         return losses, tape.gradient(losses["loss"], variables)
 
     losses, gradients = step()
@@ -98,7 +98,7 @@ def test_losses_and_gradient_norms(model, case, inputs):
 def test_bfloat16_stays_close(model, case, inputs):
     half = MulMON(model.config, "bfloat16")
     half.set_weights(model.get_weights())
-    losses = tf.function(half.losses, autograph=False)(*inputs)
+    losses = tf.function(half.loss_terms, autograph=False)(*inputs)
     assert losses["loss/observed"].numpy() == pytest.approx(case["observed_loss"], rel=5e-2)
     assert losses["loss/query"].numpy() == pytest.approx(case["query_loss"], rel=5e-2)
 

@@ -143,5 +143,6 @@ def test_scenes_in_threads_give_what_one_after_another_does(model, data):
         observer.observe_scene(scene.views([0]))
         yield observer.mean_uncertainty(scene.cameras[1])
 
-    alone = [next(measure(trial.blank.copy(), scene)) for scene in trial.shuffled_scenes()]
+    scenes = enumerate(trial.shuffled_scenes())
+    alone = [next(measure(trial.blank.for_scene(index), scene)) for index, scene in scenes]
     np.testing.assert_allclose(list(trial.rows(measure)), alone, rtol=1e-3)

@@ -14,6 +14,7 @@ from threading import Barrier
 import filelock
 import numpy as np
 import pytest
+import toy_job
 
 from run_harness import UserError, cli, errors, files
 
@@ -170,11 +171,10 @@ def test_no_message_names_a_temporary_path(fail, tmp_path, monkeypatch):
 
 
 def test_a_full_disk_under_tensorboard_is_named(fail, tmp_path):
-    from run_harness.config import TrainingConfig
     from run_harness.monitor import Monitor, Progress, Summary
 
     def work():
-        monitor = Monitor(tmp_path, TrainingConfig(), Progress())
+        monitor = Monitor(tmp_path, toy_job.Config(), Progress())
         with file_size_limit(100), contextlib.closing(monitor):
             monitor.report(1, Summary({"score": 1.0}, {}))
 

@@ -5,14 +5,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 import trimesh
-from PIL import Image
 
 import voxel_ige
-from data_pipelines import ShapeRecords, images, voxelize
+from data_pipelines import ShapeRecords, ShapeSettings, generate_shapes, images, voxelize
 from data_pipelines.formats import binvox
 from data_pipelines.geometry import frustum
+from data_pipelines.records.builder import Job
 from run_harness.origin import Origin
-from voxel_ige.framing import frame
 
 
 @pytest.fixture(scope="module")
@@ -127,23 +126,6 @@ def test_reconstruct_writes_every_format_and_the_export_agrees(command, serve, r
     np.testing.assert_allclose(answers["frustum_logits/logits"][0], expected, atol=1e-4)
 
 
-def test_framing(car):
-    original, span = car.images[0], 35 / 32 / 1.166
-    np.testing.assert_array_equal(frame(original, span)[0], images.flatten(original))
-    expected = frame(original, span, "always")[0].astype(float)
-    large = np.pad(
-        np.array(Image.fromarray(original).resize((384, 384))), [(20, 500), (300, 7), (0, 0)]
-    )
-    junk = np.where(large[..., 3:] > 0, large, np.uint8([255, 0, 255, 0]))
-    for picture in (junk, images.flatten(large), images.flatten(large, np.array([0, 255, 0]))):
-        framed, found = frame(picture, span)
-        assert found
-        assert np.abs(framed - expected).mean() < 5
-    assert not frame(
-        np.random.default_rng(0).integers(256, size=(90, 70, 3), dtype=np.uint8), span
-    )[1]
-
-
 @pytest.mark.slow
 def test_init_from_grows_a_run(command, run, shapes, tmp_path):
     data, grown = f"--data={shapes}", f"--run={tmp_path}"
@@ -233,3 +215,12 @@ def test_mistakes_are_named_and_leave_nothing_behind(command, run, scenes, shape
 def test_a_far_camera_gets_a_warning_with_the_range(run, car, caplog):
     voxel_ige.reconstruct(voxel_ige.load(run), car.images[0], voxel_ige.ViewSettings(elevation=70))
     assert "elevation 70 (trained on 25" in caplog.text
+
+
+def test_training_shapes_are_scored_only_on_request(command, tmp_path):
+    settings = ShapeSettings(train=2, validation=0, test=0, views=1, resolutions=(8,))
+    generate_shapes(data := tmp_path / "data", settings, Job(workers=1))
+    voxel_ige.train(data, tmp_path / "run", "tiny", steps=0, resolution=8, num_steps=0)
+    flags = f"--data={data}", f"--run={tmp_path / 'run'}"
+    command("voxel-ige", "evaluate", *flags, fails="--split=train")
+    assert json.loads(command("voxel-ige", "evaluate", *flags, "--split=train"))["shapes"] == 2

@@ -84,7 +84,7 @@ def test_finite_differences_confirm_the_gradient_through_the_inner_loop(batch, l
     ]
     groups.append(model.features.levels[-1].trainable_weights)
     with tf.GradientTape() as tape:
-        value = model.losses(batch, {}, training=False)["loss"]
+        value = model.loss_terms(batch, {}, training=False)["loss"]
     random = np.random.default_rng(0)
     for weights, gradients in zip(
         groups, tape.gradient(value, groups, unconnected_gradients="zero"), strict=True
@@ -94,7 +94,7 @@ def test_finite_differences_confirm_the_gradient_through_the_inner_loop(batch, l
         for step in (1e-7, -1e-7, 0):
             for weight, start, change in zip(weights, starts, direction, strict=True):
                 weight.assign(start + step * change)
-            ends.append(model.losses(batch, {}, training=False)["loss"].numpy())
+            ends.append(model.loss_terms(batch, {}, training=False)["loss"].numpy())
         slope = sum(np.sum(g * d) for g, d in zip(gradients, direction, strict=True))
         assert abs(slope) > 1e-7
         assert slope == pytest.approx((ends[0] - ends[1]) / 2e-7, rel=2e-3)
@@ -113,7 +113,7 @@ def test_later_steps_weigh_more_and_only_the_energy_escapes_l2(batch):
         1 - np.mean(metrics.continuous_iou(batch["occupancy"], tf.sigmoid(e), batch["weights"]))
         for e in model.infer(batch["images"])
     ]
-    losses = model.losses(batch, {}, training=False)
+    losses = model.forward(batch, {}, training=False)
     assert losses["loss/shape"].numpy() == pytest.approx(np.average(each, weights=[0.81, 0.9, 1]))
     squares = [
         sum(np.square(w).sum() for w in net.weights if w.ndim > 1) for net in (model, model.energy)

@@ -15,6 +15,7 @@ from typing import Any
 
 import data_pipelines
 from run_harness import cli, files
+from run_harness.errors import require
 from voxel_ige.runs import RUNS
 
 _LOG = logging.getLogger(__name__)
@@ -54,11 +55,19 @@ def run(flags: cli.Flags) -> None:
 def _on_dataset(flags: cli.Flags, out: Path | None) -> dict[str, Any]:
     from data_pipelines.records import manifest
     from voxel_ige.evaluation import evaluate, table
+    from voxel_ige.training import describe
 
     split = flags.split
     if not flags["split"].present and manifest.is_dataset(Path(flags.data)):
         counts = manifest.read(Path(flags.data), "shapes")["counts"]
         split = next((name for name in ("test", "validation", "train") if counts[name]), split)
+    if split == "train" != flags.split:
+        run, shapes = RUNS.chosen(flags), data_pipelines.ShapeRecords(flags.data, split)
+        require(
+            not run.was_trained_on(describe(shapes)),
+            f"{run.path} was trained on the shapes of {flags.data}, which has no others. Give "
+            "other data, or --split=train to score the training shapes.",
+        )
     if split != flags.split:
         _LOG.warning("%s has no test split, so its %s shapes are scored.", flags.data, split)
     source = data_pipelines.ShapeRecords(flags.data, split, flags.max_shapes or None)

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
+from tensorflow_probability import distributions as tfd
 
 from mulmon_tf.parts.quick import placed_slots as placed
 
@@ -41,6 +42,12 @@ class Gaussian(NamedTuple):
         correlation = tf.eye(4) + upper + tf.linalg.matrix_transpose(upper)
         precision = correlation * scale[..., None] * scale[..., None, :]
         return cls(mean[..., PLACE], precision, looks(mean), tf.exp(-looks(log_variance)))
+
+    def conditionals(self) -> tfd.Normal:
+        """Of each measured entry, given all others."""
+        diagonal = tf.reduce_sum(self.place_precision * tf.eye(4), -1)
+        precision = tf.concat([diagonal, self.looks_precision], -1)
+        return tfd.Normal(tf.concat([self.place, self.looks], -1), tf.math.rsqrt(precision))
 
     def belief(self, presence: tf.Tensor, sharpness: tf.Tensor) -> tf.Tensor:
         diagonal = tf.reduce_sum(self.place_precision * tf.eye(4), -1)
@@ -128,17 +135,28 @@ class FusedPrior(placed.PlacedPrior):
             background = tf.concat([mean, tf.minimum(log_variance, _EVEN)], 0)
         return tf.stack([background, *[idle] * (num_slots - 1)])
 
+    def posterior(self, belief: tf.Tensor) -> tfd.MultivariateNormalTriL:
+        """Of each slot's latent, with the full covariance of its place and size."""
+        mean, log_variance = tf.split(belief, 2, -1)
+        precision = tf.cast(Gaussian.of(belief).place_precision, tf.float64)
+        root = tf.cast(tf.linalg.cholesky(tf.linalg.inv(precision)), belief.dtype)
+        others = tf.exp(log_variance[..., PLACE.stop :] / 2)
+        blocks = [
+            tf.linalg.LinearOperatorLowerTriangular(root),
+            tf.linalg.LinearOperatorDiag(others),
+        ]
+        return tfd.MultivariateNormalTriL(
+            mean, tf.linalg.LinearOperatorBlockDiag(blocks).to_dense()
+        )
+
     def divergence(self, belief: tf.Tensor, prior: tf.Tensor, latents: tf.Tensor) -> Any:
         """The damped KL divergence of the background, and of each object as far as it is there."""
         is_object = np.arange(belief.shape[1])[:, None] > 0
         was_idle = tf.logical_and(is_object, prior[..., placed.PRESENCE] < 0)
         new, old = Gaussian.of(belief), Gaussian.of(tf.where(was_idle, self.idle(), prior))
         shift = new.place - old.place
-        moved = tf.reduce_sum(shift[..., None] * old.place_precision * shift[..., None, :], [2, 3])
-        moved += tf.reduce_sum(tf.square(new.looks - old.looks) * old.looks_precision, -1)
-        diagonals = [tf.reduce_sum(each.place_precision * tf.eye(4), -1) for each in (old, new)]
-        ratio = [diagonals[0] / diagonals[1], old.looks_precision / new.looks_precision]
-        ratio = tf.concat(ratio, -1)
-        exact = (moved + tf.reduce_sum(ratio - 1 - tf.math.log(ratio), -1)) / 2
+        coupling = shift[..., None] * (old.place_precision * (1 - tf.eye(4))) * shift[..., None, :]
+        exact = tf.reduce_sum(tfd.kl_divergence(new.conditionals(), old.conditionals()), -1)
+        exact += tf.reduce_sum(coupling, [2, 3]) / 2  # The rest of the Mahalanobis term.
         share = tf.where(is_object, placed.presence(belief), 1.0)[..., 0]
         return share * 100 * tf.math.log1p(tf.nn.relu(exact) / 100)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
+from tensorflow_graphics.rendering.camera import perspective
 
 from mulmon_tf.parts import beliefs
 from mulmon_tf.parts.quick.running_gaussian import RunningGaussian
@@ -75,15 +76,15 @@ class View(NamedTuple):
         offset = latents[..., POSITION] - self.origin
         local = offset @ self.axes
         depth = tf.maximum(local[..., 2:], 0.5)
-        centre = self.principal + self.focal * local[..., :2] / depth
+        in_front = tf.concat([local[..., :2], depth], -1)
+        centre = perspective.project(in_front, self.focal, self.principal)
         centre += 100 * tf.cast(local[..., 2:] < 0, centre.dtype)  # Behind the camera: far aside.
         extent = WINDOW * self.focal * radius(latents) / depth
         return Window(centre, extent, depth, tf.math.l2_normalize(offset, -1))
 
     def rays(self, points: tf.Tensor) -> tf.Tensor:
         """The world directions, of depth 1, through [batch, points, 2] places in the picture."""
-        flat = (points - self.principal) / self.focal
-        local = tf.concat([flat, tf.ones_like(flat[..., :1])], -1)
+        local = perspective.ray(tf.cast(points, self.focal.dtype), self.focal, self.principal)
         return tf.matmul(local, self.axes, transpose_b=True)
 
     def features(self) -> tf.Tensor:
