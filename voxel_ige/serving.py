@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_graphics.geometry.transformation import rotation_matrix_3d
 
 from data_pipelines.cameras import VECTOR_SIZE, Cameras
 from data_pipelines.geometry import frustum
+from data_pipelines.geometry.graphics import rotation_matrix_3d
 from data_pipelines.shape import IMAGE_SIZE, SPAN
 from run_harness import export as saved_models
 from run_harness.files import PathLike

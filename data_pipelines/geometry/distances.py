@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 from scipy import spatial
-from tensorflow_graphics.nn.loss import chamfer_distance
-from tensorflow_graphics.nn.metric import fscore
 
 from data_pipelines.geometry import mesh
+from data_pipelines.geometry.graphics import chamfer_distance, fscore
 from data_pipelines.geometry.mesh import Part
 
 POINTS = 40_000

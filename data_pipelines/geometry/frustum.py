@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
-from tensorflow_graphics.math.interpolation import trilinear
-from tensorflow_graphics.rendering.camera import perspective
+
+from data_pipelines.geometry.graphics import perspective, trilinear
 
 _CELLS_AT_ONCE = 2**18
 

@@ -18,7 +18,8 @@ from data_pipelines.shape import IMAGE_SIZE
 from run_harness import files
 from run_harness.errors import require
 
-_BITS_OF_A_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1).view(bool)
+# Each bit takes a byte of an int64, which is far quicker to gather than a row of eight.
+_BITS_OF_A_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)).view(np.int64)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,7 +87,8 @@ class ShapeExamples:
         view = tf.cast(draw * tf.cast(count, tf.float32), tf.int32) % count
         image = tf.io.decode_png(features["images"][view], 4)
         packed = tf.io.decode_raw(tf.io.decode_compressed(features[grid_name], "ZLIB"), tf.uint8)
-        bits = tf.reshape(tf.gather(_BITS_OF_A_BYTE, tf.cast(packed, tf.int32)), [-1])
+        unpacked = tf.gather(_BITS_OF_A_BYTE, tf.cast(packed, tf.int32))
+        bits = tf.reshape(tf.cast(tf.bitcast(unpacked, tf.uint8), tf.bool), [-1])
         return {
             "image": tf.ensure_shape(image, [IMAGE_SIZE, IMAGE_SIZE, 4]),
             "camera": tf.reshape(features["cameras"], [count, VECTOR_SIZE])[view],

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
-from tensorflow_graphics.rendering.camera import perspective
 
+from data_pipelines.geometry.graphics import perspective
 from mulmon_tf.parts import beliefs
 from mulmon_tf.parts.quick.running_gaussian import RunningGaussian
 from mulmon_tf.parts.stacks import Perceptron
