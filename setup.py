@@ -16,7 +16,7 @@ setup(
     package_data={
         "": ["py.typed", "*.pyi"],
         "run_harness.report": ["page.html"],
-        "scene_objects": ["page.html", "viewer.js"],
+        "scene_objects.export": ["page.html", "viewer.js"],
         "mulmon_tf": ["pretrained/**/*.json", "pretrained/**/*.h5", "samples/*/*"],
         "voxel_ige": ["pretrained/*/*.json", "pretrained/*/checkpoints/*.h5", "samples/*"],
     },
@@ -30,6 +30,7 @@ setup(
         "h5py>=3.14",
         "huggingface_hub>=2.8",
         "indexed_gzip>=1.10",
+        "jaxtyping>=0.3",  # Shapes in annotations. It does not need JAX.
         "jinja2>=3.1",
         "joblib>=1.6",
         "json-with-comments>=1.3",
@@ -41,7 +42,7 @@ setup(
         "meshopt>=0.1",
         "mitsuba>=3.9,<3.10",
         "networkx>=3.6",  # trimesh's smooth shading.
-        "numba>=0.68,<0.69",  # data_pipelines/compiled.py replaces its cache.
+        "numba>=0.68",
         "numpy>=2.4",
         "pillow>=13",
         'pycolmap>=4.2; platform_machine != "aarch64"',  # It has no wheel for Linux on ARM.

@@ -21,7 +21,8 @@ from PIL import Image
 import scene_objects
 from data_pipelines.formats import meshes
 from data_pipelines.geometry import mesh
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 
 USES_TENSORFLOW = False
 

@@ -21,8 +21,9 @@ from data_pipelines.formats import meshes
 from data_pipelines.generators import appearance
 from data_pipelines.generators.categories import draw_shape
 from data_pipelines.geometry import distances, mesh, standing
-from data_pipelines.rendering.studio import Studio
-from run_harness import cli, files
+from data_pipelines.rendering.shading import Renderer
+from run_harness import cli
+from run_harness.storage import files
 from voxel_ige.runs import RUNS
 
 AZIMUTHS = np.array([0, 90, 180, 270, 45, 225, 135, 315])
@@ -33,10 +34,10 @@ def define(flags):
 
 
 def photos(parts, cameras, random):
-    whole, studio = mesh.join(parts), Studio(parts)
+    whole, renderer = mesh.join(parts), Renderer(parts)
     grid, pictures = voxelize(whole.vertices, whole.faces, 64), []
     for view in range(len(cameras)):
-        seen = studio.surface(cameras[view], 320)
+        seen = renderer.g_buffer(cameras[view], 320)
         pictures.append(appearance.lit(seen, seen.colors, grid, cameras[view], random))
     return pictures
 
@@ -52,8 +53,8 @@ def views(model, folder):
         )
         pictures = photos(parts, cameras, random)
         for count, own in scores.items():
-            found = reconstruct(model, pictures[:count], cameras=cameras[:count]).mesh
-            own.append(distances.compare_shapes(found, mesh.join(parts)))
+            predicted = reconstruct(model, pictures[:count], cameras=cameras[:count]).mesh
+            own.append(distances.compare_shapes(predicted, mesh.join(parts)))
     return {
         f"{count} views": dict(zip(distances.SurfaceScore._fields, np.mean(own, 0), strict=True))
         for count, own in scores.items()
@@ -78,9 +79,10 @@ def stand(model):
 
 
 def speed(model, folder):
-    from voxel_ige import photo_files, reconstruct_files
+    from voxel_ige import reconstruct_files
+    from voxel_ige.photo import inputs
 
-    paths = list(itertools.islice(itertools.cycle(photo_files.find([folder])), 24))
+    paths = list(itertools.islice(itertools.cycle(inputs.find([folder])), 24))
     with tempfile.TemporaryDirectory() as out:
         reconstruct_files(model, paths[:4], Path(out, "start-up"))
         began = time.monotonic()

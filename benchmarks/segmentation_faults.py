@@ -50,14 +50,17 @@ def run(flags: cli.Flags, dataset: str) -> None:
     from mulmon_tf import evaluation
 
     source = open_scenes(dataset, "validation", flags.max_scenes)
-    found = collections.defaultdict(list)
+    ious_by_fault = collections.defaultdict(list)
     for each in evaluation.outcomes(mulmon_tf.Observer(RUNS.load_choice(flags)), source, 5):
         assert each.scene.masks is not None
         seen = each.scene.masks[each.observed], each.prediction.segmentation[each.observed]
         for name, iou in faults(*seen):
-            found[name].append(iou)
+            ious_by_fault[name].append(iou)
     cli.print_json(
-        {name: {"objects": len(ious), "iou": float(np.mean(ious))} for name, ious in found.items()}
+        {
+            name: {"objects": len(ious), "iou": float(np.mean(ious))}
+            for name, ious in ious_by_fault.items()
+        }
     )
 
 

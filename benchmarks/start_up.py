@@ -23,7 +23,7 @@ from run_harness import cli
 load = cli.import_tensorflow
 def load_and_listen(**options):
     load(**options)
-    importlib.import_module("run_harness.monitor").Monitor.record = lambda *_: os._exit(0)
+    importlib.import_module("run_harness.training.monitor").Monitor.record = lambda *_: os._exit(0)
 cli.import_tensorflow = load_and_listen
 commands = importlib.import_module(sys.argv[1] + ".__main__").COMMANDS
 sys.exit(cli.main(sys.argv[1], commands, sys.argv[2:]) or 1)

@@ -43,7 +43,7 @@ def run(flags: cli.Flags, program: str) -> None:
 
     def import_and_listen(**options: bool) -> None:
         import_tensorflow(**options)
-        mock.patch("run_harness.monitor.Monitor.record", keep).start()
+        mock.patch("run_harness.training.monitor.Monitor.record", keep).start()
 
     with (
         tempfile.TemporaryDirectory() as folder,

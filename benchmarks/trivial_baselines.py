@@ -36,13 +36,15 @@ def constant_shapes(data: str, split: str, resolution: int) -> dict[str, object]
     from data_pipelines.geometry import frustum
 
     def load(name: str) -> dict[str, list[tuple[np.ndarray, ...]]]:
-        source, found = ShapeRecords(data, name, _FITTED), collections.defaultdict(list)
+        source, by_category = ShapeRecords(data, name, _FITTED), collections.defaultdict(list)
         for index in range(len(source)):
             shape = source.read(index, lambda _: [0], [resolution])
             grid, camera = shape.grids[resolution], shape.cameras.vectors()[0]
             weights = frustum.volume_weights(camera, resolution).numpy()
-            found[shape.category].append((grid, frustum.from_world(grid, camera).numpy(), weights))
-        return found
+            by_category[shape.category].append(
+                (grid, frustum.from_world(grid, camera).numpy(), weights)
+            )
+        return by_category
 
     def iou(a: np.ndarray, b: np.ndarray, weights: np.ndarray | int = 1) -> float:
         return float(((a & b).sum((0, 1)) * weights).sum() / ((a | b).sum((0, 1)) * weights).sum())

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from data_pipelines.shape import SPAN
+from data_pipelines.shapes.shape import SPAN
 
 BRIGHTEST = 238  # No object is whiter, so that each has an outline against white.
 MARGIN = 1.04  # The least ratio of the picture's side to the outline's.

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from run_harness.errors import UserError, reading, require
-from run_harness.files import PathLike
+from run_harness.storage.files import PathLike
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif")
 MAX_PIXELS = 128_000_000

@@ -11,18 +11,18 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from data_pipelines import images, sheets
-from data_pipelines.cameras import Cameras
-from data_pipelines.capture_scenes import CaptureScenes
-from data_pipelines.formats import shape_folders
+from data_pipelines.cameras.pinhole import Cameras
+from data_pipelines.captures.as_scenes import CaptureScenes
+from data_pipelines.formats.datasets import shape_folders
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.records import manifest
 from data_pipelines.records.shapes import ShapeRecords
-from data_pipelines.scene import Scene, SceneSource
-from data_pipelines.scene_sources import find_scenes
-from data_pipelines.shape import IMAGE_SIZE, Shape
-from data_pipelines.shape_conversion import read_shape
+from data_pipelines.scenes.scene import Scene, SceneSource
+from data_pipelines.scenes.sources import find_scenes
+from data_pipelines.shapes.conversion import read_shape
+from data_pipelines.shapes.shape import IMAGE_SIZE, Shape
 from run_harness.errors import UserError, require
-from run_harness.files import PathLike
+from run_harness.storage.files import PathLike
 
 _LOG = logging.getLogger(__name__)
 _SCENES, _SHAPES, _VIEWS = 6, 13, 10
@@ -158,11 +158,11 @@ def _stored_shapes(root: Path) -> tuple[dict[str, Any], list[Shape]]:
 
 def _raw_shapes(root: Path, up: str) -> tuple[dict[str, Any], list[Shape]]:
     alone = shape_folders.ShapeFile("meshes", root.parent.name, root.stem, root, root.parent)
-    found = [alone] if root.is_file() else shape_folders.find(root)
-    require(found, f"{root} holds no meshes.")
+    listed = [alone] if root.is_file() else shape_folders.find(root)
+    require(listed, f"{root} holds no meshes.")
     settings, shapes, skipped = ShapeSettings(views=5, resolutions=(IMAGE_SIZE,), up=up), [], []
-    for index in np.unique(np.linspace(0, len(found) - 1, _SHAPES).astype(int)):
-        file = found[index]
+    for index in np.unique(np.linspace(0, len(listed) - 1, _SHAPES).astype(int)):
+        file = listed[index]
         try:
             shapes.append(read_shape(file, settings))
         except UserError as error:
@@ -170,9 +170,9 @@ def _raw_shapes(root: Path, up: str) -> tuple[dict[str, Any], list[Shape]]:
     if not shapes:
         raise UserError(skipped[0]["reason"])
     return {
-        "format": ", ".join(sorted({file.layout for file in found})),
-        "shapes": len(found),
-        "categories": sorted({file.category for file in found}),
+        "format": ", ".join(sorted({file.layout for file in listed})),
+        "shapes": len(listed),
+        "categories": sorted({file.category for file in listed}),
         "skipped": skipped,
     }, shapes
 

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from data_pipelines.formats import bop, scene_folders, shape_folders
+from data_pipelines.formats.camera_files import bop, scene_folders
+from data_pipelines.formats.datasets import shape_folders
 from data_pipelines.records import manifest
 from run_harness.errors import require
 

@@ -1,6 +1,6 @@
 from .baselines.gqn import GQN as GQN
 from .baselines.iodine import IODINE as IODINE
-from .configs import PRESETS as PRESETS, ModelConfig as ModelConfig
+from .configs import PRESETS as PRESETS
 from .editing import (
     add_object as add_object,
     move_object as move_object,
@@ -9,10 +9,11 @@ from .editing import (
 )
 from .evaluation import evaluate as evaluate
 from .model import MulMON as MulMON
-from .online import Observer as Observer, Prediction as Prediction
+from .model_configs import ModelConfig as ModelConfig
+from .observer import Observer as Observer, Prediction as Prediction
+from .reports.sampling import sample as sample
+from .reports.scene_files import infer as infer
 from .runs import load as load, pack as pack
-from .sampling import sample as sample
-from .scene_files import infer as infer
 from .serving import export as export
 from .studies.runner import study as study
 from .torch_import import import_checkpoint as import_checkpoint

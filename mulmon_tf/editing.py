@@ -1,12 +1,14 @@
 """Changes a scene one object at a time. Each function returns a new `Observer`."""
 
 import dataclasses
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mulmon_tf.online import Observer
-from mulmon_tf.parts.quick import placed_slots as placed
+from mulmon_tf.model_configs import QuickConfig
+from mulmon_tf.observer import Observer
+from mulmon_tf.parts.sprites import placed_slots as placed
 from run_harness.errors import require
 
 
@@ -57,4 +59,4 @@ def _unit(observer: Observer) -> float:
         config.record.places_objects and config.viewpoint_encoding == "camera",
         "Only the quick variant or the fused, trained with cameras, knows where an object is.",
     )
-    return placed.UNIT * config.scene_radius
+    return placed.UNIT * cast(QuickConfig, config).scene_radius

@@ -9,12 +9,12 @@ import numpy as np
 from tqdm import tqdm
 
 from data_pipelines import images
-from data_pipelines.scene import Scene, SceneSource
+from data_pipelines.scenes.scene import Scene, SceneSource
 from mulmon_tf import metrics
 from mulmon_tf.baselines import trivial
-from mulmon_tf.online import Observer, Prediction
-from run_harness import files
+from mulmon_tf.observer import Observer, Prediction
 from run_harness.errors import require
+from run_harness.storage import files
 
 GROUPS = ("observed", "novel")
 METRICS = ("miou", "miou_one_to_one", "miou_tracked", "fg_ari", "rmse", "rmse_per_channel")
@@ -72,8 +72,8 @@ class Outcome:
 
     def baselines(self) -> dict[str, Scores]:
         """The scores of each trivial guess, on the same views."""
-        found = {g: trivial.scores(self.scene, self.observed, self.views(g)) for g in GROUPS}
-        return {guess: {g: found[g][guess] for g in GROUPS} for guess in trivial.METRICS}
+        by_group = {g: trivial.scores(self.scene, self.observed, self.views(g)) for g in GROUPS}
+        return {guess: {g: by_group[g][guess] for g in GROUPS} for guess in trivial.METRICS}
 
 
 def choose_views(scene: Scene, observed: int | Sequence[int], key: Sequence[int]) -> list[int]:

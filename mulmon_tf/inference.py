@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
+from jaxtyping import Float
 
 from mulmon_tf.parts import beliefs
-from mulmon_tf.parts.interfaces import Decoded, Evidence, Fit, Pixels, Prior, Refined
+from mulmon_tf.parts.interfaces import Belief, Decoded, Evidence, Fit, Pixels, Prior, Refined
 from mulmon_tf.parts.shortcut import linearized
 
 
@@ -44,9 +45,9 @@ class Parts:
 class Learned(NamedTuple):
     """The belief λ after some views, each scene's loss on them, and the KL term of that loss."""
 
-    belief: tf.Tensor
-    loss: tf.Tensor
-    kl: tf.Tensor
+    belief: Belief
+    loss: Float[tf.Tensor, " batch"]
+    kl: Float[tf.Tensor, " batch"]
 
     def plus(self, later: "Learned", weight: tf.Tensor) -> "Learned":
         """The later belief, with its weighted loss added to this one's."""
@@ -57,10 +58,10 @@ class Learned(NamedTuple):
 
 def observe(
     parts: Parts,
-    prior: tf.Tensor,
-    image: tf.Tensor,
-    viewpoint: tf.Tensor,
-    noise: tf.Tensor,
+    prior: Belief,
+    image: Float[tf.Tensor, "batch 3 height width"],
+    viewpoint: Float[tf.Tensor, "batch v_dims"],
+    noise: Float[tf.Tensor, "batch L slots z_dims"],
     information_gain: float | tf.Tensor,
     gradient_scale: float | tf.Tensor = 1.0,
 ) -> Learned:
@@ -68,10 +69,10 @@ def observe(
 
     Args:
         parts: The variant.
-        prior: λ^(t-1): [batch, slots, 2 z_dims].
-        image: x^t: [batch, 3, height, width].
-        viewpoint: v^t: [batch, v_dims].
-        noise: [batch, L, slots, z_dims].
+        prior: λ^(t-1).
+        image: x^t.
+        viewpoint: v^t.
+        noise: Standard normal, for the sample in each inner step.
         information_gain: α_IG.
         gradient_scale: A factor on the gradients that the refiner sees.
     """
@@ -89,10 +90,10 @@ def observe(
             nll, penalty = fit.loss(), information_gain * tf.sign(count) * gain  # 0 at first.
             loss = nll + penalty
         if refines:
-            found = tape.gradient(loss, [belief, decoded.colors, decoded.masks, latents, *weights])
-            gradients = [tf.stop_gradient(gradient_scale * gradient) for gradient in found[:3]]
+            slopes = tape.gradient(loss, [belief, decoded.colors, decoded.masks, latents, *weights])
+            gradients = [tf.stop_gradient(gradient_scale * gradient) for gradient in slopes[:3]]
             if parts.shortcuts:
-                loss = linearized(nll, latents, weights, found[3:]) + penalty
+                loss = linearized(nll, latents, weights, slopes[3:]) + penalty
             evidence = Evidence(image, viewpoint, belief, decoded, fit, *gradients)
             belief, memory = parts.refiner(evidence, memory)
         weight = (2 * count + 2) / (num_steps**2 + num_steps)
@@ -122,19 +123,18 @@ def _repeated(turn: Callable[..., Any], count: Any, most: int, state: Any) -> An
 
 def learn_scene(
     parts: Parts,
-    prior: tf.Tensor,
-    images: tf.Tensor,
-    viewpoints: tf.Tensor,
+    prior: Belief,
+    images: Float[tf.Tensor, "batch views 3 height width"],
+    viewpoints: Float[tf.Tensor, "batch views v_dims"],
     num_observed: tf.Tensor,
-    noise: tf.Tensor,
+    noise: Float[tf.Tensor, "batch most_observed L slots z_dims"],
     information_gain: float | tf.Tensor,
     gradient_scale: float | tf.Tensor = 1.0,
     wrap: Callable[[Callable[..., Any]], Callable[..., Any]] | None = None,
 ) -> Learned:
     """The outer loop over the first `num_observed` views: each posterior is the next prior.
 
-    The arguments are those of `observe`, with an axis of views after the batch. `noise` covers as
-    many views as may be observed. `wrap` decorates the work on one view.
+    The arguments are those of `observe`, for each view. `wrap` decorates the work on one view.
     """
     learn_view: Callable[..., Any] = functools.partial(
         observe, parts, information_gain=information_gain, gradient_scale=gradient_scale

@@ -10,11 +10,11 @@ import numpy as np
 import tensorflow as tf
 
 from mulmon_tf import inference
-from mulmon_tf.configs import ModelConfig
+from mulmon_tf.model_configs import PaperConfig, QuickConfig, SlotConfig
 from mulmon_tf.parts.interfaces import Decoded, Evidence, Pixels
 from mulmon_tf.scene_model import SceneModel, annealed, variance
 from run_harness.registry import resolved
-from run_harness.trainable import Tensors
+from run_harness.training.trainable import Tensors
 
 
 @keras.saving.register_keras_serializable("mulmon_tf")
@@ -24,10 +24,12 @@ class MulMON(SceneModel):
     `SceneModel` describes its tensors and methods.
     """
 
-    def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
+    config: SlotConfig
+
+    def __init__(self, config: SlotConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)
         with self.precision_scope():
-            self.parts = parts = config.record(config)
+            self.parts = parts = _parts(config)
         self.prior: Any = parts.prior
         self.decoder: Any = parts.decoder
         self.refiner: Any = parts.refiner
@@ -104,7 +106,8 @@ class MulMON(SceneModel):
         return self.prior.imagine(noise)
 
     def start_afresh(self, color: np.ndarray, viewpoints: np.ndarray) -> None:
-        if self.config.head_start and (head_start := self.config.record.head_start):
+        head_start = self.config.record.head_start
+        if head_start and isinstance(self.config, PaperConfig) and self.config.head_start:
             resolved(head_start)(self.parts, color, viewpoints)
 
     def prepare_for(self, color: np.ndarray, viewpoint: np.ndarray) -> None:
@@ -118,12 +121,13 @@ class MulMON(SceneModel):
         num_queries = min(config.max_queries or num_views, num_views - config.min_observed)
         # Where the last step only scores, a lone one needs a second to score what it refined.
         num_steps = max(config.num_steps, 1 if self.parts.refines_last else 2)
-        samples = config.record.selects_pixels and 0 < config.query_side < config.image_size
+        side = config.query_side if isinstance(config, QuickConfig) else 0
+        samples = config.record.selects_pixels and 0 < side < config.image_size
         return {
             "viewpoints": list(shapes["viewpoints"]),
             "observed": [min(config.max_observed, num_views), num_steps, *slots],
             **({"queries": [num_queries, *slots]} if num_queries else {}),
-            **({"pixels": [num_queries, 2, config.query_side]} if samples and num_queries else {}),
+            **({"pixels": [num_queries, 2, side]} if samples and num_queries else {}),
         }
 
     def loss_terms(
@@ -176,3 +180,14 @@ class MulMON(SceneModel):
         config = self.config
         share = tf.minimum(annealed(2, 0, 2 * config.anneal_steps, step), 1)
         return config.first_gain**share * config.information_gain ** (1 - share)
+
+
+def _parts(config: SlotConfig) -> inference.Parts:
+    """Makes the parts of a config's variant, with random weights."""
+    networks, loss = config.record.networks, config.record.loss
+    assert networks, f"{config.record.title} is not made of parts."
+    prior, decoder, refiner = resolved(networks)(config)
+    likelihood = resolved(loss.likelihood)(config.pixel_stddev)
+    divergence = resolved(loss.divergence) if loss.divergence else prior.divergence
+    rules = loss.refines_last, loss.view_weight, loss.averages_gradients, loss.shortcuts
+    return inference.Parts(prior, decoder, likelihood, divergence, refiner, *rules)

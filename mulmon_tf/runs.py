@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mulmon_tf.configs import PRESETS, Config
+from mulmon_tf.model_configs import ModelConfig
+from run_harness.cli.flags import fields_of
 from run_harness.config import warn_ignored, with_settings
-from run_harness.files import PathLike
 from run_harness.registry import resolved
-from run_harness.runs import Runs, ShippedModel
+from run_harness.storage.files import PathLike
+from run_harness.storage.runs import Runs, ShippedModel
 
 if TYPE_CHECKING:
-    from data_pipelines.cameras import Cameras
+    from data_pipelines.cameras.pinhole import Cameras
     from mulmon_tf.scene_model import SceneModel
 
 KIND = "mulmon"
@@ -61,5 +63,6 @@ def resolve(
     """The config of a training job, given the arguments of `train`, before it sees the data."""
     config = with_settings(RUNS.starting_config(run, preset, init_from), **settings)
     record = config.model.record
-    warn_ignored(settings, vars(config.model).keys() - record.settings, f"--variant={record.name}")
+    read = {"variant", "sizes", *(record.settings or vars(config.model))}
+    warn_ignored(settings, fields_of(ModelConfig).keys() - read, f"--variant={record.name}")
     return config

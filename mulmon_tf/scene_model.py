@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from mulmon_tf.configs import ModelConfig
+from mulmon_tf.model_configs import ModelConfig
 from mulmon_tf.parts import beliefs
 from run_harness.errors import require
-from run_harness.origin import Origin
-from run_harness.trainable import Tensors, TrainableModel
+from run_harness.storage.origin import Origin
+from run_harness.training.trainable import Tensors, TrainableModel
 
 UNCERTAINTY_SAMPLES = 20
 
@@ -27,8 +27,6 @@ class SceneModel(TrainableModel):
 
     config_class = ModelConfig
     config: ModelConfig
-
-    title, finds_objects, relates_views = "MulMON", True, True  # As its `Variant` has them.
 
     def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)

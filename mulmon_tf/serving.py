@@ -6,11 +6,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from mulmon_tf.online import Observer
+from mulmon_tf.observer import Observer
 from mulmon_tf.scene_model import SceneModel
-from run_harness import export as saved_models
 from run_harness.errors import require
-from run_harness.files import PathLike
+from run_harness.storage import export as saved_models
+from run_harness.storage.files import PathLike
 
 _Outputs = dict[str, tf.Tensor]
 

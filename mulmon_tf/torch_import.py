@@ -10,11 +10,12 @@ import keras
 import numpy as np
 
 from mulmon_tf import runs
-from mulmon_tf.configs import PRESETS, ModelConfig
+from mulmon_tf.configs import PRESETS
 from mulmon_tf.model import MulMON
-from run_harness import checkpoints, files
+from mulmon_tf.model_configs import ReleasedConfig
 from run_harness.errors import UserError, reading, require
-from run_harness.run_folder import RunFolder
+from run_harness.storage import checkpoints, files
+from run_harness.storage.run_folder import RunFolder
 
 _Arrays = Mapping[str, np.ndarray]
 
@@ -54,7 +55,7 @@ def _read(path: Path) -> _Arrays:
 def from_arrays(arrays: _Arrays, num_slots: int = 7) -> MulMON:
     """Builds the model that the authors' arrays describe, named and laid out as in PyTorch."""
     viewpoint_size = arrays["view_encoder.0.weight"].shape[1]
-    config = ModelConfig(
+    config = ReleasedConfig(
         variant="released",
         num_slots=num_slots,
         latent_size=arrays["lmbda0"].shape[1] // 2,

@@ -9,20 +9,23 @@ from typing import Any
 
 import numpy as np
 
-from data_pipelines import viewpoints
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras import viewpoints
+from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.records.scene_examples import SceneExamples
-from data_pipelines.scene import Scene, SceneSource
-from data_pipelines.scene_sources import SceneCollection, find_scenes
-from mulmon_tf import evaluation, figures, runs
-from mulmon_tf.configs import Config, ModelConfig
-from mulmon_tf.online import Observer
+from data_pipelines.scenes.scene import Scene, SceneSource
+from data_pipelines.scenes.sources import SceneCollection, find_scenes
+from mulmon_tf import evaluation, runs
+from mulmon_tf.configs import Config
+from mulmon_tf.model_configs import ModelConfig, QuickConfig
+from mulmon_tf.observer import Observer
+from mulmon_tf.reports import figures
 from mulmon_tf.scene_model import SceneModel
-from run_harness import checkpoints, devices, files, loop, run_folder
 from run_harness.config import with_settings
 from run_harness.errors import UserError, require
-from run_harness.files import PathLike
-from run_harness.monitor import Summary
+from run_harness.storage import checkpoints, files, run_folder
+from run_harness.storage.files import PathLike
+from run_harness.training import devices, loop
+from run_harness.training.monitor import Summary
 
 _LOG = logging.getLogger(__name__)
 _SURVEYED_SCENES = 32
@@ -182,12 +185,11 @@ def _fit_to_data(config: ModelConfig, survey: list[Scene], stored: str) -> Model
         f"The data has viewpoints of {size} numbers, and the model takes {config.viewpoint_size}.",
     )
     radius = 0.0 if cameras is None else np.median(cameras.distance / cameras.intrinsics[:, 0]) / 2
+    if isinstance(config, QuickConfig) and not config.scene_radius:
+        config = dataclasses.replace(config, scene_radius=round(float(radius), 4) or float(radius))
+    image_size = config.image_size or survey[0].images.shape[1]
     return dataclasses.replace(
-        config,
-        image_size=config.image_size or survey[0].images.shape[1],
-        viewpoint_encoding=encoding,
-        viewpoint_size=size,
-        scene_radius=config.scene_radius or round(float(radius), 4) or float(radius),
+        config, image_size=image_size, viewpoint_encoding=encoding, viewpoint_size=size
     )
 
 

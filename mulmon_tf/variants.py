@@ -2,26 +2,20 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from run_harness.registry import Reference, Registry, resolved
+from run_harness.registry import Reference, Registry
 
-if TYPE_CHECKING:
-    from mulmon_tf.configs import ModelConfig
-    from mulmon_tf.inference import Parts
-
-_OF_ALL = (
-    "variant",
-    "sizes",
+_OF_BASELINES = (
     "latent_size",
     "num_steps",
     "pixel_stddev",
     "image_size",
     "recompute",
+    "head_start",
 )
 _OF_SLOTS = ("num_slots", "information_gain", "first_stddev", "first_gain", "anneal_steps")
 _OF_VIEWS = ("viewpoint_encoding", "viewpoint_size", "min_observed", "max_observed", "max_queries")
-_OF_MULMON = (*_OF_ALL, *_OF_SLOTS, *_OF_VIEWS, "viewpoint_noise")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,7 +42,7 @@ class Variant:
         loss: What those are trained by.
         model: A `SceneModel`. One that is no `MulMON` has its own networks and loss.
         title: What outputs call it.
-        settings: The fields of `ModelConfig` that it reads.
+        settings: The fields of its `config` that it reads, if not all.
         sizes: Its own numbers, which --sizes changes and `ModelConfig.size` gives.
         encodings: Its viewpoint encoding for cameras on one ring, and for any others.
         least_latent_size: The fewest numbers that a slot needs.
@@ -60,6 +54,7 @@ class Variant:
         exports: Whether it can be written as a SavedModel.
         convolves_singly: Whether a convolution may get one picture, on which oneDNN is slow.
         head_start: For --head_start. Takes new `Parts`, a colour and viewpoints, and sets weights.
+        config: Its subclass of `ModelConfig`.
     """
 
     name: str
@@ -67,7 +62,7 @@ class Variant:
     loss: Loss = Loss()
     model: Reference = "mulmon_tf.model:MulMON"
     title: str = "MulMON"
-    settings: tuple[str, ...] = _OF_MULMON
+    settings: tuple[str, ...] = ()
     sizes: Mapping[str, int] = dataclasses.field(default_factory=dict)
     encodings: tuple[str, str] = ("appendix", "pose")
     least_latent_size: int = 2
@@ -78,25 +73,14 @@ class Variant:
     exports: bool = True
     convolves_singly: bool = False
     head_start: Reference | None = None
-
-    def __call__(self, config: "ModelConfig") -> "Parts":
-        """Makes its parts, with random weights."""
-        from mulmon_tf.inference import Parts
-
-        assert self.networks, f"{self.title} is not made of parts."
-        prior, decoder, refiner = resolved(self.networks)(config)
-        loss = self.loss
-        likelihood = resolved(loss.likelihood)(config.pixel_stddev)
-        divergence = resolved(loss.divergence) if loss.divergence else prior.divergence
-        rules = loss.refines_last, loss.view_weight, loss.averages_gradients, loss.shortcuts
-        return Parts(prior, decoder, likelihood, divergence, refiner, *rules)
+    config: Reference = "mulmon_tf.model_configs:PluginConfig"
 
 
 #: The appendix to the letter: Algorithm 2, and Tables 3 and 4.
 paper = Variant(
     "paper",
     "mulmon_tf.parts.published:paper",
-    settings=(*_OF_MULMON, "refiner_stride", "head_start"),
+    config="mulmon_tf.model_configs:PaperConfig",
     sizes={"transformer": 512, "decoder": 32, "refiner": 32, "memory": 128},
     head_start="mulmon_tf.parts.published.head_start:apply",
 )
@@ -111,7 +95,7 @@ released = Variant(
         view_weight=lambda view, count: 2 * (view + 1) / (count * (count + 1)),
         averages_gradients=True,
     ),
-    settings=(*paper.settings, "viewpoint_code_size"),
+    config="mulmon_tf.model_configs:ReleasedConfig",
     sizes=paper.sizes,
     encodings=("authors", "pose"),
     head_start=paper.head_start,
@@ -119,9 +103,9 @@ released = Variant(
 #: Our own design, in which a slot has a place in space. It learns in CPU minutes.
 quick = Variant(
     "quick",
-    "mulmon_tf.parts.quick:networks",
+    "mulmon_tf.parts.sprites:quick",
     Loss(divergence=None, shortcuts=True),
-    settings=(*_OF_MULMON, "scene_radius", "query_side"),
+    config="mulmon_tf.model_configs:QuickConfig",
     sizes={"sprite": 24, "backdrop": 24, "decoder": 192, "glimpse": 16, "refiner": 192},
     encodings=("camera", "camera"),
     least_latent_size=12,
@@ -132,9 +116,9 @@ quick = Variant(
 fused = dataclasses.replace(
     quick,
     name="fused",
-    networks="mulmon_tf.parts.fused:networks",
+    networks="mulmon_tf.parts.sprites:fused",
     loss=Loss("mulmon_tf.parts.likelihoods:MixtureAndBlend", divergence=None, shortcuts=True),
-    settings=(*quick.settings, "ground_light"),
+    config="mulmon_tf.model_configs:FusedConfig",
     least_latent_size=28,
 )
 #: `paper` without its view transformer. No query would score a last refinement.
@@ -144,7 +128,8 @@ iodine = Variant(
     Loss(refines_last=False),
     "mulmon_tf.baselines.iodine:IODINE",
     "IODINE",
-    settings=(*_OF_ALL, *_OF_SLOTS, "refiner_stride", "head_start"),
+    config=paper.config,
+    settings=(*_OF_BASELINES, *_OF_SLOTS, "refiner_stride"),
     sizes={name: size for name, size in paper.sizes.items() if name != "transformer"},
     relates_views=False,
     head_start=paper.head_start,
@@ -153,14 +138,8 @@ gqn = Variant(
     "gqn",
     model="mulmon_tf.baselines.gqn:GQN",
     title="GQN",
-    settings=(
-        *_OF_ALL,
-        *_OF_VIEWS,
-        "head_start",
-        "gqn_channels",
-        "gqn_first_stddev",
-        "gqn_anneal_steps",
-    ),
+    config="mulmon_tf.model_configs:GQNConfig",
+    settings=(*_OF_BASELINES, *_OF_VIEWS, "gqn_channels", "gqn_first_stddev", "gqn_anneal_steps"),
     finds_objects=False,
     convolves_singly=True,
 )

@@ -7,7 +7,7 @@ import typing
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
-from run_harness.cli import setting
+from run_harness.cli.flags import fields_of, setting
 from run_harness.errors import require, unknown
 
 Config = TypeVar("Config")
@@ -104,12 +104,12 @@ def warn_ignored(settings: Iterable[str], ignored: Collection[str], model: str) 
 
 def from_dict(kind: type[Config], stored: Mapping[str, Any]) -> Config:
     """Undoes `dataclasses.asdict` and JSON. A field that is not stored takes its default."""
-    hints = typing.get_type_hints(kind)
+    hints = {name: hint for name, (_, hint) in fields_of(kind).items()}
     values = {}
     for name, value in stored.items():
         if name not in hints:
             raise unknown("config field", name, hints)
-        if dataclasses.is_dataclass(hints[name]):
+        if isinstance(value, Mapping):
             value = from_dict(hints[name], value)
         values[name] = tuple(value) if isinstance(value, list) else value
     return kind(**values)
@@ -123,14 +123,18 @@ def with_settings(config: Config, **settings: Any) -> Config:
     )
     if "steps" in settings:
         settings = {"minutes": 0.0, **settings}
-    sections: dict[str, Any] = {
-        name: section for name, section in vars(config).items() if dataclasses.is_dataclass(section)
+    sections = {
+        name: fields_of(typing.cast(type, hint))
+        for name, (_, hint) in fields_of(type(config)).items()
+        if dataclasses.is_dataclass(hint)
     }
-    known = [name for section in sections.values() for name in vars(section)]
+    known = [name for fields in sections.values() for name in fields]
     for name in settings.keys() - known:
         raise unknown("config field", name, known)
     changed = {
-        name: type(section)(**{key: settings.get(key, old) for key, old in vars(section).items()})
-        for name, section in sections.items()
+        name: dataclasses.replace(
+            getattr(config, name), **{k: settings[k] for k in fields.keys() & settings}
+        )
+        for name, fields in sections.items()
     }
     return type(config)(**{**vars(config), **changed})

@@ -21,6 +21,7 @@ _WRITE_REMEDIES = {
     errno.EROFS: "Name a place that you may write to",
     errno.EEXIST: "Move the file that stands where a folder must be",
     errno.ENOTDIR: "Move the file that stands where a folder must be",
+    errno.ENOLCK: "Name a place on a disk that has file locks",
     errno.ENAMETOOLONG: "Give it a shorter name",
 }
 # As TensorFlow, XLA, C++, Python's threads and the dynamic loader put it.

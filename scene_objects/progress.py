@@ -18,7 +18,7 @@ _SHARES = {
 }
 
 
-class Stages:
+class Progress:
     """Follows the stages of `_SHARES`, in that order."""
 
     def __init__(self) -> None:

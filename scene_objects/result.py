@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import spatial
 
-from data_pipelines.captures import Capture
+from data_pipelines.captures.capture import Capture
 from data_pipelines.geometry.mesh import Part
-from scene_objects.support import Stage
+from scene_objects.calibration.support import Similarity
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Extraction:
     """
 
     capture: Capture
-    stage: Stage
+    stage: Similarity
     objects: Sequence[SceneObject]
     comparison: Comparison
     fitted_views: Sequence[str]

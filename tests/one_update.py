@@ -14,9 +14,9 @@ import tensorflow as tf
 import mulmon_tf
 import voxel_ige
 from data_pipelines import SceneExamples, ShapeExamples, ShapeRecords, open_scenes
-from run_harness import devices
 from run_harness.config import TrainingConfig
-from run_harness.update import Updater
+from run_harness.training import devices
+from run_harness.training.update import Updater
 
 RELEASED = mulmon_tf.ModelConfig(
     "released", 2, 4, 2, image_size=32, viewpoint_encoding="authors", viewpoint_size=3

@@ -15,7 +15,7 @@ import mulmon_tf
 import voxel_ige
 from data_pipelines import SceneExamples, ShapeExamples, ShapeRecords, open_scenes
 from mulmon_tf.runs import create
-from run_harness.muon import Muon
+from run_harness.training.muon import Muon
 
 SCENE_MODEL = mulmon_tf.ModelConfig(
     "released",

@@ -1,4 +1,5 @@
 import ast
+import graphlib
 import importlib
 import subprocess
 import sys
@@ -7,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mulmon_tf.variants import VARIANTS
-from voxel_ige.encoders import ENCODERS
+from voxel_ige.networks.encoders import ENCODERS
 
 ROOT = Path(__file__).parents[1]
 MAY_IMPORT = {
@@ -15,7 +16,7 @@ MAY_IMPORT = {
     "data_pipelines": (
         "run_harness.cli",
         "run_harness.errors",
-        "run_harness.files",
+        "run_harness.storage.files",
     ),
     "mulmon_tf": ("data_pipelines", "run_harness"),
     "voxel_ige": ("data_pipelines", "run_harness"),
@@ -59,6 +60,19 @@ def test_only_the_records_know_the_names_of_variants_and_encoders():
             if isinstance(node, ast.Compare) and "encoding" not in ast.unparse(node):
                 texts = {each.value for each in ast.walk(node) if isinstance(each, ast.Constant)}
                 assert not texts & names, (path, node.lineno)
+
+
+def test_no_modules_import_each_other_in_a_cycle():
+    paths = [path for package in MAY_IMPORT for path in (ROOT / package).rglob("*.py")]
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in paths
+    }
+    graph = {
+        module: {name if name in modules else name.rpartition(".")[0] for name in imports(path)}
+        for module, path in modules.items()
+    }
+    assert len(list(graphlib.TopologicalSorter(graph).static_order())) >= len(modules)
 
 
 def test_help_answers_without_the_heavy_libraries():

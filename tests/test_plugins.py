@@ -22,7 +22,7 @@ def installed(tmp_path, monkeypatch):
     (about / "METADATA").write_text("Name: toy-plugin\nVersion: 1\n")
     (about / "entry_points.txt").write_text(
         "[mulmon_tf.variants]\ntoy = toy_plugin:VARIANT\n"
-        "[voxel_ige.encoders]\npooling = toy_plugin:ENCODER\n"
+        "[voxel_ige.networks.encoders]\npooling = toy_plugin:ENCODER\n"
     )
     monkeypatch.syspath_prepend(about.parent)
 
@@ -70,6 +70,17 @@ def test_a_record_says_what_its_variant_cannot_do(tmp_path):
         mulmon_tf.object_positions(observer)
     with pytest.raises(UserError, match="is taken"):
         mulmon_tf.register_variant(dataclasses.replace(toy_plugin.VARIANT, name="paper"))
+
+
+def test_a_config_holds_only_its_variants_settings():
+    paper = mulmon_tf.ModelConfig("paper", refiner_stride=2, gqn_channels=8)
+    gqn = dataclasses.replace(paper, variant="gqn", gqn_channels=4)
+    assert paper.refiner_stride == 2
+    assert "gqn_channels" not in dataclasses.asdict(paper)
+    assert gqn.gqn_channels == 4
+    assert "refiner_stride" not in dataclasses.asdict(gqn)
+    with pytest.raises(TypeError, match="gqn_chanels"):
+        mulmon_tf.ModelConfig("gqn", gqn_chanels=4)
 
 
 @pytest.mark.parametrize(

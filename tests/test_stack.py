@@ -21,8 +21,8 @@ import mulmon_tf
 from data_pipelines import Cameras, SceneExamples, ShapeExamples, ShapeRecords, open_scenes
 from data_pipelines.geometry import distances, frustum, solids
 from mulmon_tf.parts import beliefs, likelihoods
-from mulmon_tf.parts.fused.slots import Gaussian
 from mulmon_tf.parts.interfaces import Decoded, softmax_over_slots
+from mulmon_tf.parts.sprites.fused_slots import Gaussian
 from mulmon_tf.runs import create
 
 

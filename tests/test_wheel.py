@@ -52,7 +52,7 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
     assert trimesh.load(tmp_path / "voxel-ige/chair.obj").is_watertight
     for weights in site.glob("*/pretrained/**/*.h5"):
         assert weights.stat().st_size <= 10_000_000
-    for name in ("viewer.js", "py.typed", "__init__.pyi"):
+    for name in ("export/viewer.js", "py.typed", "__init__.pyi"):
         assert (site / "scene_objects" / name).exists()
     for package, count in {"mulmon_tf": 3, "voxel_ige": 2}.items():
         assert len(list(site.glob(f"{package}/pretrained/**/*.h5"))) == count

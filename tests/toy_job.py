@@ -13,11 +13,12 @@ from pathlib import Path
 import keras
 import tensorflow as tf
 
-from run_harness import cli, devices, loop
+from run_harness import cli
 from run_harness.config import TrainingConfig, with_settings
-from run_harness.monitor import Summary
-from run_harness.run_folder import RunFolder
-from run_harness.trainable import TrainableModel
+from run_harness.storage.run_folder import RunFolder
+from run_harness.training import devices, loop
+from run_harness.training.monitor import Summary
+from run_harness.training.trainable import TrainableModel
 
 
 @dataclasses.dataclass(frozen=True)

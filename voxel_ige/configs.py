@@ -3,11 +3,11 @@
 import dataclasses
 from typing import Any
 
-from data_pipelines.shape import MAX_RESOLUTION
+from data_pipelines.shapes.shape import MAX_RESOLUTION
 from run_harness.cli import setting
 from run_harness.config import TrainingConfig, require_one_of, require_positive, with_settings
 from run_harness.errors import require
-from voxel_ige import encoders
+from voxel_ige.networks import encoders
 
 RESOLUTIONS = (8, 16, 32, 64, 128, 256)
 MAX_STEPS, MAX_WIDTH = 64, 8

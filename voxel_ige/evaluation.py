@@ -16,8 +16,8 @@ from data_pipelines.geometry import distances, frustum, surfaces
 from data_pipelines.geometry.distances import SurfaceScore
 from data_pipelines.geometry.fields import Frustum
 from data_pipelines.records.shapes import ShapeRecords
-from data_pipelines.shape import CATEGORIES, Shape
-from run_harness import files
+from data_pipelines.shapes.shape import CATEGORIES, Shape
+from run_harness.storage import files
 from voxel_ige import metrics, world_grids
 from voxel_ige.model import IGENet
 
@@ -95,8 +95,10 @@ def score(
 
 def surface_score(shape: Shape, view: int, logits: tf.Tensor, resolution: int) -> SurfaceScore:
     """Compares the surfaces of the predicted and the true world grid."""
-    found = world_grids.world_grid(logits, Frustum.round_origin(shape.cameras[view]), resolution)
-    ours, true = surfaces.extract(found), surfaces.extract(shape.grids[resolution])
+    occupancy = world_grids.world_grid(
+        logits, Frustum.round_origin(shape.cameras[view]), resolution
+    )
+    ours, true = surfaces.extract(occupancy), surfaces.extract(shape.grids[resolution])
     return distances.compare_shapes(ours, true)
 
 

@@ -7,10 +7,10 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from run_harness import files
 from run_harness.errors import require
-from voxel_ige.estimator import Estimator
+from run_harness.storage import files
 from voxel_ige.model import IGENet
+from voxel_ige.networks.estimator import Estimator
 
 # What the weights' shapes depend on, the resolution aside.
 _ARCHITECTURE = ("encoder", "estimator", "width", "pool_depth")

@@ -4,8 +4,10 @@ from collections.abc import Callable
 
 import keras
 import tensorflow as tf
+from jaxtyping import Float
 
-OfLogits = Callable[[tf.Tensor], tf.Tensor]
+Logits = Float[tf.Tensor, "batch row column depth"]
+OfLogits = Callable[[Logits], tf.Tensor]
 
 
 class InnerLoop(keras.layers.Layer):
@@ -20,7 +22,7 @@ class InnerLoop(keras.layers.Layer):
         )
         self.built = True
 
-    def descend(self, energy: OfLogits, logits: tf.Tensor, fused: bool = False) -> list[tf.Tensor]:
+    def descend(self, energy: OfLogits, logits: Logits, fused: bool = False) -> list[Logits]:
         """Returns the initial logits, and those after each step.
 
         Args:
@@ -38,7 +40,7 @@ class InnerLoop(keras.layers.Layer):
 
         return self.follow(gradient, logits, fused)
 
-    def follow(self, gradient: OfLogits, logits: tf.Tensor, fused: bool = False) -> list[tf.Tensor]:
+    def follow(self, gradient: OfLogits, logits: Logits, fused: bool = False) -> list[Logits]:
         """`descend`, given the energy's gradient."""
         step = _fused_step if fused else _step
         learned = [*map(tf.convert_to_tensor, (self.rate, self.momentum)), tf.abs(self.clip)]

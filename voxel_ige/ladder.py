@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from data_pipelines.records.shapes import ShapeRecords
-from run_harness import checkpoints, files
 from run_harness.errors import require
-from run_harness.files import PathLike
+from run_harness.storage import checkpoints, files
+from run_harness.storage.files import PathLike
 from voxel_ige import evaluation, runs, table_6, training
 from voxel_ige.configs import ENDLESS, Config
 

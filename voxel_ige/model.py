@@ -7,18 +7,22 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 import tensorflow as tf
+from jaxtyping import Float
 
-from data_pipelines.shape import IMAGE_SIZE
+from data_pipelines.shapes.shape import IMAGE_SIZE
 from run_harness.errors import require
 from run_harness.internals import layers_within
-from run_harness.origin import Origin
-from run_harness.trainable import Tensors, TrainableModel
-from voxel_ige import batch_norm, camera_head, columns, encoders, metrics
+from run_harness.storage.origin import Origin
+from run_harness.training.trainable import Tensors, TrainableModel
+from voxel_ige import metrics
 from voxel_ige.configs import ModelConfig
-from voxel_ige.energy import Energy
-from voxel_ige.estimator import EmbeddingSeed, Estimator, FeatureSeed
-from voxel_ige.features import FeatureNetwork
-from voxel_ige.inner_loop import InnerLoop
+from voxel_ige.inner_loop import InnerLoop, Logits
+from voxel_ige.networks import batch_norm, camera_head, columns, encoders
+from voxel_ige.networks.energy import Energy
+from voxel_ige.networks.estimator import EmbeddingSeed, Estimator, FeatureSeed
+from voxel_ige.networks.features import FeatureNetwork
+
+Images = Float[tf.Tensor, "batch 128 128 3"]
 
 _SEEDS = {"features": FeatureSeed, "baseline": EmbeddingSeed}
 
@@ -26,9 +30,9 @@ _SEEDS = {"features": FeatureSeed, "baseline": EmbeddingSeed}
 class Seen(NamedTuple):
     """A batch's image features, its initial logits, and its cameras' angles if they are learned."""
 
-    features: list[tf.Tensor]
-    logits: tf.Tensor
-    angles: tf.Tensor | None
+    features: list[Float[tf.Tensor, "batch side side channels"]]
+    logits: Logits
+    angles: Float[tf.Tensor, "batch 3"] | None
 
 
 @keras.saving.register_keras_serializable("voxel_ige")
@@ -45,7 +49,7 @@ class IGENet(TrainableModel):
     def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)
         with self.precision_scope():
-            self.encoder = encoders.build(config)
+            self.encoder = encoders.build(config.encoder, config.channels, config.frozen_stages)
             if config.is_lean:
                 self._make_lean_networks()
             else:
@@ -97,7 +101,7 @@ class IGENet(TrainableModel):
             angles = self.camera_head(features[0] if is_lean else taps[0])
         return Seen(features, tf.cast(logits, self.estimator.variable_dtype), angles)
 
-    def see(self, images: tf.Tensor, training: bool = False) -> Seen:
+    def see(self, images: Images, training: bool = False) -> Seen:
         """All that the networks make of some pictures before the inner loop."""
         training = training and not self.config.freeze_batch_norm
         return self._decode(self.encoder(images, training=training), images, training)
@@ -108,7 +112,7 @@ class IGENet(TrainableModel):
             return [seen.logits]
         return self.inner_loop.descend(self.energy.given(seen.features), seen.logits, fused)
 
-    def estimates(self, images: tf.Tensor, training: bool = False) -> list[tf.Tensor]:
+    def estimates(self, images: Images, training: bool = False) -> list[Logits]:
         """Returns the initial estimate's logits, and those after each inner step."""
         return self.refine(self.see(images, training))
 
@@ -129,7 +133,7 @@ class IGENet(TrainableModel):
         """`estimates` at inference, as one graph for any batch size."""
         return self.look(images)[1]
 
-    def call(self, images: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def call(self, images: Images, training: bool = False) -> Logits:
         """Returns the last estimate."""
         return self.estimates(images, training)[-1]
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from run_harness.config import warn_ignored, with_settings
-from run_harness.files import PathLike
 from run_harness.registry import resolved
-from run_harness.runs import Runs, ShippedModel
+from run_harness.storage.files import PathLike
+from run_harness.storage.runs import Runs, ShippedModel
 from voxel_ige.configs import PRESETS, Config, at_resolution
 
 if TYPE_CHECKING:

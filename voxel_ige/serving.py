@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from data_pipelines.cameras import VECTOR_SIZE, Cameras
+from data_pipelines.cameras.pinhole import VECTOR_SIZE, Cameras
 from data_pipelines.geometry import frustum
 from data_pipelines.geometry.graphics import rotation_matrix_3d
-from data_pipelines.shape import IMAGE_SIZE, SPAN
-from run_harness import export as saved_models
-from run_harness.files import PathLike
-from voxel_ige import graph_framing, outlines
+from data_pipelines.shapes.shape import IMAGE_SIZE, SPAN
+from run_harness.storage import export as saved_models
+from run_harness.storage.files import PathLike
 from voxel_ige.model import IGENet
-from voxel_ige.single_view import ELEVATION_LIMITS, FOV_LIMITS, default_camera
+from voxel_ige.photo import graph_framing, outlines
+from voxel_ige.photo.single_view import ELEVATION_LIMITS, FOV_LIMITS, default_camera
 
 _SPECS = {
     "images": tf.TensorSpec([None, IMAGE_SIZE, IMAGE_SIZE, 3], tf.uint8),

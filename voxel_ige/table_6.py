@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 
-from data_pipelines.shape import CATEGORIES
+from data_pipelines.shapes.shape import CATEGORIES
 
 MEAN = "mean"
 RESOLUTIONS = (32, 64, 128, 256)

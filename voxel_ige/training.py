@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from data_pipelines import images
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.generators.photos import PhotoRecipe
 from data_pipelines.generators.renderings import RenderingRecipe
 from data_pipelines.generators.settings import ShapeSettings
@@ -20,18 +20,19 @@ from data_pipelines.records import manifest
 from data_pipelines.records.endless_examples import EndlessExamples
 from data_pipelines.records.shape_examples import ShapeExamples, find_pictures
 from data_pipelines.records.shapes import ShapeRecords
-from data_pipelines.shape import Shape
-from data_pipelines.shape_conversion import find_shapes
-from run_harness import devices, loop, run_folder
+from data_pipelines.shapes.conversion import find_shapes
+from data_pipelines.shapes.shape import Shape
 from run_harness.config import with_settings
 from run_harness.errors import require
-from run_harness.files import PathLike
-from run_harness.monitor import Summary
-from run_harness.update import Examples
+from run_harness.storage import run_folder
+from run_harness.storage.files import PathLike
+from run_harness.training import devices, loop
+from run_harness.training.monitor import Summary
+from run_harness.training.update import Examples
 from voxel_ige import growth, runs, validation
 from voxel_ige.configs import ENDLESS, Config, DataConfig, ModelConfig
-from voxel_ige.encoders import ENCODERS, weights
 from voxel_ige.model import IGENet
+from voxel_ige.networks.encoders import ENCODERS, weights
 
 _LOG = logging.getLogger(__name__)
 _SURVEYED_SHAPES = 16

@@ -7,12 +7,12 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipelines import images, sheets
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.generators.endless import Example
 from data_pipelines.geometry import frustum, surfaces
 from data_pipelines.records.shapes import ShapeRecords
-from data_pipelines.rendering.rasterizer import Rasterizer
-from run_harness.monitor import Mesh, Summary
+from data_pipelines.rendering.shading import Renderer
+from run_harness.training.monitor import Mesh, Summary
 from voxel_ige import evaluation, metrics
 from voxel_ige.model import IGENet
 from voxel_ige.world_grids import occupancy
@@ -83,11 +83,11 @@ def _summary(
     for number, each in enumerate(shown):
         parts = {name: surfaces.extract(grid) for name, grid in _world_grids(each).items()}
         cameras = each.camera.turned(list(_TURNS.values()))
-        rasterizers = [Rasterizer([part.painted(_CLAY)]) for part in parts.values()]
+        renderers = [Renderer([part.painted(_CLAY)]) for part in parts.values()]
         rows = {
             name: [
                 None if row else each.picture,
-                *(images.flatten(one.picture(cameras[row], _SIDE)) for one in rasterizers),
+                *(images.flatten(one.picture(cameras[row], _SIDE)) for one in renderers),
             ]
             for row, name in enumerate(_TURNS)
         }

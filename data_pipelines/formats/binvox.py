@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipelines.shape import MAX_RESOLUTION
+from data_pipelines.shapes.shape import MAX_RESOLUTION
 from run_harness.errors import reading, require
 
 

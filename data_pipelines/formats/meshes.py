@@ -9,8 +9,8 @@ import trimesh
 from data_pipelines.formats.mesh_readers import gltf, obj, off, ply, stl
 from data_pipelines.formats.mesh_readers.source import Source
 from data_pipelines.geometry.mesh import Part
-from run_harness import files
 from run_harness.errors import UserError, reading, require
+from run_harness.storage import files
 
 _READERS = {
     ".obj": obj.read,

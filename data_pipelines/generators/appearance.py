@@ -10,18 +10,18 @@ from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from scipy import ndimage
 
 from data_pipelines import cutouts, images
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.generators.categories.choices import Choices
-from data_pipelines.rendering import studio
-from data_pipelines.rendering.studio import Surface
-from data_pipelines.shape import IMAGE_SIZE
+from data_pipelines.rendering import shading
+from data_pipelines.rendering.shading import GBuffer
+from data_pipelines.shapes.shape import IMAGE_SIZE
 
 _PRINT_SIDE, _PRINTS = 128, 600
 _SKY_LAMPS = 5
 
 
 def painted(
-    surface: Surface, random: np.random.Generator, printed: float, pictures: Sequence[Path] = ()
+    surface: GBuffer, random: np.random.Generator, printed: float, pictures: Sequence[Path] = ()
 ) -> np.ndarray:
     """The surface's colours, varied, and with the chance `printed` under a label or a picture."""
     saturation = random.uniform(0.4, 1.3)
@@ -46,7 +46,7 @@ def painted(
     return colors * np.float32(colors[::7].max() ** -random.uniform(0, 0.8))
 
 
-def decorated(surface: Surface, random: np.random.Generator, repeats: float) -> np.ndarray:
+def decorated(surface: GBuffer, random: np.random.Generator, repeats: float) -> np.ndarray:
     """Like `painted`, but a point has the same colour from every side, as a capture needs."""
     label, share = _print(int(random.integers(_PRINTS))), random.choice([0.1, 0.5, 0.9])
     ink = _wrapped(label, surface, random, repeats) / np.float32(255)
@@ -55,7 +55,7 @@ def decorated(surface: Surface, random: np.random.Generator, repeats: float) -> 
 
 
 def lit(
-    surface: Surface,
+    surface: GBuffer,
     colors: np.ndarray,
     grid: np.ndarray,
     camera: Cameras,
@@ -68,7 +68,7 @@ def lit(
     directions = (directions / np.linalg.norm(directions, axis=1, keepdims=True)).astype(np.float32)
     strengths = np.r_[random.uniform(0, 1) ** 2 * 1.5, random.uniform(0.05, 0.35, _SKY_LAMPS)]
     lamps = strengths[:, None] * np.exp(random.normal(0, 0.06, (len(strengths), 3)))
-    reached = studio.irradiance(surface.points, surface.normals, grid, directions)
+    reached = shading.irradiance(surface.points, surface.normals, grid, directions)
     light = reached @ lamps.astype(np.float32) + np.float32(random.uniform(0.05, 0.7))
     # The floor keeps light from what is near it, and no room is lit evenly.
     heights = surface.points[:, 2:] - surface.points[:, 2].min()
@@ -117,7 +117,7 @@ def developed(picture: np.ndarray, random: np.random.Generator, hidden: float = 
 
 
 def _wrapped(
-    picture: np.ndarray, surface: Surface, random: np.random.Generator, repeats: float
+    picture: np.ndarray, surface: GBuffer, random: np.random.Generator, repeats: float
 ) -> np.ndarray:
     """Projects a square picture onto the surface along each axis, as onto the sides of a box."""
     side, axis = len(picture), np.abs(surface.normals).argmax(1)

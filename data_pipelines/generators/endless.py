@@ -6,15 +6,15 @@ import logging
 from collections.abc import Sequence
 from typing import Protocol
 
+import numba
 import numpy as np
 
-from data_pipelines.cameras import Cameras
-from data_pipelines.compiled import kernel
+from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.formats import meshes
-from data_pipelines.formats.shape_folders import ShapeFile
+from data_pipelines.formats.datasets.shape_folders import ShapeFile
 from data_pipelines.geometry import mesh, surfaces
 from data_pipelines.geometry.mesh import Part
-from data_pipelines.rendering.studio import corner_colors
+from data_pipelines.rendering.shading import corner_colors
 from run_harness.errors import UserError
 
 _LOG = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ def frustum_cells(grid: np.ndarray, camera: Cameras) -> np.ndarray:
     return _frustum_cells(grid, camera.pose.astype(float), camera.intrinsics.astype(float))
 
 
-@kernel(error_model="numpy")
+@numba.njit(cache=True, error_model="numpy")
 def _frustum_cells(grid: np.ndarray, pose: np.ndarray, intrinsics: np.ndarray) -> np.ndarray:
     size = len(grid)
     cells, near = np.zeros((size, size, size), np.bool_), (pose[:, 3] * pose[:, 2]).sum() - 0.5

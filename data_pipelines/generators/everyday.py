@@ -7,14 +7,14 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from data_pipelines.cameras import RING_DISTANCE, Cameras
+from data_pipelines.cameras.pinhole import RING_DISTANCE, Cameras
 from data_pipelines.generators import appearance
 from data_pipelines.generators.categories import draw_shape
 from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.generators.figurines import standing
 from data_pipelines.generators.settings import SceneSettings
 from data_pipelines.geometry.mesh import Part
-from data_pipelines.rendering import studio
+from data_pipelines.rendering import shading
 from data_pipelines.rendering.tabletop import Room, Tabletop
 
 _METRES = 1 / 16  # In a unit of the scene.
@@ -23,7 +23,7 @@ _METRES = 1 / 16  # In a unit of the scene.
 def shape(kind: str, random: np.random.Generator) -> Part:
     """A new one of a category, in its own colours, as `figurines.standing` places it."""
     parts = draw_shape(kind, random)
-    return standing(parts).painted(np.concatenate([studio.corner_colors(each) for each in parts]))
+    return standing(parts).painted(np.concatenate([shading.corner_colors(each) for each in parts]))
 
 
 def cameras(settings: SceneSettings, random: np.random.Generator) -> Cameras:
@@ -35,7 +35,7 @@ def cameras(settings: SceneSettings, random: np.random.Generator) -> Cameras:
     return Cameras.joined([orbit[[i]].rolled(random.normal(0, 2)) for i in range(len(orbit))])
 
 
-class Stage:
+class SceneRenderer:
     """Objects on a table that is where the lowest of them stands. A seed gives them prints."""
 
     def __init__(self, parts: Sequence[Part], room: Room, seed: int | None = None) -> None:
@@ -53,17 +53,19 @@ class Stage:
     def _in_metres(self, camera: Cameras) -> Cameras:
         return camera.rebased(self._origin, np.eye(3), _METRES)
 
-    def _paint(self, number: int, seen: studio.Surface) -> np.ndarray:
+    def _paint(self, number: int, seen: shading.GBuffer) -> np.ndarray:
         if self._seed is None:
             return seen.colors
         return appearance.decorated(seen, np.random.default_rng([self._seed, number]), 5.0)
 
 
-def in_a_room(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
+def in_a_room(
+    settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator
+) -> SceneRenderer:
     room, seed = _room(random, settings.table_edges), int(random.integers(2**31))
     if settings.light_pools and random.uniform() < settings.light_pools:
         room = _unevenly_lit(room, random)
-    return Stage(parts, room, seed)
+    return SceneRenderer(parts, room, seed)
 
 
 def _unevenly_lit(room: Room, random: np.random.Generator) -> Room:

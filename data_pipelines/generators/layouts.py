@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from data_pipelines.cameras import RING_DISTANCE, RING_ELEVATION, RING_FOV, Cameras
+from data_pipelines.cameras.pinhole import RING_DISTANCE, RING_ELEVATION, RING_FOV, Cameras
 from data_pipelines.formats import meshes
 from data_pipelines.generators import everyday, miniature
 from data_pipelines.generators.categories import ASSEMBLY, MAKERS
@@ -15,8 +15,8 @@ from data_pipelines.generators.figurines import figurine
 from data_pipelines.generators.settings import SCENE_COLORS, SceneSettings
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.solids import outline
-from run_harness import files
 from run_harness.errors import choose, require
+from run_harness.storage import files
 
 _SIZES = (0.7, 0.9)
 _REACH = 3.0
@@ -31,13 +31,15 @@ Arrangement = tuple[list[dict[str, Any]], list[Part]] | None
 class Layout:
     """Draws the cameras and so many objects, which stand on the ground or float in the dark.
 
-    Those with no `stage` of their own are path-traced in CLEVR's studio.
+    Those with no `renderer` of their own are path-traced in CLEVR's studio.
     """
 
     cameras: Callable[[SceneSettings, np.random.Generator], Cameras]
     arrange: Callable[[SceneSettings, int, np.random.Generator], Arrangement]
     ground: bool
-    stage: Callable[[SceneSettings, list[Part], np.random.Generator], everyday.Stage] | None = None
+    renderer: (
+        Callable[[SceneSettings, list[Part], np.random.Generator], everyday.SceneRenderer] | None
+    ) = None
 
 
 def pool(settings: SceneSettings) -> dict[str, Part]:
@@ -45,9 +47,9 @@ def pool(settings: SceneSettings) -> dict[str, Part]:
     shapes = {name: figurine(name) for name in settings.shapes if name}
     if settings.meshes:
         folder = Path(settings.meshes)
-        found = files.children(folder, meshes.SUFFIXES) if folder.is_dir() else []
-        require(found, f"--meshes={folder} is not a folder with meshes in it.")
-        shapes.update({path.name: figurine(path) for path in found})
+        mesh_files = files.children(folder, meshes.SUFFIXES) if folder.is_dir() else []
+        require(mesh_files, f"--meshes={folder} is not a folder with meshes in it.")
+        shapes.update({path.name: figurine(path) for path in mesh_files})
     require(shapes, "There are no shapes to draw from. Give --shapes or --meshes.")
     return shapes
 

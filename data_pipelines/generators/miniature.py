@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from data_pipelines.cameras import RING_DISTANCE, Cameras
-from data_pipelines.generators.everyday import Stage
+from data_pipelines.cameras.pinhole import RING_DISTANCE, Cameras
+from data_pipelines.generators.everyday import SceneRenderer
 from data_pipelines.generators.settings import SceneSettings
 from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
@@ -43,18 +43,24 @@ def overhead(settings: SceneSettings, random: np.random.Generator) -> Cameras:
     return Cameras.orbit(np.full(settings.views, -90), 90, _HEIGHT, fov)
 
 
-def on_cloth(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
+def on_cloth(
+    settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator
+) -> SceneRenderer:
     """An endless table of one dull colour, which differs from scene to scene."""
-    return Stage(parts, _room(random.uniform(0.1, 0.6) + random.uniform(-0.1, 0.1, 3)))
+    return SceneRenderer(parts, _room(random.uniform(0.1, 0.6) + random.uniform(-0.1, 0.1, 3)))
 
 
-def on_pastel(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
+def on_pastel(
+    settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator
+) -> SceneRenderer:
     """A pale table in soft light, from which a dark object differs in every channel."""
-    return Stage(parts, _room(random.uniform(0.55, 1.0, 3), lamp=0.2))
+    return SceneRenderer(parts, _room(random.uniform(0.55, 1.0, 3), lamp=0.2))
 
 
-def on_black(settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator) -> Stage:
-    return Stage(parts, _room(np.zeros(3)))
+def on_black(
+    settings: SceneSettings, parts: Sequence[Part], random: np.random.Generator
+) -> SceneRenderer:
+    return SceneRenderer(parts, _room(np.zeros(3)))
 
 
 def _room(color: np.ndarray, lamp: float = 0.4) -> Room:

@@ -8,17 +8,16 @@ from typing import ClassVar
 import numpy as np
 
 from data_pipelines import cutouts
-from data_pipelines.cameras import Cameras
-from data_pipelines.formats.shape_folders import ShapeFile
+from data_pipelines.cameras.pinhole import Cameras
+from data_pipelines.formats.datasets.shape_folders import ShapeFile
 from data_pipelines.generators import appearance
 from data_pipelines.generators.categories import ASSEMBLY, draw_shape
 from data_pipelines.generators.endless import Example, read_mesh
 from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.voxels import voxelize
-from data_pipelines.rendering.rasterizer import Lights, Rasterizer
-from data_pipelines.rendering.studio import Studio, Surface
-from data_pipelines.shape import CATEGORIES, DISTANCE, FOV, IMAGE_SIZE, SPAN
+from data_pipelines.rendering.shading import GBuffer, Lights, Renderer
+from data_pipelines.shapes.shape import CATEGORIES, DISTANCE, FOV, IMAGE_SIZE, SPAN
 
 # How often each is drawn. Chairs and tables get more than the rest of the 13, for their legs.
 _WEIGHTS = {
@@ -57,19 +56,19 @@ class PhotoRecipe:
         category, parts = self._shape(random)
         whole = mesh.join(parts)
         own_grid = voxelize(whole.vertices, whole.faces, self.resolution)
-        studio, photos = Studio(parts, smooth=random.random() < 0.9), []
+        renderer, photos = Renderer(parts, smooth=random.random() < 0.9), []
         for _ in range(self.views):
             # The 13 categories also keep the cameras and the look of ShapeNet's renderings.
             if random.random() < (0.6 if category in CATEGORIES else 0.1):
                 camera = Cameras.orbit(
                     random.uniform(0, 360), random.uniform(22, 33), DISTANCE, FOV
                 )
-                image = Rasterizer(parts).picture(camera, IMAGE_SIZE, Lights.draw(random))
+                image = renderer.picture(camera, IMAGE_SIZE, Lights.draw(random))
                 grid = own_grid
             else:
                 camera, offset, scale = _photographer(whole, random)
                 own = camera.rebased(offset, np.eye(3), 1 / scale)  # In the shape's own frame.
-                surface = studio.surface(own, _DRAWN_SIDE)
+                surface = renderer.g_buffer(own, _DRAWN_SIDE)
                 image = self._picture(surface, own_grid, own, _PRINTED.get(category, 0.25), random)
                 grid = voxelize(scale * whole.vertices + offset, whole.faces, self.resolution)
             photos.append(Example.of(category, image, camera, grid))
@@ -77,7 +76,7 @@ class PhotoRecipe:
 
     def _picture(
         self,
-        surface: Surface,
+        surface: GBuffer,
         shadows: np.ndarray,
         camera: Cameras,
         printed: float,

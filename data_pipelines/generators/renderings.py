@@ -7,15 +7,15 @@ from typing import ClassVar
 import numpy as np
 from PIL import Image
 
-from data_pipelines.cameras import Cameras
-from data_pipelines.formats.shape_folders import ShapeFile
+from data_pipelines.cameras.pinhole import Cameras
+from data_pipelines.formats.datasets.shape_folders import ShapeFile
 from data_pipelines.generators.categories import draw_shape
 from data_pipelines.generators.endless import Example, read_mesh
 from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.voxels import voxelize
-from data_pipelines.rendering.rasterizer import Lights, Rasterizer
-from data_pipelines.shape import CATEGORIES, DISTANCE, FOV, IMAGE_SIZE
+from data_pipelines.rendering.shading import Lights, Renderer
+from data_pipelines.shapes.shape import CATEGORIES, DISTANCE, FOV, IMAGE_SIZE
 
 _ARTISTS_SHARE = 0.3
 _R2N2_SIZE = 137
@@ -45,10 +45,10 @@ class RenderingRecipe:
     def examples(self, number: int) -> list[Example]:
         random = np.random.default_rng([self.seed, 8, number])
         category, parts = self._shape(number, random)
-        whole, rasterizer = mesh.join(parts), Rasterizer(parts)
+        whole, renderer = mesh.join(parts), Renderer(parts)
         grid = voxelize(whole.vertices, whole.faces, self.resolution)
         return [
-            Example.of(category, *self._view(rasterizer, random), grid) for _ in range(self.views)
+            Example.of(category, *self._view(renderer, random), grid) for _ in range(self.views)
         ]
 
     def _shape(self, number: int, random: np.random.Generator) -> tuple[str, list[Part]]:
@@ -60,16 +60,12 @@ class RenderingRecipe:
         category = CATEGORIES[number % len(CATEGORIES)]
         return category, draw_shape(category, random)
 
-    def _view(
-        self, rasterizer: Rasterizer, random: np.random.Generator
-    ) -> tuple[np.ndarray, Cameras]:
+    def _view(self, renderer: Renderer, random: np.random.Generator) -> tuple[np.ndarray, Cameras]:
         varies = random.random() < 0.5
         distance = random.uniform(*self.CAMERAS["distance"]) if varies else DISTANCE
         elevation = random.uniform(*self.CAMERAS["elevation"])
         camera = Cameras.orbit(random.uniform(0, 360), elevation, distance, FOV)
-        image = rasterizer.picture(
-            camera, _R2N2_SIZE if varies else IMAGE_SIZE, Lights.draw(random)
-        )
+        image = renderer.picture(camera, _R2N2_SIZE if varies else IMAGE_SIZE, Lights.draw(random))
         if varies:
             image = np.array(
                 Image.fromarray(image).resize((IMAGE_SIZE,) * 2, Image.Resampling.BILINEAR)

@@ -2,8 +2,8 @@
 
 import dataclasses
 
-from data_pipelines.scene import MAX_VIEWS, require_size
-from data_pipelines.shape import DISTANCE, MAX_RESOLUTION
+from data_pipelines.scenes.scene import MAX_VIEWS, require_size
+from data_pipelines.shapes.shape import DISTANCE, MAX_RESOLUTION
 from run_harness.cli import setting
 from run_harness.errors import UserError, choose, require
 

@@ -9,10 +9,10 @@ from data_pipelines.generators.categories import ASSEMBLY, MAKERS, draw_shape
 from data_pipelines.generators.settings import GENERATED_SHAPES, ShapeSettings
 from data_pipelines.records import builder, manifest, shapes as shape_records
 from data_pipelines.records.tfrecords import Features
-from data_pipelines.shape import CATEGORIES, Shape
-from data_pipelines.shape_making import dataset_plan, rendered
+from data_pipelines.shapes.making import dataset_plan, rendered
+from data_pipelines.shapes.shape import CATEGORIES, Shape
 from run_harness.errors import choose
-from run_harness.files import PathLike
+from run_harness.storage.files import PathLike
 
 
 def generate_shapes(

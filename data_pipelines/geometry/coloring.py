@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.geometry import meshing
 from data_pipelines.geometry.mesh import Part
-from data_pipelines.rendering import previews
+from data_pipelines.rendering import shading
 
 _DEPTH_SIDE = 256
 _CELLS = 24  # Along the diagonal, of the lattice on which seen colours spread.
@@ -60,7 +60,8 @@ def _seen(
         return ndimage.map_coordinates(layer, indices, np.float32, order, "nearest")
 
     slack = 0.015 * np.linalg.norm(np.ptp(part.vertices, axis=0))
-    is_nearest = places[:, 2] <= look_up(previews.depths(part, camera, _DEPTH_SIDE), 0) + slack
+    depths = shading.fragments(part.vertices, part.faces, camera, _DEPTH_SIDE, cull=True).depths
+    is_nearest = places[:, 2] <= look_up(depths, 0) + slack
     # The rim of a cut-out has some of the background's colour.
     solid = ndimage.minimum_filter(picture[..., 3], 3) > 0.8 * picture[..., 3].max()
     solid = solid if solid.any() else picture[..., 3] > 0

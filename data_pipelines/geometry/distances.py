@@ -30,11 +30,11 @@ def sample_points(part: Part, count: int, random: np.random.Generator) -> np.nda
 
 
 def compare(
-    found: Part, true: Part, tolerance: float = TOLERANCE, count: int = POINTS
+    predicted: Part, true: Part, tolerance: float = TOLERANCE, count: int = POINTS
 ) -> SurfaceScore:
     """Scores two surfaces where they are. F counts the points within `tolerance` of the other."""
     random = np.random.default_rng(0)
-    ours, theirs = (sample_points(part, count, random) for part in (found, true))
+    ours, theirs = (sample_points(part, count, random) for part in (predicted, true))
     there, back = _nearest_distances(ours, theirs), _nearest_distances(theirs, ours)
     f_score = fscore.evaluate(
         tf.cast(back <= tolerance, tf.float64),
@@ -56,11 +56,11 @@ def _nearest_distances(points: np.ndarray, target: np.ndarray) -> tf.Tensor:
     return tf.sqrt(chamfer_distance.evaluate(points[:, None], nearest[:, None]) / 2)
 
 
-def compare_shapes(found: Part, true: Part, count: int = POINTS) -> SurfaceScore:
+def compare_shapes(predicted: Part, true: Part, count: int = POINTS) -> SurfaceScore:
     """Scores two shapes, each with its box centred and scaled to a diagonal of 1, but not turned.
 
     An empty shape scores 0, at the distance 0.5: that of the box's corner from its centre.
     """
-    if not len(found.faces) or not len(true.faces):
+    if not len(predicted.faces) or not len(true.faces):
         return SurfaceScore(0.0, 0.5)
-    return compare(mesh.normalized([found])[0], mesh.normalized([true])[0], count=count)
+    return compare(mesh.normalized([predicted])[0], mesh.normalized([true])[0], count=count)

@@ -3,12 +3,12 @@
 import dataclasses
 from typing import Self
 
+import numba
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from data_pipelines.cameras import Cameras
-from data_pipelines.compiled import kernel
+from data_pipelines.cameras.pinhole import Cameras
 
 EMPTY = -12.0  # The logit of what is surely outside.
 
@@ -101,7 +101,7 @@ class Frustum:
         return corner, np.ascontiguousarray(lattice.spacing * axes), numbers
 
 
-@kernel(inline="always", fastmath=True)
+@numba.njit(cache=True, inline="always", fastmath=True)
 def _trilinear(values: np.ndarray, x: float, y: float, z: float) -> float:
     """Beyond the outermost points, it keeps their values."""
     last_x, last_y, last_z = values.shape[0] - 1, values.shape[1] - 1, values.shape[2] - 1
@@ -117,7 +117,7 @@ def _trilinear(values: np.ndarray, x: float, y: float, z: float) -> float:
     return a + x * (c - a)
 
 
-@kernel(error_model="numpy", fastmath=True, nogil=True)
+@numba.njit(cache=True, error_model="numpy", fastmath=True, nogil=True)
 def _from_frustum(
     grid: np.ndarray,
     corner: np.ndarray,
@@ -144,7 +144,7 @@ def _from_frustum(
                 values[i, j, k] = _trilinear(grid, row, column, w * depths - 0.5)
 
 
-@kernel(error_model="numpy", fastmath=True, nogil=True)
+@numba.njit(cache=True, error_model="numpy", fastmath=True, nogil=True)
 def _to_frustum(
     values: np.ndarray, corner: np.ndarray, steps: np.ndarray, numbers: np.ndarray, grid: np.ndarray
 ) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
+from jaxtyping import Bool, Float
 
 from data_pipelines.geometry.graphics import perspective, trilinear
 
@@ -51,7 +52,9 @@ def volume_weights(camera: tf.Tensor, resolution: int) -> tf.Tensor:
     return volumes / tf.reduce_mean(volumes)
 
 
-def from_world(grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
+def from_world(
+    grid: Bool[tf.Tensor, "x y z"], camera: Float[tf.Tensor, "16"]
+) -> Bool[tf.Tensor, "row column depth"]:
     """Gives each frustum cell the boolean world voxel at its centre. Outside is empty."""
     size = grid.shape[0]
     axes, position, focal, principal = _unpack(camera)
@@ -72,14 +75,14 @@ def from_world(grid: tf.Tensor, camera: tf.Tensor) -> tf.Tensor:
 
 
 def to_world(
-    values: tf.Tensor,
-    camera: tf.Tensor,
+    values: Float[tf.Tensor, "row column depth"],
+    camera: Float[tf.Tensor, "16"],
     resolution: int,
     outside: float = 0.0,
     centre: tf.Tensor | float = 0.0,
     side: tf.Tensor | float = 1.0,
-) -> tf.Tensor:
-    """Interpolates a frustum grid trilinearly at the centres of a world grid [x, y, z].
+) -> Float[tf.Tensor, "x y z"]:
+    """Interpolates a frustum grid trilinearly at the centres of a world grid.
 
     The grid fills the cube of this `centre` and `side`.
     """

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
@@ -14,16 +15,16 @@ class Part:
     """Triangles with one material.
 
     Attributes:
-        vertices: [vertices, 3].
-        faces: [faces, 3] indices of vertices.
+        vertices: Their positions.
+        faces: Indices of vertices.
         color: sRGB in 0..1, for the whole part [3] or for each corner [faces, 3, 3]. The path
             tracer alone takes it as a linear reflectance.
         uv: [vertices, 2] places in the texture, with v up.
         texture: uint8 RGB, which multiplies the colour.
     """
 
-    vertices: np.ndarray
-    faces: np.ndarray
+    vertices: Float[np.ndarray, "vertices 3"]
+    faces: Int[np.ndarray, "faces 3"]
     color: np.ndarray = dataclasses.field(default_factory=lambda: np.full(3, 0.7))
     uv: np.ndarray | None = None
     texture: np.ndarray | None = None

@@ -86,8 +86,8 @@ def simplified(part: Part, triangles: int) -> Part:
         is_nearer = best.num_tri() > triangles and count < best.num_tri()
         if count and (is_nearer or best.num_tri() < count <= triangles):
             best = lighter
-    found = best.to_mesh()
-    light = Part(found.vert_properties[:, :3].astype(float), found.tri_verts.astype(np.int64))
+    result = best.to_mesh()
+    light = Part(result.vert_properties[:, :3].astype(float), result.tri_verts.astype(np.int64))
     return largest_shell(light)
 
 

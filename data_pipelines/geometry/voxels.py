@@ -4,8 +4,7 @@ import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
-from data_pipelines.compiled import kernel
-from data_pipelines.shape import MAX_RESOLUTION
+from data_pipelines.shapes.shape import MAX_RESOLUTION
 from run_harness.errors import UserError, require
 
 _TOUCH = 1e-9  # In voxels: a face this close to a voxel touches it, whatever the rounding.
@@ -65,7 +64,7 @@ def fill_inside(surface: np.ndarray) -> np.ndarray:
     return grid
 
 
-@kernel(parallel=True)
+@numba.njit(cache=True, parallel=True)
 def _mark_surface(triangles: np.ndarray, grid: np.ndarray) -> None:
     for chunk in numba.prange(_CHUNKS):
         slabs = np.empty((10, 5))
@@ -74,7 +73,7 @@ def _mark_surface(triangles: np.ndarray, grid: np.ndarray) -> None:
             _mark_triangle(triangles[index], slabs, grid)
 
 
-@kernel()
+@numba.njit(cache=True)
 def _find_slabs(triangle: np.ndarray, slabs: np.ndarray) -> None:
     """The separating-axis test, as ten rows of (axis, low, high).
 
@@ -100,7 +99,7 @@ def _find_slabs(triangle: np.ndarray, slabs: np.ndarray) -> None:
         slabs[row, 3], slabs[row, 4] = low - reach, high + reach
 
 
-@kernel()
+@numba.njit(cache=True)
 def _mark_triangle(triangle: np.ndarray, slabs: np.ndarray, grid: np.ndarray) -> None:
     """Solves the slabs for a run of y in each row and of z in each column; no voxel is tried."""
     x_low, x_high = _extent(triangle[:, 0], len(grid))
@@ -125,14 +124,14 @@ def _mark_triangle(triangle: np.ndarray, slabs: np.ndarray, grid: np.ndarray) ->
                     grid[x, y, z] = True
 
 
-@kernel(inline="always")
+@numba.njit(cache=True, inline="always")
 def _extent(values: np.ndarray, size: int) -> tuple[float, float]:
     low = min(values[0], values[1], values[2]) - 0.5 - _TOUCH
     high = max(values[0], values[1], values[2]) + 0.5 + _TOUCH
     return min(max(low, 0.0), size), max(min(high, size - 1.0), -1.0)
 
 
-@kernel(inline="always", error_model="numpy")
+@numba.njit(cache=True, inline="always", error_model="numpy")
 def _narrow(
     first: float, last: float, slope: float, fixed: float, low: float, high: float
 ) -> tuple[float, float]:
@@ -143,7 +142,7 @@ def _narrow(
     return max(first, min(one, other)), min(last, max(one, other))
 
 
-@kernel(parallel=True)
+@numba.njit(cache=True, parallel=True)
 def _fill(grid: np.ndarray) -> None:
     size_x, size_y, size_z = grid.shape
     cells = grid.view(np.uint8)
@@ -162,7 +161,7 @@ def _fill(grid: np.ndarray) -> None:
                 column[z] = (column[z] >= 6) & (first <= z) & (z <= last)
 
 
-@kernel()
+@numba.njit(cache=True)
 def _mark_between(plane: np.ndarray, bit: int) -> None:
     """Sets a bit in each cell that lies between two surface cells of its column, or is one."""
     rows, columns = plane.shape

@@ -23,9 +23,9 @@ from tqdm import tqdm
 from data_pipelines.records import manifest, tfrecords
 from data_pipelines.records.sources import Sources
 from data_pipelines.records.tfrecords import Features
-from run_harness import files
 from run_harness.cli import setting
 from run_harness.errors import UserError, WriteError, is_out_of_memory, reading, require
+from run_harness.storage import files
 
 _LOG = logging.getLogger(__name__)
 _SHARD_RECORDS = 50

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from data_pipelines.records.tfrecords import RecordFiles
-from run_harness import files
 from run_harness.errors import reading, require, unknown
+from run_harness.storage import files
 
 FORMAT_VERSION = 1
 FILE_NAME = "dataset.json"

@@ -4,7 +4,7 @@ import abc
 from typing import Any
 
 from data_pipelines.records.tfrecords import RecordFiles
-from data_pipelines.scene import SceneSource
+from data_pipelines.scenes.scene import SceneSource
 
 
 class RecordScenes(SceneSource):

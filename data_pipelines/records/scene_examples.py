@@ -9,8 +9,8 @@ import tensorflow as tf
 from data_pipelines.records import order
 from data_pipelines.records.graph_reader import GraphReader, Tensors, without_autograph
 from data_pipelines.records.record_scenes import RecordScenes
-from data_pipelines.scene import SceneSource
-from data_pipelines.scene_collections import Subset
+from data_pipelines.scenes.collections import Subset
+from data_pipelines.scenes.scene import SceneSource
 
 _VIEWS, _OBSERVED, _GAINS = 1, 2, 3  # Streams of random numbers.
 

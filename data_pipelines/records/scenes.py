@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from data_pipelines import cameras, images, viewpoints
+from data_pipelines import images
+from data_pipelines.cameras import pinhole, viewpoints
 from data_pipelines.records import manifest
 from data_pipelines.records.record_scenes import RecordScenes
 from data_pipelines.records.tfrecords import Features
-from data_pipelines.scene import Scene, ViewPicker
-from data_pipelines.scene_collections import SceneCollection
+from data_pipelines.scenes.collections import SceneCollection
+from data_pipelines.scenes.scene import Scene, ViewPicker
 from run_harness.errors import reading
 
 
@@ -70,8 +71,8 @@ class SceneRecords(RecordScenes):
             views = [int(view) for view in pick(count)]
             known: dict[str, Any] = {}
             if "cameras" in features:
-                vectors = features["cameras"].reshape(count, cameras.VECTOR_SIZE)
-                known["cameras"] = cameras.Cameras.from_vectors(vectors[views])
+                vectors = features["cameras"].reshape(count, pinhole.VECTOR_SIZE)
+                known["cameras"] = pinhole.Cameras.from_vectors(vectors[views])
             if "masks" in features and not pictures_only:
                 masks = [images.read_labels(features["masks"][view], name) for view in views]
                 known["masks"] = np.array(masks, np.uint8)

@@ -9,14 +9,14 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipelines import images
-from data_pipelines.cameras import VECTOR_SIZE
+from data_pipelines.cameras.pinhole import VECTOR_SIZE
 from data_pipelines.geometry import frustum
 from data_pipelines.records import order
 from data_pipelines.records.graph_reader import GraphReader, Tensors
 from data_pipelines.records.shapes import ShapeRecords
-from data_pipelines.shape import IMAGE_SIZE
-from run_harness import files
+from data_pipelines.shapes.shape import IMAGE_SIZE
 from run_harness.errors import require
+from run_harness.storage import files
 
 # Each bit takes a byte of an int64, which is far quicker to gather than a row of eight.
 _BITS_OF_A_BYTE = np.unpackbits(np.arange(256, dtype=np.uint8)).view(np.int64)
@@ -108,9 +108,9 @@ class ShapeExamples:
 
 def find_pictures(folder: files.PathLike, flag: str = "--backgrounds") -> list[Path]:
     """Lists the pictures in the folder that a flag names."""
-    found = files.children(Path(folder), images.SUFFIXES) if Path(folder).is_dir() else []
-    require(found, f"{flag}={folder} is not a folder with pictures in it.")
-    return found
+    pictures = files.children(Path(folder), images.SUFFIXES) if Path(folder).is_dir() else []
+    require(pictures, f"{flag}={folder} is not a folder with pictures in it.")
+    return pictures
 
 
 @functools.lru_cache(maxsize=1024)

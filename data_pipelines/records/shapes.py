@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from data_pipelines import cameras, images
+from data_pipelines import images
+from data_pipelines.cameras import pinhole
 from data_pipelines.records import manifest
 from data_pipelines.records.tfrecords import Features
-from data_pipelines.scene import ViewPicker
-from data_pipelines.shape import Shape
+from data_pipelines.scenes.scene import ViewPicker
+from data_pipelines.shapes.shape import Shape
 from run_harness.errors import reading, require
-from run_harness.files import PathLike
+from run_harness.storage.files import PathLike
 
 
 def to_features(shape: Shape) -> Features:
@@ -64,12 +65,12 @@ class ShapeRecords:
         features, name = self.records[index], self.records.name(index)
         with reading(name, "a shape"):
             views = [int(view) for view in pick(len(features["images"]))]
-            vectors = features["cameras"].reshape(-1, cameras.VECTOR_SIZE)[views]
+            vectors = features["cameras"].reshape(-1, pinhole.VECTOR_SIZE)[views]
             return Shape(
                 name=features["name"][0].decode(),
                 category=features["category"][0].decode(),
                 images=np.stack([images.read(features["images"][view], name) for view in views]),
-                cameras=cameras.Cameras.from_vectors(vectors),
+                cameras=pinhole.Cameras.from_vectors(vectors),
                 grids={n: _unpack(features[f"grid_{n}"][0], n) for n in resolutions},
             )
 

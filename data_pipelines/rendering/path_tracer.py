@@ -11,7 +11,7 @@ import trimesh
 from scipy import ndimage
 
 from data_pipelines import images
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.geometry.mesh import Part
 
 mi.set_variant("scalar_rgb")
@@ -52,7 +52,7 @@ class Lighting:
     gains: np.ndarray = dataclasses.field(default_factory=lambda: np.ones(4))
 
 
-class Stage:
+class SceneRenderer:
     """Solids on the studio's ground, or afloat in the dark, ready to be seen from any camera."""
 
     def __init__(self, solids: Sequence[Solid], lighting: Lighting, ground: bool = True) -> None:

@@ -9,11 +9,11 @@ from PIL import Image
 from scipy import ndimage
 
 from data_pipelines import images
-from data_pipelines.cameras import Cameras
+from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.geometry import mesh, solids
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.voxels import voxelize
-from data_pipelines.rendering import studio
+from data_pipelines.rendering import shading
 
 _TABLE_HEIGHT = 0.75
 
@@ -63,11 +63,11 @@ class Tabletop:
         self,
         things: Sequence[Sequence[Part]],
         room: Room,
-        paint: Callable[[int, studio.Surface], np.ndarray],
+        paint: Callable[[int, shading.GBuffer], np.ndarray],
         shadow_cells: int = 160,
     ) -> None:
         self._room, self._paint, self._shadow_cells = room, paint, shadow_cells
-        self._studios = [studio.Studio(each) for each in things]
+        self._renderers = [shading.Renderer(each) for each in things]
         self._parts = [part for each in things for part in each]
 
     @functools.cached_property
@@ -78,8 +78,8 @@ class Tabletop:
     def mask(self, camera: Cameras, size: int) -> np.ndarray:
         """The number of the thing at each pixel's centre; 0 is the room."""
         ids, depths = np.zeros((size, size), np.uint8), np.full((size, size), np.inf)
-        for number, each in enumerate(self._studios, 1):
-            place, _ = _claim(each.surface(camera, size), camera, depths)
+        for number, each in enumerate(self._renderers, 1):
+            place, _ = _claim(each.g_buffer(camera, size), camera, depths)
             ids[place] = number
         return ids
 
@@ -89,14 +89,14 @@ class Tabletop:
         depths, points, colors = self._empty(camera, side)
         ids, normals = np.zeros((side, side), np.uint8), np.zeros_like(points)
         normals[..., 2] = 1
-        for number, each in enumerate(self._studios, 1):
-            seen = each.surface(camera, side)
+        for number, each in enumerate(self._renderers, 1):
+            seen = each.g_buffer(camera, side)
             if seen.mask.any():
                 place, is_nearer = _claim(seen, camera, depths)
                 ids[place], colors[place] = number, self._paint(number, seen)[is_nearer]
                 points[place], normals[place] = seen.points[is_nearer], seen.normals[is_nearer]
         flat = (each.reshape(-1, 3).astype(np.float32) for each in (points, normals))
-        reached = studio.irradiance(*flat, self._shadows, room.lamps.astype(np.float32))
+        reached = shading.irradiance(*flat, self._shadows, room.lamps.astype(np.float32))
         light = (room.ambient + reached @ room.strengths) * room.gain(points).reshape(-1, 1)
         shaded = images.to_bytes(colors * light.reshape(side, side, -1) ** 0.6)
         return np.asarray(Image.fromarray(shaded).reduce(2)), ids[::2, ::2], depths[::2, ::2]
@@ -119,7 +119,7 @@ class Tabletop:
 
 
 def _claim(
-    seen: studio.Surface, camera: Cameras, depths: np.ndarray
+    seen: shading.GBuffer, camera: Cameras, depths: np.ndarray
 ) -> tuple[tuple[np.ndarray, ...], np.ndarray]:
     """Lowers `depths` where a surface is nearer. Returns those pixels, and which of its rows."""
     own = (camera.position - seen.points) @ camera.pose[:, 2]

@@ -13,8 +13,9 @@ from pathlib import Path
 import data_pipelines
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.records.builder import Job
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import choose, require
+from run_harness.storage import files
 
 
 def define(flags: cli.Flags) -> None:

@@ -7,8 +7,9 @@ PATH is a dataset, or anything that `convert` takes.
 
 from pathlib import Path
 
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import choose, require
+from run_harness.storage import files
 
 USES_TENSORFLOW = False  # A scene folder needs none.
 
@@ -26,7 +27,7 @@ def check(flags: cli.Flags, path: str) -> None:
 
 def run(flags: cli.Flags, path: str) -> None:
     from data_pipelines import images, inspection, recognition
-    from data_pipelines.formats import scene_folders
+    from data_pipelines.formats.camera_files import scene_folders
 
     require(
         not flags.out or Path(flags.out).suffix.lower() in images.SUFFIXES,

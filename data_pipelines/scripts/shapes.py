@@ -9,8 +9,9 @@ resumes it. Each split has up to 10,000,000 shapes.
 import data_pipelines
 from data_pipelines.generators.settings import ShapeSettings
 from data_pipelines.records.builder import Job
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import require
+from run_harness.storage import files
 
 
 def define(flags: cli.Flags) -> None:

@@ -8,7 +8,8 @@ The mesh keeps its axes. Its bounding box is centred, and scaled to a diagonal o
 
 from pathlib import Path
 
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 
 USES_TENSORFLOW = False
 

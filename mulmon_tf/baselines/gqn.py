@@ -10,12 +10,11 @@ import tensorflow as tf
 
 from mulmon_tf.baselines import gqn_head_start
 from mulmon_tf.baselines.gqn_networks import SHRINK, Draw, Drawn, Tower, Wrap, joined, repeat
-from mulmon_tf.configs import ModelConfig
+from mulmon_tf.model_configs import GQNConfig
 from mulmon_tf.parts.likelihoods import log_density
 from mulmon_tf.scene_model import SceneModel, annealed, variance
-from mulmon_tf.variants import gqn
 from run_harness.errors import require
-from run_harness.trainable import Tensors
+from run_harness.training.trainable import Tensors
 
 _CERTAIN = -100.0
 
@@ -28,9 +27,9 @@ class GQN(SceneModel):
     and `uncertainty` samples them.
     """
 
-    title, finds_objects = gqn.title, gqn.finds_objects
+    config: GQNConfig
 
-    def __init__(self, config: ModelConfig, precision: str = "float32", **kwargs: Any) -> None:
+    def __init__(self, config: GQNConfig, precision: str = "float32", **kwargs: Any) -> None:
         super().__init__(config, precision, **kwargs)
         side, rest = divmod(config.image_size, SHRINK)
         require(not rest, f"GQN needs an --image_size that is a multiple of {SHRINK}.")
@@ -137,7 +136,9 @@ class GQN(SceneModel):
         represent = wrap(lambda *view: [self._represent(*view)[:, 0]])
 
         def add_view(view: tf.Tensor, so_far: list[tf.Tensor]) -> list[tf.Tensor]:
-            (found,) = represent(*(tf.gather(each, view, axis=1) for each in (images, viewpoints)))
-            return [so_far[0] + tf.gather(weights, view) * found]
+            (representation,) = represent(
+                *(tf.gather(each, view, axis=1) for each in (images, viewpoints))
+            )
+            return [so_far[0] + tf.gather(weights, view) * representation]
 
         return repeat(add_view, count, [tf.tile(tf.zeros_like(viewpoints[:, 0, :1]), [1, size])])[0]

@@ -6,14 +6,11 @@ import keras
 import tensorflow as tf
 
 from mulmon_tf.model import MulMON
-from mulmon_tf.variants import iodine
 
 
 @keras.saving.register_keras_serializable("mulmon_tf")
 class IODINE(MulMON):
     """Finds the objects in the newest picture alone. It takes no notice of viewpoints."""
-
-    title, relates_views = iodine.title, iodine.relates_views
 
     def observe(self, belief: tf.Tensor, *view: Any, **options: Any) -> tf.Tensor:
         prior = self.initial_belief(tf.shape(belief)[0], belief.shape[1])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from data_pipelines import images
-from data_pipelines.scene import Scene
+from data_pipelines.scenes.scene import Scene
 from mulmon_tf import metrics
 
 # The metrics that each guess can be scored by.
@@ -20,18 +20,18 @@ def scores(
     `all_background` puts every pixel in one slot. `flat_color` is the mean colour of the observed
     views, and `mean_view` their mean picture.
     """
-    found: dict[str, dict[str, float | None]] = {n: dict.fromkeys(METRICS[n]) for n in METRICS}
+    by_guess: dict[str, dict[str, float | None]] = {n: dict.fromkeys(METRICS[n]) for n in METRICS}
     if not views:
-        return found
+        return by_guess
     pictures = images.to_floats(scene.images[list(views)])
     mean = images.to_floats(scene.images[list(observed)]).mean(0)
     for name, guess in {"flat_color": mean.mean((0, 1)), "mean_view": mean}.items():
-        found[name]["rmse"] = metrics.rmse(pictures, np.broadcast_to(guess, pictures.shape))
+        by_guess[name]["rmse"] = metrics.rmse(pictures, np.broadcast_to(guess, pictures.shape))
     if scene.masks is not None:
         truth = scene.masks[list(views)]
         blank = np.zeros_like(truth)
-        found["all_background"].update(
+        by_guess["all_background"].update(
             miou=metrics.miou(metrics.ious(truth, blank)),
             fg_ari=metrics.foreground_ari(truth, blank),
         )
-    return found
+    return by_guess

@@ -3,6 +3,10 @@
 from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
+from jaxtyping import Float
+
+# λ: the means of the slots' latents, then their log-variances.
+Belief = Float[tf.Tensor, "batch slots 2*z_dims"]
 
 
 class Prior(Protocol):
@@ -38,17 +42,17 @@ class Pixels(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """The slots as seen from one viewpoint, each [batch, slots, channels, height, width].
+    """The slots as seen from one viewpoint.
 
     Attributes:
-        colors: μ_xk, with 3 channels.
+        colors: μ_xk.
         logits: m̂_k. Its sigmoid is the slot's silhouette, as if nothing hid it.
         masks: m_k, which sum to 1 over the slots.
     """
 
-    colors: tf.Tensor
-    logits: tf.Tensor
-    masks: tf.Tensor
+    colors: Float[tf.Tensor, "batch slots 3 height width"]
+    logits: Float[tf.Tensor, "batch slots 1 height width"]
+    masks: Float[tf.Tensor, "batch slots 1 height width"]
 
     def image(self) -> tf.Tensor:
         """Σ m_k μ_xk: [batch, 3, height, width]."""
@@ -65,12 +69,12 @@ class Fit(NamedTuple):
     """Log-likelihoods of a picture, summed over colour channels.
 
     Attributes:
-        pixels: Under the mixture: [batch, 1, 1, height, width].
-        slots: Under each slot's colour alone: [batch, slots, 1, height, width].
+        pixels: Under the mixture.
+        slots: Under each slot's colour alone.
     """
 
-    pixels: tf.Tensor
-    slots: tf.Tensor
+    pixels: Float[tf.Tensor, "batch 1 1 height width"]
+    slots: Float[tf.Tensor, "batch slots 1 height width"]
 
     def loss(self) -> tf.Tensor:
         """-log p(x | z, v) of each scene."""
@@ -82,7 +86,7 @@ class Evidence(NamedTuple):
 
     image: tf.Tensor
     viewpoint: tf.Tensor
-    belief: tf.Tensor
+    belief: Belief
     decoded: Decoded
     fit: Fit
     belief_gradient: tf.Tensor
@@ -93,5 +97,5 @@ class Evidence(NamedTuple):
 class Refined(NamedTuple):
     """A refiner's new λ, and its memory for the next step in the same view."""
 
-    belief: tf.Tensor
+    belief: Belief
     memory: Any

@@ -11,9 +11,9 @@ from run_harness.config import with_settings
 from run_harness.errors import require
 
 if TYPE_CHECKING:
-    from data_pipelines.scene import SceneSource
-    from mulmon_tf.online import Observer
-    from run_harness.run_folder import RunFolder
+    from data_pipelines.scenes.scene import SceneSource
+    from mulmon_tf.observer import Observer
+    from run_harness.storage.run_folder import RunFolder
 
 _LOG = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def check_observer(flags: cli.Flags) -> None:
 
 
 def observer(flags: cli.Flags) -> "Observer":
-    from mulmon_tf.online import Observer
+    from mulmon_tf.observer import Observer
 
     model = RUNS.load_choice(flags)
     return Observer(model, flags.num_slots, flags.num_steps, flags.information_gain, flags.seed)
@@ -47,7 +47,7 @@ def scored_split(
     Unless --split insists, data without test scenes gives its next best, with a warning. Scenes
     that one of the runs was trained on are scored only with --split=train.
     """
-    from data_pipelines.scene_sources import find_scenes
+    from data_pipelines.scenes.sources import find_scenes
     from mulmon_tf.training import trained_on
 
     collection, split = find_scenes(data), flags.split

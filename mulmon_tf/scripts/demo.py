@@ -8,7 +8,8 @@ from pathlib import Path
 import data_pipelines
 import mulmon_tf
 from mulmon_tf.scripts import common
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 
 
 def define(flags: cli.Flags) -> None:
@@ -22,7 +23,7 @@ def check(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from mulmon_tf import originals
+    from mulmon_tf.reports import originals
 
     source = data_pipelines.open_scenes(Path(__file__).parents[1] / "samples" / "tabletop")
     scene = source.read(0)

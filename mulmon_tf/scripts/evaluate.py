@@ -10,8 +10,9 @@ import contextlib
 import mulmon_tf
 from mulmon_tf.runs import RUNS
 from mulmon_tf.scripts import common
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import require
+from run_harness.storage import files
 
 
 def define(flags: cli.Flags) -> None:

@@ -4,7 +4,8 @@ mulmon import CHECKPOINT.pth --run=DIR
 """
 
 import mulmon_tf
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 
 
 def define(flags: cli.Flags) -> None:

@@ -12,8 +12,9 @@ import logging
 import mulmon_tf
 from mulmon_tf import runs
 from mulmon_tf.scripts import common
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import require
+from run_harness.storage import files
 
 _LOG = logging.getLogger(__name__)
 
@@ -34,8 +35,8 @@ def check(flags: cli.Flags, scene: str) -> None:
 
 
 def run(flags: cli.Flags, scene: str) -> None:
-    from data_pipelines.scene_sources import find_scenes
-    from mulmon_tf import originals
+    from data_pipelines.scenes.sources import find_scenes
+    from mulmon_tf.reports import originals
 
     collection = find_scenes(scene)
     source = collection.open(flags.split or min(collection.openers, default="test"))

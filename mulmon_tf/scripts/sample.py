@@ -5,8 +5,9 @@ mulmon sample --out=DIR [--run=DIR] [--count=8]
 
 import mulmon_tf
 from mulmon_tf.scripts import common
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import require
+from run_harness.storage import files
 
 
 def define(flags: cli.Flags) -> None:

@@ -13,8 +13,9 @@ import mulmon_tf
 from mulmon_tf.runs import RUNS
 from mulmon_tf.scripts import common
 from mulmon_tf.studies import SETTINGS
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import choose
+from run_harness.storage import files
 
 USES_TENSORFLOW = False  # `run` imports it.
 

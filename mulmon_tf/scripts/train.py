@@ -7,7 +7,8 @@ Flags change the preset's settings. Watch with: tensorboard --logdir=RUN
 
 from mulmon_tf import runs
 from mulmon_tf.configs import Config
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 
 USES_TENSORFLOW = False
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from data_pipelines.scene import SceneSource
-from mulmon_tf.online import Observer
+from data_pipelines.scenes.scene import SceneSource
+from mulmon_tf.observer import Observer
 from mulmon_tf.scene_model import SceneModel
 from mulmon_tf.studies import SETTINGS, plots, traversal, trials
 from mulmon_tf.studies.trials import Row, Trial
-from run_harness import files
 from run_harness.errors import choose, require
+from run_harness.storage import files
 
 _NEEDS = {
     "finds_objects": ("disentanglement", "slots", "information-gain", "traversal"),
@@ -60,8 +60,8 @@ def study(
                 row = {"model": model, "data": data, **row}
                 for score in (key for key in row if key not in keys and row[key] is not None):
                     values[(*(row[key] for key in keys), score)].append(row[score])
-            for place, found in values.items():
-                by_seed[place].append(float(np.mean(found)))
+            for place, scores in values.items():
+                by_seed[place].append(float(np.mean(scores)))
         table = [
             _summary(dict(zip([*keys, "score"], place, strict=True)), means, models)
             for place, means in by_seed.items()
@@ -95,5 +95,5 @@ def _rows(
 def _summary(place: Row, means: Sequence[float], models: Mapping[str, SceneModel]) -> Row:
     error = float(np.std(means, ddof=1) / len(means) ** 0.5) if len(means) > 1 else None
     origin = models[place["model"]].origin
-    found = {"mean": float(np.mean(means)), "standard_error": error, "seeds": len(means)}
-    return {**place, **found, "variant": origin.variant, "step": origin.step}
+    statistics = {"mean": float(np.mean(means)), "standard_error": error, "seeds": len(means)}
+    return {**place, **statistics, "variant": origin.variant, "step": origin.step}

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from data_pipelines.scene import Scene, SceneSource
+from data_pipelines.scenes.scene import Scene, SceneSource
 from mulmon_tf import evaluation, metrics
-from mulmon_tf.online import Observer
+from mulmon_tf.observer import Observer
 from mulmon_tf.studies.dci import LEAST_EXAMPLES, Dci, dci
 from run_harness.errors import require
 

@@ -7,7 +7,8 @@ import tempfile
 from pathlib import Path
 
 import scene_objects
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 
 
 def define(flags: cli.Flags) -> None:

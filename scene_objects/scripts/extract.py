@@ -7,8 +7,9 @@ scene or a TUM sequence. Everything is written in its own frame and unit.
 """
 
 import scene_objects
-from run_harness import cli, files
-from scene_objects.settings import Settings
+from run_harness import cli
+from run_harness.storage import files
+from scene_objects.config import Settings
 
 
 def define(flags: cli.Flags) -> None:

@@ -5,7 +5,7 @@ scene-objects table --out=DIR [--objects=N --views=V --arc=DEGREES --gap=METRES 
 
 import scene_objects
 from run_harness import cli
-from scene_objects.settings import TableSettings
+from scene_objects.config import TableSettings
 
 USES_TENSORFLOW = False
 

@@ -11,7 +11,8 @@ import trimesh
 from data_pipelines import ShapeSettings, convert_shapes
 from data_pipelines.records import builder, manifest
 from data_pipelines.records.sources import Sources
-from run_harness import UserError, files
+from run_harness import UserError
+from run_harness.storage import files
 
 
 def record(split, item):

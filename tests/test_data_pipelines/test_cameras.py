@@ -3,8 +3,9 @@ import pytest
 from hypothesis import given, strategies as st
 from scipy.spatial.transform import Rotation
 
-from data_pipelines import Cameras, viewpoints
-from data_pipelines.cameras import RING_DISTANCE
+from data_pipelines import Cameras
+from data_pipelines.cameras import viewpoints
+from data_pipelines.cameras.pinhole import RING_DISTANCE
 
 
 @given(st.floats(-179, 179), st.floats(-89, 89), st.floats(1, 50), st.floats(10, 120))

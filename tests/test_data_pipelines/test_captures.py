@@ -15,7 +15,7 @@ from scipy.spatial.transform import Rotation
 
 from data_pipelines import inspection, open_capture, open_scenes
 from data_pipelines.recognition import kind_of
-from data_pipelines.scene_sources import find_scenes
+from data_pipelines.scenes.sources import find_scenes
 from run_harness import UserError
 
 WIDTH, HEIGHT, FOCAL = 96, 72, 60.0

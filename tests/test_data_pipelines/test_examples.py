@@ -13,7 +13,7 @@ import mulmon_tf
 from data_pipelines import SceneExamples, ShapeExamples, ShapeRecords, images, open_scenes
 from data_pipelines.generators.endless import frustum_cells
 from data_pipelines.records import order, tfrecords
-from data_pipelines.scene_sources import find_scenes
+from data_pipelines.scenes.sources import find_scenes
 from run_harness import UserError
 from run_harness.errors import user_errors_of_graphs
 

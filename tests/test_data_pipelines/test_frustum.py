@@ -5,9 +5,10 @@ from hypothesis import given, settings, strategies as st
 from scipy import ndimage
 from skimage import measure
 
-from data_pipelines import Cameras, ShapeSettings, images, shape
+from data_pipelines import Cameras, ShapeSettings, images
 from data_pipelines.generators.shapes import generate_shape
 from data_pipelines.geometry import frustum
+from data_pipelines.shapes import shape
 
 cameras = st.builds(
     Cameras.orbit, st.floats(0, 360), st.floats(-80, 80), st.floats(1, 2), st.floats(40, 60)

@@ -7,7 +7,7 @@ import pytest
 import trimesh
 from scipy.spatial import ConvexHull, distance
 
-from data_pipelines import Cameras, SceneSettings, ShapeRecords, ShapeSettings, open_scenes, shape
+from data_pipelines import Cameras, SceneSettings, ShapeRecords, ShapeSettings, open_scenes
 from data_pipelines.generators import figurines
 from data_pipelines.generators.layouts import pool
 from data_pipelines.generators.scenes import generate_scene
@@ -15,7 +15,8 @@ from data_pipelines.generators.settings import SCENE_PRESETS
 from data_pipelines.generators.shapes import generate_shape
 from data_pipelines.geometry import solids
 from data_pipelines.geometry.mesh import Part
-from data_pipelines.rendering.rasterizer import Lights, Rasterizer
+from data_pipelines.rendering.shading import Lights, Renderer
+from data_pipelines.shapes import shape
 
 SMALL = SceneSettings(size=32, views=4, samples=16)
 
@@ -130,7 +131,7 @@ def test_the_rasterizer_shows_the_nearest_face_with_its_texture_upright():
     front = Part(corners, faces, np.ones(3), uv, texture)
     behind = Part(corners * 3 - [1, 0, 0], faces[:, ::-1], np.full(3, 0.2))
     flat = Lights(np.eye(3)[:1], np.zeros((1, 3)), ambient=1.0)
-    picture = Rasterizer([behind, front]).picture(Cameras.orbit(0, 0, 1, 90), 16, flat)
+    picture = Renderer([behind, front]).picture(Cameras.orbit(0, 0, 1, 90), 16, flat)
     expected = np.zeros((16, 16, 4), np.uint8)
     expected[5:11, 5:11] = 51, 51, 51, 255
     expected[6:10, 6:10, :3] = texture.repeat(2, 0).repeat(2, 1)

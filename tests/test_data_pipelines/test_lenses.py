@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from hypothesis import given, strategies as st
 
-from data_pipelines import Lens, distortions
+from data_pipelines import Lens
+from data_pipelines.cameras import distortions
 
 
 def small(count, most):

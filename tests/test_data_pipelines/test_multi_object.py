@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from data_pipelines import open_scenes
-from data_pipelines.formats import zlib_records
+from data_pipelines.formats.datasets import zlib_records
 from data_pipelines.records import tfrecords
 from run_harness import UserError
 

@@ -13,8 +13,8 @@ from data_pipelines.generators import endless, photos
 from data_pipelines.generators.categories import MAKERS, draw_shape
 from data_pipelines.geometry import frustum, mesh, solids
 from data_pipelines.records.endless_examples import EndlessExamples
-from data_pipelines.rendering import studio
-from data_pipelines.shape_conversion import find_shapes
+from data_pipelines.rendering import shading
+from data_pipelines.shapes.conversion import find_shapes
 
 
 @pytest.mark.parametrize("category", list(MAKERS)[13:])
@@ -59,12 +59,12 @@ def test_a_photo_shows_its_grid_and_is_framed_as_a_users_is():
 
 def test_the_studio_sees_a_balls_normals_and_a_roofs_shadow():
     ball, roof = solids.ball([0, 0, -0.2], 0.25, 32), solids.box([-0.4, -0.4, 0.2], [0.4, 0.4, 0.3])
-    seen = studio.Studio([ball]).surface(Cameras.orbit(20, 30, 2, 40), 64)
+    seen = shading.Renderer([ball]).g_buffer(Cameras.orbit(20, 30, 2, 40), 64)
     assert np.quantile(np.abs(seen.normals - (seen.points - [0, 0, -0.2]) / 0.25), 0.99) < 0.05
     noon = np.float32([[0, 0, 1]])
     for parts, expected in (([ball], np.maximum(seen.normals[:, 2], 0)), ([ball, roof], 0)):
         whole = mesh.join(parts)
-        light = studio.irradiance(
+        light = shading.irradiance(
             seen.points, seen.normals, voxelize(whole.vertices, whole.faces, 48), noon
         )
         assert np.mean(np.abs(light[:, 0] - expected)) < 0.03

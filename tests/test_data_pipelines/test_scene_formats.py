@@ -11,8 +11,9 @@ import tensorflow as tf
 from hypothesis import given, strategies as st
 from PIL import Image
 
-from data_pipelines import Cameras, open_scenes, viewpoints
-from data_pipelines.formats import transforms_json, viewpoints_csv
+from data_pipelines import Cameras, open_scenes
+from data_pipelines.cameras import viewpoints
+from data_pipelines.formats.camera_files import transforms_json, viewpoints_csv
 from run_harness import UserError
 
 POINT = np.array([0.5, -1.0, 0.8])
@@ -213,7 +214,8 @@ def test_damaged_camera_files_give_cameras_or_a_clear_error(tmp_path_factory, da
     path.write_bytes(content[:start] + junk + content[start + data.draw(st.integers(0, 9)) :])
     with contextlib.suppress(UserError):
         assert all(
-            np.isfinite(each.camera_for(64, 96).vectors()).all() for each in reader.read(path)
+            np.isfinite([*each.pose.flat, *each.calibration.lens(64, 96).intrinsics]).all()
+            for each in reader.read(path)
         )
 
 

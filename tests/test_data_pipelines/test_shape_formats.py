@@ -11,13 +11,16 @@ from hypothesis import given, strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from data_pipelines import Cameras, ShapeRecords, images, shape, shape_splits, voxelize
-from data_pipelines.formats import binvox, meshes, shape_folders
-from data_pipelines.formats.shape_folders import ShapeFile
+from data_pipelines import Cameras, ShapeRecords, images, voxelize
+from data_pipelines.formats import binvox, meshes
+from data_pipelines.formats.datasets import shape_folders
+from data_pipelines.formats.datasets.shape_folders import ShapeFile
 from data_pipelines.geometry import mesh, solids
-from data_pipelines.rendering.rasterizer import Rasterizer
-from data_pipelines.shape_splits import divide
-from run_harness import UserError, files
+from data_pipelines.rendering.shading import Renderer
+from data_pipelines.shapes import shape, splits as shape_splits
+from data_pipelines.shapes.splits import divide
+from run_harness import UserError
+from run_harness.storage import files
 
 Z_UP = mesh.join(
     mesh.normalized(
@@ -228,7 +231,7 @@ def test_r2n2_ignores_the_stated_field_of_view_and_translation(command, tmp_path
             np.column_stack([right, np.cross(back, right), back, 1.75 * ratio * back]),
             np.array([35 / 32, 35 / 32, 0.5, 0.5]),
         )
-        images.write(folder / f"0{view}.png", Rasterizer([Y_UP]).picture(camera, 137))
+        images.write(folder / f"0{view}.png", Renderer([Y_UP]).picture(camera, 137))
     (grids := tmp_path / "r2n2/ShapeNetVox32/04379243/abc").mkdir(parents=True)
     binvox.write(
         grids / "model.binvox",
@@ -252,7 +255,7 @@ def test_posed_pictures_with_a_mesh_and_a_wrong_axis_shows(command, tmp_path):
     for view, azimuth in enumerate((30, 170)):
         images.write(
             folder / f"{view}.png",
-            Rasterizer([model]).picture(Cameras.orbit(azimuth, 25, 4.5, shape.FOV), 200),
+            Renderer([model]).picture(Cameras.orbit(azimuth, 25, 4.5, shape.FOV), 200),
         )
     right, wrong = (
         json.loads(command("data-pipelines", "inspect", tmp_path / "captures", *up))[
@@ -320,7 +323,7 @@ def test_meshes_as_other_programs_save_them_match_their_plain_twins(reference):
         for path in set(files.children(twin.parent, meshes.SUFFIXES)) - {twin}:
             np.testing.assert_array_equal(grid_of(path), grid_of(twin), str(path))
             found, expected = (
-                Rasterizer(mesh.normalized(meshes.read(each))).picture(camera, 32)
+                Renderer(mesh.normalized(meshes.read(each))).picture(camera, 32)
                 for each in (path, twin)
             )
             np.testing.assert_allclose(found, expected, atol=1, err_msg=str(path))

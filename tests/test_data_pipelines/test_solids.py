@@ -10,8 +10,8 @@ from data_pipelines import Cameras
 from data_pipelines.formats import colored_meshes, meshes
 from data_pipelines.geometry import coloring, distances, meshing, pieces, solids, standing
 from data_pipelines.geometry.fields import Field, Frustum
-from data_pipelines.rendering import previews
-from data_pipelines.rendering.rasterizer import Rasterizer
+from data_pipelines.rendering import shading
+from data_pipelines.rendering.shading import Renderer
 
 LATTICE = Field.empty([-0.5] * 3, [0.5] * 3, 1 / 48)
 POINTS = LATTICE.points(np.moveaxis(np.indices(LATTICE.values.shape), 0, -1))
@@ -122,7 +122,7 @@ def test_the_hull_is_convex_small_and_holds_the_mesh():
 def test_colours_come_from_the_photo_and_go_round_at_their_height():
     camera, part = Cameras.orbit(0, 5, 2, 30), meshing.surface(union(ball(0, 0.4)))
     upper = part.vertices[part.faces, 2:] > 0
-    photo = Rasterizer([part.painted(np.where(upper, [1, 0, 0], [0, 0, 1]))]).picture(camera, 128)
+    photo = Renderer([part.painted(np.where(upper, [1, 0, 0], [0, 0, 1]))]).picture(camera, 128)
     colors = coloring.vertex_colors(part, [photo], [camera], UP)
     clear = np.abs(part.vertices[:, 2]) > 0.1
     np.testing.assert_array_equal((colors[:, 0] > colors[:, 2])[clear], part.vertices[clear, 2] > 0)
@@ -130,9 +130,9 @@ def test_colours_come_from_the_photo_and_go_round_at_their_height():
 
 def test_the_preview_draws_the_rasterizers_outline_and_a_balls_depth():
     camera, part = Cameras.orbit(30, 20, 2, 30), meshing.surface(union(ball(0, 0.4)))
-    depths = previews.depths(part, camera, 64)
+    depths = shading.fragments(part.vertices, part.faces, camera, 64, cull=True).depths
     assert (
-        np.isfinite(depths) != (Rasterizer([part]).picture(camera, 64)[..., 3] > 127)
+        np.isfinite(depths) != (Renderer([part]).picture(camera, 64)[..., 3] > 127)
     ).mean() < 0.01
     assert depths.min() == pytest.approx(1.6, abs=0.003)
 

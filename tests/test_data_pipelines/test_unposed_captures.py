@@ -8,8 +8,8 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from data_pipelines import Cameras, open_capture
-from data_pipelines.formats import videos
-from data_pipelines.scene_sources import find_scenes
+from data_pipelines.formats.camera_files import videos
+from data_pipelines.scenes.sources import find_scenes
 from run_harness import UserError
 
 WIDTH, HEIGHT, FOCAL = 208, 156, 200.0

@@ -11,7 +11,8 @@ from scipy.spatial.transform import Rotation
 
 import mulmon_tf
 from data_pipelines import Cameras, images, open_scenes
-from mulmon_tf import originals, runs
+from mulmon_tf import runs
+from mulmon_tf.reports import originals
 from run_harness import UserError
 
 SAMPLE = Path(mulmon_tf.__file__).parent / "samples/tabletop"

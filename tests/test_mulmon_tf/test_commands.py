@@ -12,7 +12,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import mulmon_tf
 from data_pipelines import Cameras, convert_scenes, images, open_scenes
-from data_pipelines.scene_collections import Subset
+from data_pipelines.scenes.collections import Subset
 from mulmon_tf import evaluation, metrics, runs
 
 

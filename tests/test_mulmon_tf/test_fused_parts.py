@@ -10,10 +10,9 @@ import mulmon_tf
 from data_pipelines import Cameras, SceneSettings
 from data_pipelines.generators.scenes import generate_scene
 from mulmon_tf import ModelConfig, MulMON, Observer, evaluation, inference
-from mulmon_tf.parts.fused import fusing_refiner, slots
 from mulmon_tf.parts.interfaces import Decoded
 from mulmon_tf.parts.likelihoods import MixtureAndBlend
-from mulmon_tf.parts.quick import placed_slots as placed
+from mulmon_tf.parts.sprites import fused_slots, fusing_refiner, placed_slots as placed
 from run_harness import UserError
 
 SEEDS = st.integers(0, 999)
@@ -50,8 +49,10 @@ def test_elimination_solves_as_lapack_does(seed):
 def test_a_belief_holds_the_whole_precision_matrix(seed):
     random = np.random.default_rng(seed)
     place, looks = np.float32(random.normal(size=4)), np.float32(random.normal(size=16))
-    before = slots.Gaussian(*map(tf.constant, (place, precision(random), looks, np.exp(looks))))
-    after = slots.Gaussian.of(before.belief(tf.ones(1), tf.zeros(1)))
+    before = fused_slots.Gaussian(
+        *map(tf.constant, (place, precision(random), looks, np.exp(looks)))
+    )
+    after = fused_slots.Gaussian.of(before.belief(tf.ones(1), tf.zeros(1)))
     for expected, found in zip(before, after, strict=True):
         np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-5)
 
@@ -59,7 +60,7 @@ def test_a_belief_holds_the_whole_precision_matrix(seed):
 @given(SEEDS, st.floats(-7, 7))
 def test_turning_shifts_the_phase_of_each_harmonic(seed, angle):
     looks = np.float32(np.random.default_rng(seed).normal(size=16))
-    found = slots.turned(tf.constant(looks), tf.constant([angle])).numpy()
+    found = fused_slots.rotated(tf.constant(looks), tf.constant([angle])).numpy()
     expected = (looks[3:8] + 1j * looks[8:13]) * np.exp(1j * angle * np.array([1, 1, 2, 2, 4]))
     np.testing.assert_allclose(found[3:8] + 1j * found[8:13], expected, atol=1e-4)
     np.testing.assert_array_equal(np.delete(found, range(3, 13)), np.delete(looks, range(3, 13)))
@@ -89,7 +90,7 @@ def test_the_ellipse_is_the_projected_ellipsoid(azimuth, elevation, bearing, len
     right, up, back = np.float32(Cameras.orbit(azimuth, elevation, 10, 50).pose[:, :3].T)
     looks, pair = np.zeros(16, np.float32), (length**2 - length**-2) / 1.4 * np.exp(2j * turn)
     looks[[5, 10, 13]] = pair.real, pair.imag, height
-    found = slots.ellipse(slots.turned(looks, -slots.heading(-back)), -back)
+    found = fused_slots.ellipse(fused_slots.rotated(looks, -fused_slots.azimuth(-back)), -back)
     expected = right @ moments @ right, right @ moments @ -up, up @ moments @ up
     np.testing.assert_allclose(found, expected, atol=1e-3)
 

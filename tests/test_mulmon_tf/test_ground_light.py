@@ -6,9 +6,8 @@ import tensorflow as tf
 
 from data_pipelines import Cameras
 from mulmon_tf import ModelConfig, MulMON, Observer, object_positions
-from mulmon_tf.parts.fused import ground_light
 from mulmon_tf.parts.interfaces import Pixels
-from mulmon_tf.parts.quick import placed_slots as placed
+from mulmon_tf.parts.sprites import ground_light, placed_slots as placed
 
 CAMERAS = Cameras.orbit([0, 120, 240, 60], 45, 10, 50)
 

@@ -8,7 +8,8 @@ import pytest
 import tensorflow as tf
 
 import mulmon_tf
-from data_pipelines import Cameras, viewpoints
+from data_pipelines import Cameras
+from data_pipelines.cameras import viewpoints
 from mulmon_tf import PRESETS, runs
 
 RING = viewpoints.encode(Cameras.orbit(np.arange(0, 360, 30), 40, 10, 30), "authors")

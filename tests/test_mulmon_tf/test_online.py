@@ -8,7 +8,7 @@ import tensorflow as tf
 from data_pipelines import Cameras, open_scenes
 from mulmon_tf import ModelConfig, MulMON, Observer
 from mulmon_tf.evaluation import Outcome, choose_views
-from mulmon_tf.online import Prediction
+from mulmon_tf.observer import Prediction
 from run_harness import UserError
 
 CONFIG = ModelConfig(

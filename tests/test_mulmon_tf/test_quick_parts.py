@@ -12,8 +12,8 @@ from data_pipelines import Cameras
 from mulmon_tf import ModelConfig, MulMON, Observer
 from mulmon_tf.parts.interfaces import Decoded
 from mulmon_tf.parts.likelihoods import PixelMixture
-from mulmon_tf.parts.quick import placed_slots as placed
-from mulmon_tf.parts.quick.running_gaussian import RunningGaussian
+from mulmon_tf.parts.sprites import placed_slots as placed
+from mulmon_tf.parts.sprites.running_gaussian import RunningGaussian
 
 
 @pytest.fixture(scope="module")

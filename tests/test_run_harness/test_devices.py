@@ -8,8 +8,9 @@ import pytest
 import tensorflow as tf
 import toy_job
 
-from run_harness import cli, devices
-from run_harness.adam import Adam
+from run_harness import cli
+from run_harness.training import devices
+from run_harness.training.adam import Adam
 
 
 def test_a_run_logs_its_device_and_precision(tmp_path, caplog):

@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from run_harness import UserError, files
+from run_harness import UserError
+from run_harness.storage import files
 
 
 def test_a_failed_folder_or_file_leaves_nothing(tmp_path):
@@ -41,14 +42,14 @@ def test_text_cannot_become_a_formula(tmp_path):
 
 def test_a_flag_file_as_windows_saves_it(command, tmp_path):
     lines = [
-        "--Train=1",
+        "--train=1",
         "",
         "# Small",
-        "  --validation = 0 ",
-        "--test 0",
+        "  --validation=0 ",
+        "--test=0",
         "--views=1",
         "--resolutions=4;8",
-        f'--out="{tmp_path / "my data"}"',
+        f"--out={tmp_path / 'my data'}",
     ]
     (tmp_path / "flags.txt").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
     command(

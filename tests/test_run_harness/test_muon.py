@@ -2,8 +2,8 @@ import keras
 import numpy as np
 import pytest
 
-from run_harness.adam import Adam
-from run_harness.muon import Muon, SphericalMuon
+from run_harness.training.adam import Adam
+from run_harness.training.muon import Muon, SphericalMuon
 
 
 def stepped(optimizer, gradient):

@@ -2,7 +2,7 @@ import keras
 import numpy as np
 import pytest
 
-from run_harness.soap import Soap
+from run_harness.training.soap import Soap
 
 
 def in_numpy(gradients, rate):

@@ -16,7 +16,8 @@ import numpy as np
 import pytest
 import toy_job
 
-from run_harness import UserError, cli, errors, files
+from run_harness import UserError, cli, errors
+from run_harness.storage import files
 
 WAITS = """
 import sys, time
@@ -98,14 +99,14 @@ def test_what_another_program_wrote_meanwhile_is_kept(tmp_path):
     assert theirs.read_text() == "theirs"
 
 
-def test_a_disk_without_locks_can_still_be_written(tmp_path, monkeypatch):
+def test_a_disk_without_locks_is_refused(tmp_path, monkeypatch):
     def refuse(*_, **__):
         raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
 
     monkeypatch.setattr(filelock.FileLock, "acquire", refuse)
-    with files.new_folder(tmp_path) as folder:
-        (folder / "a").touch()
-    assert os.listdir(tmp_path) == ["a"]
+    with pytest.raises(UserError, match="has file locks"), files.new_folder(tmp_path):
+        pass
+    assert not os.listdir(tmp_path)
 
 
 @pytest.mark.parametrize("kind", ["new_folder", "new_file"])
@@ -171,7 +172,7 @@ def test_no_message_names_a_temporary_path(fail, tmp_path, monkeypatch):
 
 
 def test_a_full_disk_under_tensorboard_is_named(fail, tmp_path):
-    from run_harness.monitor import Monitor, Progress, Summary
+    from run_harness.training.monitor import Monitor, Progress, Summary
 
     def work():
         monitor = Monitor(tmp_path, toy_job.Config(), Progress())

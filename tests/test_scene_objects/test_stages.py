@@ -12,33 +12,28 @@ from scipy.spatial.transform import Rotation
 from data_pipelines import Cameras, Lens
 from data_pipelines.geometry import solids
 from run_harness import UserError
-from scene_objects import (
-    Settings,
-    drawing,
-    evaluation,
-    grouping,
-    marching,
-    necks,
-    physics,
-    poses,
-    stereo,
-    walls,
-)
-from scene_objects.matching import Matches
-from scene_objects.photos import Photos
+from scene_objects import Settings
+from scene_objects.benchmark import evaluation
+from scene_objects.calibration import poses
+from scene_objects.calibration.matching import Matches
+from scene_objects.calibration.photos import ViewBatch
+from scene_objects.calibration.support import Similarity
+from scene_objects.export import physics
+from scene_objects.instances import clustering, walls, watershed
+from scene_objects.meshing import drawing
+from scene_objects.meshing.solids import Solid, supported
 from scene_objects.result import SceneObject
-from scene_objects.solids import Solid, supported
-from scene_objects.support import Stage
+from scene_objects.volume import ray_marching, stereo
 
 RING = Cameras.orbit(np.arange(8) * 30, [20, 40] * 4, 3, 40).rebased(
     np.array([0.3, 0.2, 0.1]), np.eye(3), 1
 )
-STAGE = Stage(np.array([1.0, -2, 3]), Rotation.from_rotvec([0.4, 2, -1]).as_matrix(), 2.5)
+STAGE = Similarity(np.array([1.0, -2, 3]), Rotation.from_rotvec([0.4, 2, -1]).as_matrix(), 2.5)
 
 
 def photos(cameras):
     blank = np.zeros((len(cameras), 200, 200), np.float32)
-    return Photos(
+    return ViewBatch(
         list("abcdefgh"), blank[..., None].repeat(3, -1), blank == 0, cameras, blank, blank
     )
 
@@ -61,26 +56,26 @@ def test_a_cells_gain_is_the_gradient_by_finite_differences():
         np.full(40, 0.1), random.uniform(1.5, 3.5, (40, 2)), directions, np.tile([0, 4.5], (40, 1))
     ]
     terms = np.c_[random.random(40), np.full(40, 0.05), random.choice([0, 2.5], 40), np.zeros(40)]
-    rays = marching.Rays(
+    rays = ray_marching.Rays(
         *(each.astype(np.float32) for each in (lines, random.random((40, 3)), terms))
     )
-    gains, opacity = marching.tally(index, cells, rays, 2.0).gain, 1 / (1 + np.exp(1.5))
+    gains, opacity = ray_marching.tally(index, cells, rays, 2.0).gain, 1 / (1 + np.exp(1.5))
     for row in np.argsort(-np.abs(gains))[:6]:
         nudge = np.zeros_like(cells)
         nudge[row, 0] = 0.02
-        more, less = (marching.tally(index, cells + s * nudge, rays, 2.0).loss for s in (1, -1))
+        more, less = (ray_marching.tally(index, cells + s * nudge, rays, 2.0).loss for s in (1, -1))
         assert (less - more) / 0.04 == pytest.approx(gains[row] * opacity * (1 - opacity), rel=0.02)
 
 
 def test_rays_skip_empty_space_and_stop_at_a_wall():
     index = np.zeros((40, 9, 9), np.int32)
     index[29:] = 1
-    roads = marching.road_map(index, np.array([False, True]))
+    roads = ray_marching.road_map(index, np.array([False, True]))
     cells, line = (
         np.float32([[-9, 0, 0, 0], [9, 0, 0, 0]]),
         np.float32([[0.3, 4, 4, 1, 0, 0, 0, 38]]),
     )
-    assert marching.stops(roads, cells, line)[0] == pytest.approx(28.4, abs=0.6)
+    assert ray_marching.stops(roads, cells, line)[0] == pytest.approx(28.4, abs=0.6)
 
 
 def test_right_cameras_are_kept_and_give_the_points():
@@ -124,7 +119,7 @@ def test_solids_part_at_a_neck_and_a_rod_stays_on():
     one, other = (np.sqrt((x - c) ** 2 + (y - 15) ** 2 + (z - 15) ** 2) < 10 for c in (12, 31))
     rod = (x > 31) & (x < 65) & (np.hypot(y - 15, z - 15) < 3)
     cells = np.array([[8, 15, 15], [35, 15, 15], [60, 15, 15]])
-    left, right, tip = necks.by_shape(one | other | rod, cells)
+    left, right, tip = watershed.by_shape(one | other | rod, cells)
     assert left != right == tip
 
 
@@ -132,7 +127,7 @@ def test_masks_group_a_surface_although_some_are_wrong():
     cells = np.argwhere(np.ones((40, 16, 1)))
     truth, random = 1 + (cells[:, 0] >= 24), np.random.default_rng(0)
     marks = np.array([truth + view for view in range(7)] + [truth * 0 + 1, 1 + (cells[:, 0] >= 8)])
-    groups = grouping.by_masks(
+    groups = clustering.by_masks(
         cells, marks * (random.random(marks.shape) > 0.3), np.zeros((40, 16, 1), bool)
     )
     assert len(np.unique(np.c_[groups, truth], axis=0)) == groups.max() + 1 == 2
@@ -142,7 +137,7 @@ def test_one_leaky_mask_does_not_join_a_thing_that_no_other_marks():
     cells = np.argwhere(np.ones((40, 16, 1)))
     is_left = cells[:, 0] < 24
     marks = np.array([is_left] * 11 + [cells[:, 0] >= 0], int)
-    groups = grouping.by_masks(cells, marks, np.zeros((40, 16, 1), bool), 0, marks >= 0)
+    groups = clustering.by_masks(cells, marks, np.zeros((40, 16, 1), bool), 0, marks >= 0)
     assert len(np.unique(np.c_[groups, is_left], axis=0)) == groups.max() + 1 == 2
 
 
@@ -151,7 +146,7 @@ def test_a_small_part_stays_on_if_some_masks_take_it_in(width, views, groups):
     cells = np.argwhere(np.ones((64, 16, 1)))
     apart = 1 + (cells[:, 0] < width)
     marks = np.array([apart * 0 + 1] * views + [apart] * (12 - views))
-    assert grouping.by_masks(cells, marks, np.zeros((64, 16, 1), bool)).max() + 1 == groups
+    assert clustering.by_masks(cells, marks, np.zeros((64, 16, 1), bool)).max() + 1 == groups
 
 
 def test_scores_by_hand():
@@ -168,7 +163,7 @@ def test_a_drawing_has_the_depths_of_a_ball_and_its_table():
     camera, lens = Cameras.orbit(0, 90, 2, 40), Lens(60, 80, (100, 100, 40, 30))
     drawn = drawing.draw([solids.ball([0, 0, 0.2], 0.2, 48)], lens, camera.pose)
     depths = drawing.with_support(
-        drawn.depths, lens, camera.pose, Stage(np.zeros(3), np.eye(3), 2.0)
+        drawn.depths, lens, camera.pose, Similarity(np.zeros(3), np.eye(3), 2.0)
     )
     assert drawn.ids.sum() == pytest.approx(np.pi * 100**2 * 0.2**2 / (1.8**2 - 0.2**2), rel=0.04)
     np.testing.assert_allclose(depths[30, [40, 60, 79]], [1.6, 2, 0], atol=0.005)

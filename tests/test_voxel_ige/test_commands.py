@@ -11,7 +11,7 @@ from data_pipelines import ShapeRecords, ShapeSettings, generate_shapes, images,
 from data_pipelines.formats import binvox
 from data_pipelines.geometry import frustum
 from data_pipelines.records.builder import Job
-from run_harness.origin import Origin
+from run_harness.storage.origin import Origin
 
 
 @pytest.fixture(scope="module")

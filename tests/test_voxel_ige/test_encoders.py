@@ -8,7 +8,7 @@ from scipy import ndimage
 from torch.nn import functional
 
 from run_harness import UserError
-from voxel_ige.encoders import inception, mobilenet, resnet, weights
+from voxel_ige.networks.encoders import inception, mobilenet, resnet, weights
 
 PICTURES = np.random.default_rng(0).random((2, 128, 128, 3), np.float32)
 

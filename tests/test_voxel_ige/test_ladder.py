@@ -13,10 +13,10 @@ import voxel_ige
 from data_pipelines import ShapeRecords
 from data_pipelines.generators.renderings import RenderingRecipe
 from data_pipelines.records.endless_examples import EndlessExamples
-from data_pipelines.shape import CATEGORIES
+from data_pipelines.shapes.shape import CATEGORIES
 from voxel_ige import table_6
-from voxel_ige.encoders import weights
 from voxel_ige.inner_loop import InnerLoop
+from voxel_ige.networks.encoders import weights
 
 
 def test_the_ladder_prints_table_6_and_goes_on_where_it_stopped(command, shapes, tmp_path):

@@ -8,13 +8,13 @@ import pytest
 from hypothesis import given, strategies as st
 from PIL import Image
 
-from data_pipelines import Cameras, images
+from data_pipelines import Cameras, images, segmentation
 from data_pipelines.geometry import solids
 from data_pipelines.geometry.fields import Field, Frustum
-from data_pipelines.rendering.rasterizer import Rasterizer
-from data_pipelines.shape import SPAN
+from data_pipelines.rendering.shading import Renderer
+from data_pipelines.shapes.shape import SPAN
 from run_harness import UserError
-from voxel_ige import framing, masks, outlines, photo_files, posed_views, segmenter, symmetry
+from voxel_ige.photo import framing, inputs, masks, outlines, posed_views, symmetry
 
 
 def cut(height=90, width=120, top=20, left=30, color=(200, 40, 40)):
@@ -30,9 +30,9 @@ def shown(picture, mask=None):
 @pytest.fixture
 def offline(monkeypatch):
     def refuse(_):
-        raise segmenter.Unavailable("The weights are missing.")
+        raise segmentation.Unavailable("The weights are missing.")
 
-    monkeypatch.setattr(segmenter, "find_object", refuse, raising=False)
+    monkeypatch.setattr(segmentation, "find_object", refuse, raising=False)
 
 
 @given(st.integers(0, 300), st.integers(0, 300), st.integers(1, 300), st.integers(1, 300))
@@ -88,12 +88,12 @@ def test_a_mask_may_be_of_any_kind_and_scale(tmp_path):
 
 
 def test_doubtful_masks_say_why(offline):
-    assert masks.cut_out(images.flatten(cut())).doubts == ()
-    assert "cuts the object off" in masks.cut_out(cut(left=0)).doubts[0]
+    assert masks.cut_out(images.flatten(cut())).warnings == ()
+    assert "cuts the object off" in masks.cut_out(cut(left=0)).warnings[0]
     grey = masks.cut_out(images.flatten(cut(color=(140, 140, 140)), 120))
     assert grey.source == "plain background"
-    assert "weights are missing" in grey.doubts[0]
-    assert "fades into its background" in grey.doubts[1]
+    assert "weights are missing" in grey.warnings[0]
+    assert "fades into its background" in grey.warnings[1]
 
 
 def test_a_long_picture_takes_little_memory(offline):
@@ -162,12 +162,12 @@ def test_odd_alphas_and_ids(offline):
 def test_an_object_is_found_between_two_cameras_that_face_each_other(elevation):
     cameras = Cameras.orbit([30, 210], elevation, [1.5, 2.5], 50)
     chair = [solids.box([-0.2] * 3, [0.2, 0.2, 0]), solids.box([-0.2] * 3, [-0.15, 0.2, 0.3])]
-    objects = [masks.cut_out(Rasterizer(chair).picture(cameras[v], 128)) for v in (0, 1)]
+    objects = [masks.cut_out(Renderer(chair).picture(cameras[v], 128)) for v in (0, 1)]
     assert np.linalg.norm(posed_views.meeting_point(objects, cameras)) < 0.25
 
 
 def test_masks_may_lie_beside_their_pictures(tmp_path):
     for name in ("a.jpg", "a_mask.png"):
         (tmp_path / name).touch()
-    pictures = photo_files.find([tmp_path], tmp_path)
-    assert photo_files.masks_for(pictures, tmp_path) == [tmp_path / "a_mask.png"]
+    pictures = inputs.find([tmp_path], tmp_path)
+    assert inputs.masks_for(pictures, tmp_path) == [tmp_path / "a_mask.png"]

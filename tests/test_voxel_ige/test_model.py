@@ -7,11 +7,12 @@ import tensorflow as tf
 
 from data_pipelines import ShapeExamples, ShapeRecords
 from data_pipelines.geometry import frustum
-from voxel_ige import PRESETS, IGENet, ModelConfig, batch_norm, columns, growth, metrics
+from voxel_ige import PRESETS, IGENet, ModelConfig, growth, metrics
 from voxel_ige.configs import at_resolution
-from voxel_ige.energy import pooled, softabs
-from voxel_ige.estimator import Doubling, EmbeddingSeed
 from voxel_ige.inner_loop import InnerLoop
+from voxel_ige.networks import batch_norm, columns
+from voxel_ige.networks.energy import pooled, softabs
+from voxel_ige.networks.estimator import Doubling, EmbeddingSeed
 
 SMALL = ModelConfig("small", resolution=16, width=0.125, num_steps=2, energy_init_scale=1.0)
 

@@ -13,7 +13,7 @@ from data_pipelines import Cameras, images
 from data_pipelines.formats import meshes
 from data_pipelines.generators.categories import draw_shape
 from data_pipelines.geometry import distances, mesh, solids, standing
-from data_pipelines.rendering.rasterizer import Rasterizer
+from data_pipelines.rendering.shading import Renderer
 from voxel_ige import MeshSettings, ViewSettings
 
 BOX = [solids.box([-0.3, -0.2, -0.25], [0.3, 0.2, 0.25]).turned("z", 35).painted([0.8, 0.2, 0.1])]
@@ -27,7 +27,7 @@ def model():
 
 
 def photo(parts, camera, size=200):
-    return Rasterizer(parts).picture(camera, size)
+    return Renderer(parts).picture(camera, size)
 
 
 def test_the_models_have_names_and_cards(command, model):

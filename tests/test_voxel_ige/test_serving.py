@@ -10,8 +10,9 @@ from PIL import Image, ImageOps
 
 import voxel_ige
 from data_pipelines import Cameras, ShapeRecords, images
-from data_pipelines.shape import SPAN
-from voxel_ige import framing, graph_framing, masks, serving
+from data_pipelines.shapes.shape import SPAN
+from voxel_ige import serving
+from voxel_ige.photo import framing, graph_framing, masks
 
 
 def saved(pixels, kind="PNG", orientation=1, endian="<"):

@@ -6,7 +6,8 @@ voxel-ige demo --out=DIR
 from pathlib import Path
 
 import voxel_ige
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 
 
 def define(flags: cli.Flags) -> None:

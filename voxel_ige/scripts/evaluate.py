@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import data_pipelines
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import require
+from run_harness.storage import files
 from voxel_ige.runs import RUNS
 
 _LOG = logging.getLogger(__name__)
@@ -39,14 +40,12 @@ def check(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from voxel_ige import photo_evaluation
+    from voxel_ige.photo import mesh_evaluation
 
-    pairs = photo_evaluation.find_pairs(flags.data)[: flags.max_shapes or None]
+    pairs = mesh_evaluation.find_pairs(flags.data)[: flags.max_shapes or None]
     with files.new_folder(flags.out) if flags.out else contextlib.nullcontext() as out:
         if pairs:
-            summary = photo_evaluation.evaluate_photos(
-                RUNS.load_choice(flags), pairs, flags.up, out
-            )
+            summary = mesh_evaluation.evaluate_photos(RUNS.load_choice(flags), pairs, flags.up, out)
         else:
             summary = _on_dataset(flags, out)
     cli.print_json(summary)

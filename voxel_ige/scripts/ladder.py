@@ -8,9 +8,10 @@ Run it again to go on where it stopped. The flags of `train` apply to every reso
 """
 
 import voxel_ige
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.config import with_settings
 from run_harness.errors import choose
+from run_harness.storage import files
 from voxel_ige.configs import ENDLESS, PRESETS, Config, at_resolution
 
 USES_TENSORFLOW = False  # `run` imports it.

@@ -10,8 +10,9 @@ the camera on the +x side. With --cameras, all pictures give one shape, in the c
 import os
 
 import voxel_ige
-from run_harness import cli, files
+from run_harness import cli
 from run_harness.errors import require
+from run_harness.storage import files
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.runs import RUNS
 

@@ -5,7 +5,8 @@
 Flags change the preset's settings. Watch with: tensorboard --logdir=RUN
 """
 
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 from voxel_ige import runs
 from voxel_ige.configs import ENDLESS, Config
 

@@ -60,7 +60,7 @@ def read(source: Source) -> list[Part]:
         asset.json.update(nodes=[{"mesh": index} for index in range(count)], scenes=[])
     nodes, materials = gltf_nodes.Nodes(asset), gltf_materials.Materials(asset)
     meshes: dict[int, list[_Primitive]] = {}
-    found, faces = [], 0
+    parts, faces = [], 0
     for index in nodes.shown:
         node = asset.item("nodes", index)
         if "mesh" not in node:
@@ -74,10 +74,10 @@ def read(source: Source) -> list[Part]:
             part = _morphed(asset, primitive, node.get("weights") or mesh.get("weights") or [])
             if "skin" in node and "JOINTS_0" in primitive.json["attributes"]:
                 joints = nodes.joints(asset.item("skins", node["skin"]))
-                found.append(_skinned(part, primitive, joints, nodes.poses[index]))
+                parts.append(_skinned(part, primitive, joints, nodes.poses[index]))
             else:
-                found.append(_copies(part, poses))
-    return found
+                parts.append(_copies(part, poses))
+    return parts
 
 
 def _check_extensions(asset: Asset) -> None:

@@ -65,8 +65,8 @@ def _libraries(source: Source, names: str) -> list[Path]:
         return [whole]
     for pattern in (r'(?i)"[^"]*"|\S.*?\.mtl(?!\S)', r"\S+"):
         split = [name for name in re.findall(pattern, names) if name != names]
-        if found := [path for name in split if (path := _find(source, name))]:
-            return found
+        if libraries := [path for name in split if (path := _find(source, name))]:
+            return libraries
     return []
 
 

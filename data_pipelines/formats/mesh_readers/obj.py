@@ -33,7 +33,7 @@ def read(source: Source) -> list[Part]:
     load = functools.cache(textures.load)
     uv = functools.cache(lambda: uv_rows.table(2, padding=0))
 
-    found = []
+    by_material = []
     for label, members in parts.groups(labels[owners]):
         material, places = materials[label], triangles[members]
         is_mapped = (uv_corners[places] >= 0).all(1)
@@ -42,11 +42,11 @@ def read(source: Source) -> list[Part]:
             used, uv_faces = parts.compact(uv_corners[mapped])
             placed = uv()[used] * material.scale + material.offset
             pixels, placed = texture.repeating(placed, [material.wrap] * 2)
-            found.append(parts.textured(vertices, corners[mapped], placed, uv_faces, pixels))
+            by_material.append(parts.textured(vertices, corners[mapped], placed, uv_faces, pixels))
         if len(places):
             faces = corners[places]
-            found.append(parts.painted(vertices, faces, _color(faces, colors, material)))
-    return found
+            by_material.append(parts.painted(vertices, faces, _color(faces, colors, material)))
+    return by_material
 
 
 def _face_rows(lines: Rows) -> Rows:

@@ -184,7 +184,7 @@ def _parts(
     if not len(faces):
         return []
 
-    found, is_plain = [], np.ones(len(faces), bool)
+    by_material, is_plain = [], np.ones(len(faces), bool)
     if header.textures and (mapping := _uv(tables, kind, names[0], faces, places, owners)):
         uv, uv_faces = mapping
         labels = table.values.get("texnumber", np.zeros(len(table.sizes[names[0]])))[owners]
@@ -193,14 +193,16 @@ def _parts(
                 source.find(header.textures[label]) if 0 <= label < len(header.textures) else None
             )
             if (texture := textures.load(path)) is not None:
-                found.append(
+                by_material.append(
                     parts.textured(vertices, faces[members], uv, uv_faces[members], texture.pixels)
                 )
                 is_plain[members] = False
     if is_plain.any():
         faces, owners = faces[is_plain], owners[is_plain]
-        found.append(parts.painted(vertices, faces, _color(header, tables, kind, faces, owners)))
-    return found
+        by_material.append(
+            parts.painted(vertices, faces, _color(header, tables, kind, faces, owners))
+        )
+    return by_material
 
 
 def _uv(

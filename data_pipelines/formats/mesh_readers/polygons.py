@@ -53,13 +53,13 @@ def triangulate(
     if not len(hard):
         return triangles, owners
     points = vertices[corners[ragged.ranges(starts[hard], sizes[hard])]]
-    ears, found = _clip_ears(points, sizes[hard], normals[is_hard])
-    ears += np.repeat(starts[hard], found)[:, None]
+    ears, ear_counts = _clip_ears(points, sizes[hard], normals[is_hard])
+    ears += np.repeat(starts[hard], ear_counts)[:, None]
     areas = _areas(vertices, corners[ears])
-    is_backwards = np.einsum("ij,ij->i", areas, np.repeat(normals[is_hard], found, 0)) < 0
+    is_backwards = np.einsum("ij,ij->i", areas, np.repeat(normals[is_hard], ear_counts, 0)) < 0
     ears[is_backwards] = ears[is_backwards, ::-1]
-    triangles[ragged.ranges(slots[hard], found)] = ears
-    spare = ragged.ranges(slots[hard] + found, counts[hard] - found)
+    triangles[ragged.ranges(slots[hard], ear_counts)] = ears
+    spare = ragged.ranges(slots[hard] + ear_counts, counts[hard] - ear_counts)
     return np.delete(triangles, spare, 0), np.delete(owners, spare)
 
 
@@ -82,8 +82,8 @@ def _clip_ears(
         mapbox_earcut.triangulate_float64(outline, np.array([len(outline)], np.uint32))
         for outline in np.split(flat, np.cumsum(sizes)[:-1])
     ]
-    found = np.array([len(each) // 3 for each in ears])
-    return np.concatenate(ears).astype(np.int64).reshape(-1, 3), found
+    ear_counts = np.array([len(each) // 3 for each in ears])
+    return np.concatenate(ears).astype(np.int64).reshape(-1, 3), ear_counts
 
 
 def strips(indices: np.ndarray) -> np.ndarray:

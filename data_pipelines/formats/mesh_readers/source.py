@@ -8,8 +8,8 @@ from pathlib import Path
 
 import webencodings
 
-from run_harness import files
 from run_harness.errors import UserError, require
+from run_harness.storage import files
 
 
 @dataclasses.dataclass(frozen=True)

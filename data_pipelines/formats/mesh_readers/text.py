@@ -56,11 +56,11 @@ class Text:
 
     def matching(self, words: np.ndarray, keyword: bytes) -> np.ndarray:
         """The places in `words` of those that spell a lower-case keyword, in either case."""
-        found, places = np.arange(len(words)), self.places[np.minimum(words, len(self))]
+        matches, places = np.arange(len(words)), self.places[np.minimum(words, len(self))]
         for offset, letter in enumerate(keyword):
             alike = self.characters.take(places + offset, mode="clip") | 0x20 == letter
-            found, places = found[alike], places[alike]
-        return found[self.characters[places + len(keyword)] <= _SPACE]
+            matches, places = matches[alike], places[alike]
+        return matches[self.characters[places + len(keyword)] <= _SPACE]
 
     def error(self, place: int, problem: str) -> UserError:
         """The error for a problem at a place in the text."""
@@ -120,8 +120,8 @@ class Rows:
 
     def contain(self, character: str) -> np.ndarray:
         """Tells which rows have a character."""
-        found = np.flatnonzero(self.characters() == ord(character))
-        return np.diff(np.searchsorted(found, np.cumsum(self._lengths())), prepend=0) > 0
+        hits = np.flatnonzero(self.characters() == ord(character))
+        return np.diff(np.searchsorted(hits, np.cumsum(self._lengths())), prepend=0) > 0
 
     def numbers(self, separator: bytes = b" ") -> np.ndarray:
         """All the rows' numbers end to end: integers, if each is written as one."""

@@ -1,0 +1,1 @@
+"""Pinhole cameras, lenses with distortion, and cameras as viewpoint vectors."""

@@ -1,0 +1,1 @@
+"""Photos of one real scene, with their cameras."""

@@ -1,0 +1,1 @@
+"""Readers for the calibrations, photos and videos of a capture."""

@@ -1,0 +1,1 @@
+"""Readers for published datasets, as they are downloaded."""

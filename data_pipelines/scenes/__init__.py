@@ -1,0 +1,1 @@
+"""MulMON's data: square views of scenes, from any source."""

@@ -1,0 +1,1 @@
+"""IGE-Net's data: views of shapes, with their voxels."""

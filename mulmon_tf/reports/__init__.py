@@ -1,0 +1,1 @@
+"""The pictures, masks and pages that `infer` and `sample` write."""

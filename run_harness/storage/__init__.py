@@ -1,0 +1,1 @@
+"""Runs, checkpoints and exports on disk, written so that nothing is lost."""

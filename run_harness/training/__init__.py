@@ -1,0 +1,1 @@
+"""The training loop, its optimizers, and what it shows in TensorBoard."""

@@ -1,0 +1,1 @@
+"""Generated captures, and scores against their ground truth."""

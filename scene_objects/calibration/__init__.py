@@ -1,0 +1,1 @@
+"""Refines the cameras, evens the exposure, and finds the support plane."""

@@ -1,0 +1,1 @@
+"""Writes meshes, masks, a MuJoCo model and a page."""

@@ -1,0 +1,1 @@
+"""Divides the surfaces into objects."""

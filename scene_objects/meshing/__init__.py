@@ -1,0 +1,1 @@
+"""Turns each object into a closed, coloured mesh, and scores it."""

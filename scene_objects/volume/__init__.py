@@ -1,0 +1,1 @@
+"""Reconstructs the scene's surfaces, by stereo and by volume rendering."""

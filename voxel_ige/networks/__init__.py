@@ -1,0 +1,1 @@
+"""The encoders, the feature network, the initial estimator and the energy."""

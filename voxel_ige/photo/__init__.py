@@ -1,0 +1,1 @@
+"""The application of IGE-Net to photos: masks, framing, reconstruction and meshing."""
