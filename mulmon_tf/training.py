@@ -92,7 +92,10 @@ def run_training(
         color = np.median([np.median(scene.images, (0, 1, 2)) / 255 for scene in survey], 0)
         vectors = [scene.encoded_viewpoints(fitted.viewpoint_encoding) for scene in survey]
         if init_from:
-            _start_from(new, runs.folder(init_from))
+            is_alike = not model_class or runs.RUNS.is_subclassed(init_from)
+            child = new if is_alike else runs.create(new.config)
+            _start_from(child, runs.folder(init_from))
+            new.copy_networks(child)
         elif new is not model:
             new.start_afresh(color, np.concatenate(vectors))
         new.prepare_for(color, vectors[0][0])
@@ -112,9 +115,11 @@ def run_training(
 
 
 def trained_on(run: run_folder.RunFolder, collection: SceneCollection) -> bool:
-    """Whether a run was trained on a collection's training scenes, or on some of them."""
+    """Whether a run was trained on a collection's training scenes, going by a sample of both."""
     source = _training_scenes(collection, run.read_config(Config))
-    return run.was_trained_on(_describe(source, _survey(source), "none"))
+    description, stored = _describe(source, _survey(source), "none"), run.description()["dataset"]
+    shared = set(description["pictures"]) & set(stored.get("pictures", ()))
+    return bool(shared) or run.was_trained_on(description)
 
 
 def _training_scenes(collection: SceneCollection, config: Config) -> SceneSource:
@@ -202,6 +207,7 @@ def _describe(source: SceneSource, survey: list[Scene], encoding: str) -> dict[s
     return {
         "records": len(source),
         "checksum": f"{checksum:08x}",
+        "pictures": [zlib.crc32(scene.resized(8).images.tobytes()) for scene in survey],
         "cameras": None if cameras is None else cameras.ranges(),
         "viewpoints": survey[0].encoded_viewpoints(encoding)[:4].astype(float).round(4).tolist(),
     }

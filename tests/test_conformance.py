@@ -25,7 +25,6 @@ SCENE_MODEL = mulmon_tf.ModelConfig(
     image_size=32,
     viewpoint_encoding="camera",
     viewpoint_size=16,
-    scene_radius=4.8,
     refiner_stride=2,
     max_observed=2,
 )
@@ -35,9 +34,9 @@ SHAPE_MODEL = voxel_ige.ModelConfig(
 CONFIGS = {
     "paper": dataclasses.replace(SCENE_MODEL, variant="paper", num_steps=1),
     "released": SCENE_MODEL,
-    "quick": dataclasses.replace(SCENE_MODEL, variant="quick", num_steps=1),
+    "quick": dataclasses.replace(SCENE_MODEL, variant="quick", num_steps=1, scene_radius=4.8),
     "fused": dataclasses.replace(
-        SCENE_MODEL, variant="fused", latent_size=28, num_steps=1, query_side=8
+        SCENE_MODEL, variant="fused", latent_size=28, num_steps=1, query_side=8, scene_radius=4.8
     ),
     "quick without cameras": dataclasses.replace(
         SCENE_MODEL, variant="quick", num_steps=1, viewpoint_encoding="pose", viewpoint_size=9

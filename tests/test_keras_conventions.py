@@ -47,13 +47,17 @@ def test_regularizers_and_added_losses_count(batches):
     assert float(model.compute_loss(batch, training=False)) == pytest.approx(expected + 3, rel=1e-5)
 
 
-def test_ige_net_takes_a_compiled_loss_and_metrics(batches):
+@pytest.mark.parametrize(
+    "loss", ["binary_crossentropy", keras.losses.BinaryCrossentropy(from_logits=True)]
+)
+def test_ige_net_takes_a_compiled_loss_and_metrics(batches, loss):
     model, batch = voxel_ige.IGENet(PLAIN), next(iter(batches))
     logits, truth = model(batch["images"]).numpy(), batch["occupancy"].numpy()
-    loss = keras.losses.BinaryCrossentropy(from_logits=True)
-    scores = logs(model, batches, loss=loss, metrics=[keras.metrics.BinaryAccuracy(threshold=-2)])
+    scores = logs(
+        model, batches, loss=loss, metrics=[keras.metrics.BinaryAccuracy(threshold=0.125)]
+    )
     assert scores["loss"] == pytest.approx(np.logaddexp(0, np.where(truth, -logits, logits)).mean())
-    assert scores["binary_accuracy"] == pytest.approx(np.mean((logits > -2) == truth))
+    assert scores["binary_accuracy"] == pytest.approx(np.mean((logits > -np.log(7)) == truth))
 
 
 def test_mulmons_metrics_score_its_prediction_of_the_last_view(views):
@@ -125,6 +129,10 @@ def test_train_takes_an_instance_with_its_weights_regularizers_and_loss(shapes, 
     assert voxel_ige.train(shapes, tmp_path, "tiny", model=model, **ONE_STEP) is model
     assert (bias.numpy(), model.origin.step) == (pytest.approx(5.001), 1)
     np.testing.assert_equal(voxel_ige.load(tmp_path).get_weights(), model.get_weights())
+    with pytest.raises(UserError, match="compiled loss"):
+        voxel_ige.train(shapes, tmp_path, steps=2)
+    grown = voxel_ige.train(shapes, tmp_path / "own", init_from=tmp_path, model=Pulled, steps=0)
+    assert grown.estimator.head.bias.numpy() == bias.numpy()
 
 
 def shown(run, folder):

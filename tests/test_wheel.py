@@ -45,7 +45,7 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
             text=True,
         )
         assert ended.returncode == 0, ended.stderr[-3000:]
-        assert f"{site}/run_harness/cli.py" in ended.stderr
+        assert f"{site}/run_harness/cli/__init__.py" in ended.stderr
         assert not [name for name in LEFT_OUT if f"import '{name}'" in ended.stderr]
         assert "data:image/" in (tmp_path / program / "index.html").read_text()
     assert (np.load(tmp_path / "mulmon/latents.npz")["mean"][1:, 4] > 0).sum() >= 4

@@ -87,7 +87,7 @@ def _scores(run: Path, test: ShapeRecords, resolution: int, max_views: int) -> d
     checkpoint = checkpoints.find(runs.folder(run).checkpoint_folder)[-1]
     scored = {
         "checkpoint": [checkpoint.name, os.path.getmtime(checkpoint)],
-        "dataset": training.describe(test),
+        "dataset": test.description(),
         "resolution": resolution,
         "max_views": max_views,
     }

@@ -17,7 +17,7 @@ from run_harness.training.trainable import Tensors, TrainableModel
 from voxel_ige import metrics
 from voxel_ige.configs import ModelConfig
 from voxel_ige.inner_loop import InnerLoop, Logits
-from voxel_ige.networks import batch_norm, camera_head, columns, encoders
+from voxel_ige.networks import camera_head, columns, encoders
 from voxel_ige.networks.energy import Energy
 from voxel_ige.networks.estimator import EmbeddingSeed, Estimator, FeatureSeed
 from voxel_ige.networks.features import FeatureNetwork
@@ -57,7 +57,8 @@ class IGENet(TrainableModel):
             if config.camera_weight:
                 self.camera_head = camera_head.CameraHead(config)
         for layer in layers_within(self):
-            batch_norm.fuse(layer, config.batch_norm_momentum)
+            if isinstance(layer, keras.layers.BatchNormalization):
+                layer.momentum = config.batch_norm_momentum
         self.origin = Origin("IGE-Net", _variant(config))
         self._compiled_shape_loss: Any = None
         self._create_weights()
@@ -177,13 +178,14 @@ class IGENet(TrainableModel):
         return {"loss": loss, **terms}
 
     def targets_and_predictions(self, batch: Tensors, terms: Tensors) -> tuple[Any, Any]:
-        """The occupancy as 0 or 1, and the last estimate's logits."""
-        return tf.cast(terms["occupancy"], terms["logits"].dtype), terms["logits"]
+        """The occupancy as 0 or 1, and the last estimate's probabilities."""
+        return tf.cast(terms["occupancy"], terms["logits"].dtype), tf.sigmoid(terms["logits"])
 
     def use_loss(self, loss: Any) -> None:
-        """A Keras loss on (occupancy, logits) replaces that of the config, for every estimate."""
+        """A Keras loss replaces the config's. It gets probabilities, unless it is `from_logits`."""
         require(not isinstance(loss, list | tuple | Mapping), "Give one loss, for the one output.")
         function = None if loss is None else keras.losses.get(loss)
+        self._loss_takes_logits = getattr(function, "from_logits", False)
         if isinstance(function, keras.losses.Loss):
             is_mean = function.reduction in ("sum_over_batch_size", "mean")
             require(is_mean, "The loss must be a mean over the batch. Leave out its reduction.")
@@ -192,7 +194,8 @@ class IGENet(TrainableModel):
 
     def _shape_loss(self, truth: tf.Tensor, logits: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
         if self._compiled_shape_loss:
-            return self._compiled_shape_loss(tf.cast(truth, logits.dtype), logits)
+            predicted = logits if self._loss_takes_logits else keras.activations.sigmoid(logits)
+            return self._compiled_shape_loss(tf.cast(truth, logits.dtype), predicted)
         if self.config.loss == "iou":
             return metrics.iou_and_cross_entropy(truth, logits, weights, entropy_weight=0.0)
         if self.config.loss == "both":

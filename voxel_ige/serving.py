@@ -13,7 +13,7 @@ from data_pipelines.shapes.shape import IMAGE_SIZE, SPAN
 from run_harness.storage import export as saved_models
 from run_harness.storage.files import PathLike
 from voxel_ige.model import IGENet
-from voxel_ige.photo import graph_framing, outlines
+from voxel_ige.photo import graph_framing
 from voxel_ige.photo.single_view import ELEVATION_LIMITS, FOV_LIMITS, default_camera
 
 _SPECS = {
@@ -23,7 +23,6 @@ _SPECS = {
 }
 _CAMERA = tf.TensorSpec([VECTOR_SIZE])
 _EMPTY = -10.0  # The logit outside the frustum.
-_PROBES = 128  # Along each side of the grid on which a shape's bounds are found.
 _BITS = 2 ** np.arange(7, -1, -1, dtype=np.uint8)
 
 
@@ -56,7 +55,10 @@ def _signatures(model: IGENet) -> dict[str, Any]:
         both = frustum_logits(tf.stack([framed.shown, framed.shown[:, ::-1, ::-1]]))
         camera = _estimated_camera(tf.reduce_mean(both["angles"] * [[1, 1, 1], [1, 1, -1]], 0))
         own, mirrored = tf.unstack(both["logits"], 2)
-        centre, side = _bounding_cube((own + mirrored[:, ::-1]) / 2, camera, framed)
+        centre, side = graph_framing.bounding_cube(own + mirrored[:, ::-1], framed.alpha, camera)
+        centre, side = (
+            tf.where(framed.is_reframed, *each) for each in ((centre, 0.0), (side, 1.0))
+        )
         grid = frustum.to_world(own, camera, resolution, _EMPTY, centre, side)
         pose = tf.reshape(camera[:12], [3, 4])
         pose = tf.concat([pose[:, :3], (pose[:, 3:] - centre[:, None]) / side], 1)
@@ -108,22 +110,3 @@ def _estimated_camera(angles: tf.Tensor) -> tf.Tensor:
     focal = 0.5 / tf.tan(fov / 2)
     pose = tf.concat([axes, axes[:, 2:] * focal / SPAN], 1)
     return tf.concat([tf.reshape(pose, [12]), [focal, focal, 0.5, 0.5]], 0)
-
-
-def _bounding_cube(
-    logits: tf.Tensor, camera: tf.Tensor, framed: graph_framing.Framed
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """The centre and the diagonal of the shape's bounding box, which framing has only guessed."""
-    # As `outlines.fitted` does, each column inside the outline gets a cell, and none outside.
-    alpha = tf.image.resize(framed.alpha[..., None], logits.shape[:2], "area")
-    peaks = tf.reduce_max(logits, -1, keepdims=True)
-    logits += tf.where(alpha > 0.4, tf.nn.relu(0.5 - peaks), 0.0)
-    ceiling = 12 * tf.nn.max_pool2d(alpha[None], 3, 1, "SAME")[0] + 12 * alpha - 10
-    inside = frustum.to_world(tf.minimum(logits, ceiling), camera, _PROBES, _EMPTY, side=1.2)
-    low, high = (
-        1.2 * (tf.cast(each, tf.float32) / _PROBES - 0.5)
-        for each in graph_framing.bounds(inside > 0)
-    )
-    diagonal = tf.norm(high - low - 2 * outlines.FATNESS / logits.shape[0])
-    applies = framed.is_reframed & tf.reduce_any(inside > 0)
-    return tf.where(applies, (low + high) / 2, 0.0), tf.where(applies, diagonal, 1.0)

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import logging
-import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from data_pipelines import images
-from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.generators.photos import PhotoRecipe
 from data_pipelines.generators.renderings import RenderingRecipe
 from data_pipelines.generators.settings import ShapeSettings
@@ -21,7 +19,6 @@ from data_pipelines.records.endless_examples import EndlessExamples
 from data_pipelines.records.shape_examples import ShapeExamples, find_pictures
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.shapes.conversion import find_shapes
-from data_pipelines.shapes.shape import Shape
 from run_harness.config import with_settings
 from run_harness.errors import require
 from run_harness.storage import run_folder
@@ -99,8 +96,10 @@ def run_training(
 
         def initialize(new: IGENet) -> None:
             if init_from:
-                parent = runs.load(init_from, model)
-                growth.start_from(new, parent, images.to_floats(training_data.pictures))
+                parent = runs.load(init_from, model if runs.RUNS.is_subclassed(init_from) else None)
+                child = new if type(new) is type(parent) else IGENet(new.config)
+                growth.start_from(child, parent, images.to_floats(training_data.pictures))
+                new.copy_networks(child)
             elif new is not model or encoder_weights:
                 _load_encoder(new, encoder_weights)
             elif ENCODERS[new.config.encoder].imagenet and not new.origin.step:
@@ -144,9 +143,9 @@ def _stored(config: Config, source: ShapeRecords) -> _TrainingData:
     source.require_resolution(config.model.resolution)
     backgrounds = find_pictures(data.backgrounds, "--backgrounds") if data.backgrounds else ()
     return _TrainingData(
-        describe(source),
+        source.description(),
         ShapeExamples(source, config.model.resolution, training.seed, data.augment, backgrounds),
-        np.stack([images.flatten(shape.images[0]) for shape in _survey(source)]),
+        np.stack([images.flatten(shape.images[0]) for shape in source.survey()]),
         functools.partial(
             validation.on_records, _held_out(source.folder), training.validation_examples
         ),
@@ -174,21 +173,6 @@ def _endless(config: Config, stack: contextlib.ExitStack) -> _TrainingData:
         np.stack([images.flatten(photo.image) for photo in held_out[:_SURVEYED_SHAPES]]),
         functools.partial(validation.on_examples, held_out),
     )
-
-
-def _survey(source: ShapeRecords) -> list[Shape]:
-    indices = np.unique(np.linspace(0, len(source) - 1, _SURVEYED_SHAPES).astype(int))
-    return [source.read(int(index), lambda count: range(min(count, 24))) for index in indices]
-
-
-def describe(source: ShapeRecords) -> dict[str, Any]:
-    """What identifies some shapes, and the range of their cameras."""
-    survey = _survey(source)
-    vectors = np.concatenate([shape.cameras.vectors() for shape in survey])
-    pictures = b"".join(shape.images[0].tobytes() for shape in survey)
-    checksum = zlib.crc32(vectors.tobytes() + pictures)
-    ranges = Cameras.from_vectors(vectors).ranges()
-    return {"records": len(source), "checksum": f"{checksum:08x}", "cameras": ranges}
 
 
 def _held_out(data: Path) -> ShapeRecords:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int
 
 from data_pipelines.geometry.graphics import perspective, trilinear
 
@@ -102,6 +102,14 @@ def to_world(
         return tf.reshape(tf.where(within, sampled, outside), points.shape[:3])
 
     return _in_slabs(sample, tf.constant(line), tf.float32)
+
+
+def centres(cells: Int[tf.Tensor, "n 3"], camera: tf.Tensor, size: int) -> Float[tf.Tensor, "n 3"]:
+    """The world positions of some cells, given by their row, column and depth."""
+    axes, position, focal, principal = _unpack(camera)
+    places = (tf.cast(cells, tf.float32) + 0.5) / size
+    rays = perspective.ray(places[:, 1::-1], focal, principal)
+    return position + tf.matmul(rays * (_near(camera) + places[:, 2:]), axes, transpose_b=True)
 
 
 def coarsened(logits: tf.Tensor, resolution: int) -> tf.Tensor:

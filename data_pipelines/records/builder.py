@@ -99,7 +99,7 @@ def build(
     shards = list(_shards(items, sources))
     work = f"{zlib.crc32(json.dumps(whole, sort_keys=True).encode()):08x}"
     if sources:
-        whole[_SOURCE] = str(sources.root.resolve())
+        whole[_SOURCE] = sources.identity(items)
     _require_same_build(folder, whole, shards)
     with files.owned(folder, work, job.shard_index, job.shard_count):
         _claim(folder, whole, shards)
@@ -108,12 +108,12 @@ def build(
             _LOG.warning(
                 "%s is built already, and stays as it is. To rebuild, name a new --out.", folder
             )
-        if stale := [shard for shard in mine if _is_stale(folder, shard)]:
-            _LOG.warning("The sources of %d shards have changed. They are built again.", len(stale))
-            (folder / manifest.FILE_NAME).unlink(missing_ok=True)
+        stale = [shard for shard in mine if _is_stale(folder, shard)]
+        missing, pool = [s for s in mine if s not in stale], _pool(job.workers, threads)
         is_new = job.shard_count == 1 and files.is_vacant(folder)
         try:
-            _write_shards(folder, mine, make, _pool(job.workers, threads))
+            _replace_shards(folder, stale, make, pool)
+            _write_shards(folder, missing, make, pool)
         except BaseException as error:
             # A new build of bad input leaves nothing behind. Any other keeps its shards, to go on.
             if is_new and (_blames_input(error) or files.is_vacant(folder)):
@@ -174,6 +174,10 @@ def _claim(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -> N
     _require_same_build(folder, plan, shards)  # Another job may have ended since it was asked.
     if (folder / manifest.FILE_NAME).exists() and not _plan_path(folder).exists():
         _restore_tallies(folder, shards)
+    for shard in shards:  # With no record of its sources, it is as good as the plan's checksum.
+        path = _tally_path(folder, shard)
+        if shard.fingerprint and path.exists() and "sources" not in (own := files.read_json(path)):
+            files.write_json(path, {**own, "sources": shard.fingerprint})
     files.write_json(_plan_path(folder), plan)
 
 
@@ -250,6 +254,33 @@ def _write_shards(
     finally:
         with warnings.catch_warnings(action="ignore"):  # After a failure, of the unused results.
             made.close()
+
+
+def _replace_shards(
+    folder: Path,
+    stale: Sequence[_Shard],
+    make: Callable[..., Features | Skipped],
+    parallel: joblib.Parallel,
+) -> None:
+    """Builds shards again on the side, so that a failure leaves a whole dataset as it was."""
+    if not stale:
+        return
+    _LOG.warning("The sources of %d shards have changed. They are built again.", len(stale))
+    staging = folder / manifest.BUILD_FOLDER / "again"
+    _write_shards(staging, [s for s in stale if not _is_whole(staging, s)], make, parallel)
+    if (folder / manifest.FILE_NAME).exists():
+        known = {entry["source"] for entry in manifest.read(folder)["skipped"]}
+        for shard in stale:
+            for entry in files.read_json(_tally_path(staging, shard))["skipped"]:
+                require(
+                    entry["source"] in known,
+                    f"{entry['source']} can no longer be used ({entry['reason']}), so {folder} "
+                    "stays as it is. Mend that source, or name a new --out.",
+                )
+    (folder / manifest.FILE_NAME).unlink(missing_ok=True)
+    for shard in stale:
+        (staging / shard.file).replace(folder / shard.file)
+        _tally_path(staging, shard).replace(_tally_path(folder, shard))
 
 
 def _write_shard(folder: Path, shard: _Shard, results: Iterator[Features | Skipped]) -> None:

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -73,6 +74,20 @@ class ShapeRecords:
                 cameras=pinhole.Cameras.from_vectors(vectors),
                 grids={n: _unpack(features[f"grid_{n}"][0], n) for n in resolutions},
             )
+
+    def survey(self) -> list[Shape]:
+        """A few shapes from all over the split, without their grids."""
+        indices = np.unique(np.linspace(0, len(self) - 1, 16).astype(int))
+        return [self.read(int(index), lambda count: range(min(count, 24))) for index in indices]
+
+    def description(self) -> dict[str, Any]:
+        """What identifies these shapes, and the range of their cameras."""
+        survey = self.survey()
+        vectors = np.concatenate([shape.cameras.vectors() for shape in survey])
+        pictures = b"".join(shape.images[0].tobytes() for shape in survey)
+        checksum = zlib.crc32(vectors.tobytes() + pictures)
+        ranges = pinhole.Cameras.from_vectors(vectors).ranges()
+        return {"records": len(self), "checksum": f"{checksum:08x}", "cameras": ranges}
 
 
 def _unpack(deflated: bytes, resolution: int) -> np.ndarray:

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,20 @@ class Sources:
 
     Args:
         root: A file or a folder. Hidden files and our own datasets inside it do not count.
-        paths_of: The files and folders that an item is made from. Defaults to all of `root`.
+        paths_of: The files and folders that an item is made from, its own file first. Defaults
+            to all of `root`.
     """
 
-    def __init__(self, root: Path, paths_of: Callable[[Any], Iterable[Path]] | None = None) -> None:
+    def __init__(self, root: Path, paths_of: Callable[[Any], list[Path]] | None = None) -> None:
         self.root = root
         self._paths_of = paths_of or (lambda _: [root])
         self._digest = functools.cache(self._measure)
+
+    def identity(self, items: Mapping[str, Iterable[Any]]) -> str:
+        """Names the place of the sources, and which of them are in which split."""
+        name = functools.cache(functools.partial(os.path.relpath, start=self.root))
+        names = [[name(self._paths_of(item)[0]) for item in own] for own in items.values()]
+        return hashlib.sha256(ascii([self.root.resolve(), names]).encode()).hexdigest()
 
     def fingerprint(self, items: Iterable[Any]) -> str:
         """Changes whenever a file of any of these items does."""

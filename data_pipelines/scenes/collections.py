@@ -15,6 +15,8 @@ from run_harness.storage import files
 # Opens a split, given how many scenes are wanted at most.
 Opener = Callable[[int | None], SceneSource]
 
+_FEWEST_SAMPLED_FILES = 32
+
 
 @dataclasses.dataclass(frozen=True)
 class SceneCollection:
@@ -38,6 +40,8 @@ class SceneCollection:
         """
         manifest.require_split(split)
         opener = self.openers.get(split if self.divided else "train")
+        if max_scenes and seed is not None and isinstance(opener, _OfFiles):
+            opener = opener.sampled(max_scenes, seed)
         source = opener(max_scenes if max_scenes and seed is None else None) if opener else None
         if not source:
             others = ", ".join(name for name in self.openers if name != split) or "none"
@@ -49,6 +53,24 @@ class SceneCollection:
             return Subset(source, np.arange(count), max_views)
         drawn = np.random.default_rng(seed).choice(len(source), count, replace=False)
         return Subset(source, np.sort(drawn), max_views)
+
+
+@dataclasses.dataclass(frozen=True)
+class _OfFiles:
+    """The `Opener` of a split that is spread over files."""
+
+    source: Callable[[Sequence[Path], int | None], SceneSource]
+    paths: Sequence[Path]
+
+    def __call__(self, limit: int | None) -> SceneSource:
+        return self.source(self.paths, limit)
+
+    def sampled(self, scenes: int, seed: int) -> "_OfFiles":
+        """Enough random files to sample from. To index all of a GQN dataset would take minutes."""
+        in_each = max(len(self.source(self.paths[:1], None)), 1)
+        count = max(_FEWEST_SAMPLED_FILES, 2 * scenes // in_each + 1)
+        chosen = np.sort(np.random.default_rng(seed).permutation(len(self.paths))[:count])
+        return _OfFiles(self.source, [self.paths[number] for number in chosen])
 
 
 def with_suffix(root: Path, suffixes: Sequence[str]) -> list[Path]:
@@ -88,12 +110,12 @@ def by_split_folder(
     folders = manifest.split_folders(root)
     paths_by_split = {split: find(folders[split]) for split in manifest.SPLITS if split in folders}
     openers: dict[str, Opener] = {
-        s: partial(source, paths) for s, paths in paths_by_split.items() if paths
+        s: _OfFiles(source, paths) for s, paths in paths_by_split.items() if paths
     }
     if openers:
         return SceneCollection(root, name, openers)
     paths = find(root)
-    return SceneCollection(root, name, {"train": partial(source, paths)}, False) if paths else None
+    return SceneCollection(root, name, {"train": _OfFiles(source, paths)}, False) if paths else None
 
 
 class Subset(SceneSource):

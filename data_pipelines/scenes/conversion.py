@@ -58,8 +58,11 @@ def convert_scenes(
         "source_checksum": f"{zlib.crc32(picture.tobytes()):08x}",
     }
     make = functools.partial(_record, sources, size, normalize)
+    root = Path(source)
+    names_others = root.is_file() and root.suffix.lower() in (".json", ".csv", ".txt", ".bin")
+    own = Sources(root, lambda _: [root, root.parent] if names_others else [root])
     # Threads, since an index of millions of records is too large to send with each task.
-    return builder.build(out, plan, items, make, job, threads=True, sources=Sources(Path(source)))
+    return builder.build(out, plan, items, make, job, threads=True, sources=own)
 
 
 def _record(

@@ -62,22 +62,25 @@ def convert_shapes(
         "layouts": sorted({shape.layout for shape in shapes}),
         "source_checksum": f"{zlib.crc32(ascii(listing).encode()):08x}",
     }
-    make, sources = functools.partial(_converted_record, settings), _sources(Path(source), shapes)
+    make = functools.partial(_converted_record, settings)
+    sources = _sources(Path(source), shape_folders.find(Path(source)))
     return builder.build(out, plan, splits, make, job, sources=sources)
 
 
 def _sources(root: Path, shapes: Sequence[ShapeFile]) -> Sources:
-    """A shape is made from its own files, and perhaps from any material or texture near it."""
-    own = {shape.path for shape in shapes}
+    """A shape is made from its own files, and perhaps from any that belong to no shape."""
+    own = {path for shape in shapes for path in (shape.path, shape.pictures) if path}
+    own |= {parent for path in own for parent in path.parents}
 
     @functools.cache
-    def beside(folder: Path) -> list[Path]:
+    def others_in(folder: Path) -> list[Path]:
         nearby = files.children(folder) if folder.is_dir() else []
         return [path for path in nearby if path not in own and not manifest.is_dataset(path)]
 
     def paths_of(shape: ShapeFile) -> list[Path]:
-        folder = shape.path.parent.parent if shape.layout == "shapenet-v2" else shape.path.parent
-        return [shape.path, *beside(folder), *([shape.pictures] if shape.pictures else [])]
+        folders = [each for each in shape.path.parents if each.is_relative_to(root)]
+        others = [path for folder in folders for path in others_in(folder)]
+        return [shape.path, *others, *([shape.pictures] if shape.pictures else [])]
 
     return Sources(root, paths_of)
 

@@ -15,6 +15,7 @@ import json
 import logging
 import os
 import platform
+import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -37,7 +38,6 @@ from run_harness.errors import (
     UserError,
     choose,
     is_out_of_memory,
-    reading,
     require,
     unknown,
     writing,
@@ -136,11 +136,15 @@ def _run(script: ModuleType, name: str, words: list[str]) -> None:
 
 
 def _with_flag_files(flags: Flags, words: list[str]) -> list[str]:
-    with reading("--flagfile", "UTF-8 text"):
+    """absl keeps a file's byte-order mark, and would take quotes for part of a value."""
+    try:
         lines = [line.removeprefix("\ufeff") for line in flags.read_flags_from_files(words)]
-    for line in set(lines) - set(words):
-        require('="' not in line, f"A flag file has {line}. Leave out the quotes.")
-    return lines
+    except UnicodeError:
+        raise UserError("The --flagfile is not UTF-8 text. Save it as that.") from None
+    added = set(lines) - set(words)
+    for line in added:
+        require(not re.search("=[\"']", line), f"A flag file has {line}. Leave out the quotes.")
+    return [line for line in lines if line not in added or line.lstrip()[:1] not in ("", "#")]
 
 
 def _log_to_stderr() -> None:

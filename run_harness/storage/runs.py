@@ -17,6 +17,8 @@ from run_harness.storage.run_folder import RunFolder
 
 Model = TypeVar("Model")
 
+_COMPILED = "the usual one with a compiled loss"
+
 
 @dataclasses.dataclass(frozen=True)
 class ShippedModel:
@@ -73,11 +75,15 @@ class Runs(Generic[Model]):
             return model if isinstance(model, type) else lambda _: model
         name = self.folder(run).model_class
         require(
-            not name,
+            not self.is_subclassed(run),
             f"{run} was trained as your own class {name}. Open it in Python, with "
             f"load(run, model={name}).",
         )
         return self.create
+
+    def is_subclassed(self, run: PathLike | None) -> bool:
+        """Whether a run trained a class of the user's own."""
+        return self.folder(run).model_class not in ("", _COMPILED)
 
     def with_model(self, config: Any, model: Any, settings: Mapping[str, Any], parent: Any) -> Any:
         """Gives a job's config the settings of an instance that the user handed to `train`."""
@@ -102,7 +108,9 @@ class Runs(Generic[Model]):
         usual = self.class_of(config)
         kind = usual if model is None else model if isinstance(model, type) else type(model)
         require(issubclass(kind, usual), f"With these settings, model= must be a {usual.__name__}.")
-        name = "" if kind is usual else kind.__name__
+        name = kind.__name__
+        if kind is usual:
+            name = _COMPILED if getattr(model, "loss", None) else ""
         return (lambda _: model) if isinstance(model, kind) else functools.partial(
             kind, config
         ), name

@@ -10,8 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-from tensorboard.plugins.hparams import summary_v2 as hparams
-from tensorboard.plugins.mesh import summary_v2 as meshes
 from tqdm import tqdm
 
 from run_harness.config import TrainingConfig
@@ -56,6 +54,8 @@ class Monitor:
     """
 
     def __init__(self, folder: Path, settings: Any, progress: Progress) -> None:
+        from tensorboard.plugins.hparams import summary_v2 as hparams  # Only training needs it.
+
         config: TrainingConfig = settings.training
         self._config, self._folder = config, folder
         self._profiler = contextlib.ExitStack()
@@ -128,6 +128,8 @@ class Monitor:
         self._written = time.monotonic()
 
     def _write(self, split: str, step: int, summary: Summary) -> None:
+        from tensorboard.plugins.mesh import summary_v2 as meshes
+
         with writing(self._folder), self._writers[split].as_default(step):
             for name, value in summary.scalars.items():
                 tf.summary.scalar(name, value)

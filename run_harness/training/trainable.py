@@ -120,6 +120,10 @@ class TrainableModel(keras.Model):
             loss_weights is None and not weighted_metrics,
             "There is one output, unweighted. Leave out loss_weights and weighted_metrics.",
         )
+        require(
+            not (tf.distribute.has_strategy() and (loss or metrics)),
+            "Under a distribution strategy, override compute_loss in place of loss= or metrics=.",
+        )
         self.use_loss(loss)
         super().compile(optimizer, loss, None, metrics or None, None, *arguments, **options)
         self._has_metrics = bool(metrics)
@@ -132,6 +136,12 @@ class TrainableModel(keras.Model):
             "train makes its own optimizer and metrics, from its settings. Compile the model with "
             "optimizer=None and no metrics, or use fit.",
         )
+
+    def copy_networks(self, other: "TrainableModel") -> None:
+        """Takes the weights of a model of a base class. Layers that only this one has stay."""
+        for name, network in vars(other).items():
+            if isinstance(network, keras.layers.Layer):
+                getattr(self, name).set_weights(network.get_weights())
 
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         """The standard-normal draws that `loss_terms` takes for one example with these shapes."""

@@ -144,3 +144,19 @@ def test_an_edited_mesh_or_material_gives_the_dataset_of_a_fresh_build(tmp_path)
         built.append(contents(tmp_path / "again"))
         assert built[-1] == contents(tmp_path / f"fresh-{number}")
     assert len({each["train-00000.tfrecord"] for each in built}) == 3
+
+
+def test_a_finished_dataset_is_kept_if_it_is_copied_or_a_source_is_ruined(tmp_path, caplog):
+    (folder := tmp_path / "meshes/box").mkdir(parents=True)
+    trimesh.creation.box().export(folder / "a.stl")
+    settings = ShapeSettings(train=1, validation=0, test=0, views=1, resolutions=(8,))
+    arguments = folder.parent, tmp_path / "out", settings, builder.Job(workers=1)
+    convert_shapes(*arguments)
+    whole = contents(tmp_path / "out")
+    shutil.rmtree(tmp_path / "out" / manifest.BUILD_FOLDER)
+    convert_shapes(*arguments)
+    assert "is built already" in caplog.text
+    (folder / "a.stl").write_text("ruined")
+    with pytest.raises(UserError, match="box/a can no longer be used"):
+        convert_shapes(*arguments)
+    assert contents(tmp_path / "out") == whole

@@ -158,6 +158,15 @@ def test_the_gqn_presets_sample_their_scenes_from_all_files(gqn):
     assert len({name for seed in range(12) for name in names(seed)}) == 9
 
 
+def test_a_sample_of_many_files_indexes_only_some(tmp_path):
+    folder = write_gqn(tmp_path / "many", np.ones((120, 1, 5)))
+    first, second = (
+        find_scenes(folder).open("train", 5, 0, seed).source.records for seed in (0, 1)
+    )
+    assert len(first.paths) == 32
+    assert first.paths != second.paths
+
+
 def test_a_subset_keeps_the_same_views_of_the_first_scenes(scenes):
     whole, subset = open_scenes(scenes), open_scenes(scenes, max_scenes=2, max_views=3)
     assert [len(scene) for scene in subset] == [3, 3]

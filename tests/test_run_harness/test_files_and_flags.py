@@ -42,6 +42,7 @@ def test_text_cannot_become_a_formula(tmp_path):
 
 def test_a_flag_file_as_windows_saves_it(command, tmp_path):
     lines = [
+        "# One shape",
         "--train=1",
         "",
         "# Small",

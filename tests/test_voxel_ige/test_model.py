@@ -10,7 +10,7 @@ from data_pipelines.geometry import frustum
 from voxel_ige import PRESETS, IGENet, ModelConfig, growth, metrics
 from voxel_ige.configs import at_resolution
 from voxel_ige.inner_loop import InnerLoop
-from voxel_ige.networks import batch_norm, columns
+from voxel_ige.networks import columns
 from voxel_ige.networks.energy import pooled, softabs
 from voxel_ige.networks.estimator import Doubling, EmbeddingSeed
 
@@ -221,17 +221,3 @@ def test_sampled_columns_are_refined_as_in_the_whole_grid_and_at_any_resolution(
     growth.start_from(finer, model, batch["images"])
     halved = pooled(finer(batch["images"]), 2, 2)
     assert np.corrcoef(np.ravel(halved), np.ravel(whole[-1]))[0, 1] > 0.8
-
-
-@pytest.mark.parametrize("shape", [(2, 3, 3, 4), (2, 2, 2, 2, 4)])
-def test_fused_batch_norm_is_that_of_keras(shape):
-    maps, found = tf.constant(np.random.default_rng(0).normal(2, 3, shape), tf.float32), []
-    for kind in (keras.layers.BatchNormalization, batch_norm.BatchNormalization):
-        layer = kind(momentum=0.6, gamma_initializer=keras.initializers.Constant(1.5))
-        with tf.GradientTape() as tape:
-            tape.watch(maps)
-            outputs = tf.sin(layer(maps, training=True))
-        gradients = tape.gradient(outputs, [maps, *layer.trainable_weights])
-        found.append([outputs, *gradients, *layer.get_weights(), layer(maps)])
-    for theirs, ours in zip(*found, strict=True):
-        np.testing.assert_allclose(ours, theirs, atol=1e-4)

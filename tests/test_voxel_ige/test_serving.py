@@ -74,6 +74,6 @@ def test_the_shipped_export_gives_the_commands_grid_of_a_rotated_cutout(cutout, 
 
     expected = voxel_ige.reconstruct(model, cutout, voxel_ige.ViewSettings(up="z")).grid
     grid = served(saved(np.rot90(cutout), orientation=6))
-    assert (grid & expected).sum() > 0.8 * (grid | expected).sum()
+    assert (grid & expected).sum() > 0.9 * (grid | expected).sum()
     with pytest.raises(tf.errors.InvalidArgumentError, match="Send a cut-out"):
         served(saved(np.random.default_rng(0).integers(256, size=(90, 70, 3), dtype=np.uint8)))

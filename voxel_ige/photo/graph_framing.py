@@ -6,6 +6,7 @@ import numpy as np
 import tensorflow as tf
 
 from data_pipelines import cutouts
+from data_pipelines.geometry import frustum
 from data_pipelines.shapes.shape import IMAGE_SIZE
 from voxel_ige.photo import framing, masks
 
@@ -73,7 +74,7 @@ def frame(picture: tf.Tensor, span: float, keeps_any_size: bool) -> Framed:
     alpha = _without_strays(alpha / tf.reduce_max(alpha))
     colors = tf.where(has_alpha, colors, flat)
 
-    low, high = (tf.cast(each, tf.float32) for each in bounds(alpha > 0))
+    low, high = (tf.cast(each, tf.float32) for each in _bounds(alpha > 0))
     outline, middle = high - low, (low + high) / 2
     diagonal, (least, most) = tf.norm(outline / size) / span, framing.USUAL_DIAGONALS
     is_framed = (size[0] == size[1]) & (least <= diagonal) & (diagonal <= most)
@@ -107,7 +108,23 @@ def frame(picture: tf.Tensor, span: float, keeps_any_size: bool) -> Framed:
     return Framed(tf.saturate_cast(shown + 0.5, tf.uint8), alpha[..., 0], ~stays)
 
 
-def bounds(mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def bounding_cube(
+    logits: tf.Tensor, alpha: tf.Tensor, camera: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The centre and the diagonal of a shape's bounding box, which framing can only guess.
+
+    As in `outlines.fitted`, each column inside the outline has a cell, and none outside it.
+    """
+    size = logits.shape[0]
+    is_inside = tf.image.resize(alpha[..., None], [size, size], "area") > 0.3
+    is_full = (logits > 0) | (logits == tf.reduce_max(logits, -1, keepdims=True))
+    points = frustum.centres(tf.where(is_full & is_inside), camera, size)
+    low, high = tf.reduce_min(points, 0), tf.reduce_max(points, 0)
+    is_known = tf.shape(points)[0] > 1
+    return tf.where(is_known, (low + high) / 2, 0.0), tf.where(is_known, tf.norm(high - low), 1.0)
+
+
+def _bounds(mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The first index of a boolean array that is true along each axis, and one past the last."""
     axes = range(mask.shape.rank)
     places = [tf.where(tf.reduce_any(mask, [a for a in axes if a != axis])) for axis in axes]

@@ -14,7 +14,7 @@ from data_pipelines.shapes import shape
 from voxel_ige import world_grids
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.model import IGENet
-from voxel_ige.photo import framing, outlines, postprocessing, symmetry
+from voxel_ige.photo import framing, graph_framing, outlines, postprocessing, symmetry
 from voxel_ige.photo.framing import Framed
 from voxel_ige.photo.masks import Cutout
 from voxel_ige.photo.result import Reconstruction, Workings
@@ -50,15 +50,18 @@ def single(
     differences = camera.outside(dict(model.origin.camera_ranges))
     model.origin.warn_unfamiliar(f"The camera of {cutout.name}", differences)
 
-    frustum = Frustum.round_origin(camera)
+    frustum, unmended = Frustum.round_origin(camera), logits
+    if knows_photos:
+        logits = symmetry.mended(logits, frustum, _ROUND_THE_CUBE)
     logits = outlines.fitted(logits, outlines.distances(framed.detailed[..., 3], size))
     field = frustum.onto(
         postprocessing.lattice(frustum.onto(_ROUND_THE_CUBE, logits), size), logits
     )
     solid = postprocessing.solid(field, 1 / size, [framed.detailed], [camera], _Z, mesh, mesh.stand)
-    if knows_photos and is_reframed and len(solid.part.faces):  # Framing only guessed these two.
-        low, high = solid.part.vertices.min(0), solid.part.vertices.max(0)
-        middle, scale = (low + high) / 2, float(1 / np.linalg.norm(high - low))
+    if knows_photos and is_reframed:  # An export places its grid in the same way.
+        alpha = images.to_floats(framed.detailed[..., 3])
+        centre, diagonal = graph_framing.bounding_cube(unmended, alpha, camera.vectors())
+        middle, scale = centre.numpy().astype(float), 1 / float(diagonal)
         solid = dataclasses.replace(solid, part=solid.part.moved(-middle).scaled(scale))
         frustum = frustum.rebased(middle, np.eye(3), scale)
 
@@ -107,16 +110,12 @@ def _with_mirror_images(
 ) -> tuple[list[tf.Tensor], np.ndarray, Cameras]:
     """Returns the picture's own estimates, the logits to mesh, and the camera.
 
-    The last two are means with what the mirrored picture gives. The logits are then drawn towards
-    their own mirror image, if the shape has a plane of symmetry.
+    The last two are means with what the mirrored picture gives.
     """
     seen, estimates = model.look(np.concatenate([batch, batch[:, :, ::-1, ::-1]]))
     angles = np.asarray(seen.angles) * [[1, 1, 1], [1, 1, -1]]
     camera, (own, other) = _estimated_camera(view, *angles.mean(0).tolist()), estimates[-1].numpy()
-    logits = symmetry.mended(
-        (own + other[:, ::-1]) / 2, Frustum.round_origin(camera), _ROUND_THE_CUBE
-    )
-    return [each[0] for each in estimates], logits, camera
+    return [each[0] for each in estimates], (own + other[:, ::-1]) / 2, camera
 
 
 def _estimated_camera(view: ViewSettings, elevation: float, fov: float, roll: float) -> Cameras:

@@ -54,7 +54,6 @@ def run(flags: cli.Flags) -> None:
 def _on_dataset(flags: cli.Flags, out: Path | None) -> dict[str, Any]:
     from data_pipelines.records import manifest
     from voxel_ige.evaluation import evaluate, table
-    from voxel_ige.training import describe
 
     split = flags.split
     if not flags["split"].present and manifest.is_dataset(Path(flags.data)):
@@ -63,7 +62,7 @@ def _on_dataset(flags: cli.Flags, out: Path | None) -> dict[str, Any]:
     if split == "train" != flags.split:
         run, shapes = RUNS.chosen(flags), data_pipelines.ShapeRecords(flags.data, split)
         require(
-            not run.was_trained_on(describe(shapes)),
+            not run.was_trained_on(shapes.description()),
             f"{run.path} was trained on the shapes of {flags.data}, which has no others. Give "
             "other data, or --split=train to score the training shapes.",
         )
