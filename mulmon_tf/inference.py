@@ -43,17 +43,17 @@ class Parts:
 
 
 class Learned(NamedTuple):
-    """The belief λ after some views, each scene's loss on them, and the KL term of that loss."""
+    """The belief λ after some views, each scene's loss on them, and its likelihood term."""
 
     belief: Belief
     loss: Float[tf.Tensor, " batch"]
-    kl: Float[tf.Tensor, " batch"]
+    nll: Float[tf.Tensor, " batch"]
 
     def plus(self, later: "Learned", weight: tf.Tensor) -> "Learned":
         """The later belief, with its weighted loss added to this one's."""
         belief = tf.ensure_shape(later.belief, self.belief.shape)
-        kl = self.kl + weight * tf.stop_gradient(later.kl)  # It is only logged.
-        return Learned(belief, self.loss + weight * later.loss, kl)
+        nll = self.nll + weight * tf.stop_gradient(later.nll)  # It is only logged.
+        return Learned(belief, self.loss + weight * later.loss, nll)
 
 
 def observe(
@@ -98,7 +98,7 @@ def observe(
             belief, memory = parts.refiner(evidence, memory)
         weight = (2 * count + 2) / (num_steps**2 + num_steps)
         memory = () if memory is None else memory
-        return step + 1, so_far.plus(Learned(belief, loss, penalty), weight), memory
+        return step + 1, so_far.plus(Learned(belief, loss, nll), weight), memory
 
     refinements = num_steps if parts.refines_last else max(num_steps - 1, 1)
     if blank_memory := getattr(parts.refiner, "blank_memory", None):

@@ -142,7 +142,7 @@ class MulMON(SceneModel):
         scale = 1 / tf.cast(whole, tf.float32) if self.parts.averages_gradients else 1.0
         parts = self._parts_at(batch["step"][0]) if config.first_stddev else self.parts
         gain = self._gain_at(batch["step"][0]) if config.first_gain else config.information_gain
-        belief, observed, kl = inference.learn_scene(
+        belief, observed, nll = inference.learn_scene(
             parts,
             self.initial_belief(size),
             images,
@@ -155,8 +155,8 @@ class MulMON(SceneModel):
         )
         if training:
             self.prior.record(belief)
-        observed, kl = tf.reduce_mean(observed), tf.reduce_mean(kl)
-        terms = {"loss/observed": observed, "loss/likelihood": observed - kl, "loss/kl": kl}
+        observed, nll = tf.reduce_mean(observed), tf.reduce_mean(nll)
+        terms = {"loss/observed": observed, "loss/likelihood": nll, "loss/kl": observed - nll}
         if "queries" not in noise:
             return {"loss": observed, **terms}
         first = images.shape[1] - noise["queries"].shape[1]

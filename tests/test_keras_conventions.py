@@ -159,5 +159,8 @@ def test_tensorboard_shows_a_mesh_for_each_inner_step(shapes, tmp_path):
     model = voxel_ige.IGENet(CONFIGS["ige"])
     model.estimator.head.bias.assign([3.0])
     voxel_ige.train(shapes, tmp_path, "tiny", model=model, steps=1)
-    names = {f"shape_0/{name}_FACE" for name in ("initial_estimate", "step_1", "truth")}
-    assert names <= shown(tmp_path, "validation")["mesh"].keys()
+    events = EventAccumulator(str(tmp_path / "tensorboard/validation"))
+    events.Reload()
+    (event,) = events.Tensors("inner_steps/shape_0_VERTEX")
+    along_the_row = tf.make_ndarray(event.tensor_proto)[0, :, 0]
+    assert {0, 1, 2} <= set(along_the_row.round())  # The initial estimate, one step and the truth.

@@ -22,7 +22,7 @@ def installed(tmp_path, monkeypatch):
     (about / "METADATA").write_text("Name: toy-plugin\nVersion: 1\n")
     (about / "entry_points.txt").write_text(
         "[mulmon_tf.variants]\ntoy = toy_plugin:VARIANT\n"
-        "[voxel_ige.networks.encoders]\npooling = toy_plugin:ENCODER\n"
+        "[voxel_ige.encoders]\npooling = toy_plugin:ENCODER\n"
     )
     monkeypatch.syspath_prepend(about.parent)
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 from data_pipelines import images, sheets
 from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.generators.endless import Example
-from data_pipelines.geometry import frustum, surfaces
+from data_pipelines.geometry import frustum, mesh, surfaces
 from data_pipelines.records.shapes import ShapeRecords
 from data_pipelines.rendering.shading import Renderer
 from run_harness.training.monitor import Mesh, Summary
@@ -92,11 +92,13 @@ def _summary(
             for row, name in enumerate(_TURNS)
         }
         pictures[f"shape_{number}"] = sheets.sheet(rows, ["input", *parts], each.category, _SIDE)
-        for name, part in parts.items():
-            if len(part.faces):
-                upright = part.mapped(surfaces.to_z_up("y").T)
-                tag = f"shape_{number}/{name.replace(' ', '_')}"
-                meshes[tag] = Mesh(upright.vertices, upright.faces)
+        # TensorBoard gives a mesh no title, so the steps stand in a row, from left to right.
+        to_y_up = surfaces.to_z_up("y").T
+        in_a_row = mesh.join(
+            [part.mapped(to_y_up).moved([n, 0, 0]) for n, part in enumerate(parts.values())]
+        )
+        if len(in_a_row.faces):
+            meshes[f"inner_steps/shape_{number}"] = Mesh(in_a_row.vertices, in_a_row.faces)
     moves = {"inner_loop/change_of_logits": shown[0].estimates[-1] - shown[0].estimates[0]}
     return Summary(scalars, pictures, ("iou",), moves, meshes)
 

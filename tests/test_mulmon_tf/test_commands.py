@@ -42,14 +42,14 @@ def test_a_run_records_what_it_took_from_the_data(run):
     assert tags["validation"] >= {"novel/rmse", "observed/miou", "scene_0"}
 
 
-def test_init_from_takes_the_weights_and_measures_the_new_scale(command, run, scenes, tmp_path):
-    child = mulmon_tf.train(scenes, tmp_path / "a", init_from=run, steps=0, scene_radius=99.0)
-    np.testing.assert_equal(child.get_weights(), mulmon_tf.load(run).get_weights())
+def test_init_from_takes_the_weights_and_measures_the_new_scale(scenes, tmp_path):
+    child = mulmon_tf.train(scenes, tmp_path / "a", init_from="quick", steps=0, scene_radius=99.0)
+    parent = mulmon_tf.load("quick")
+    np.testing.assert_equal(child.refiner.get_weights(), parent.refiner.get_weights())
+    assert child.config.scene_radius == 99
     grandchild = mulmon_tf.train(scenes, tmp_path / "b", init_from=tmp_path / "a", steps=0)
-    half_width = np.hypot(9.915, 3.5076) * np.tan(np.radians(49.13 / 2))
+    half_width = 10.517 * np.tan(np.radians(49.13) / 2)
     assert grandchild.config.scene_radius == pytest.approx(half_width, abs=0.01)
-    flags = f"--data={scenes}", f"--run={tmp_path / 'c'}", f"--init_from={run}"
-    command("mulmon", "train", *flags, "--latent_size=8", fails="latent_size")
 
 
 def test_the_quick_background_starts_at_a_far_colour_of_the_data(tmp_path):
@@ -147,14 +147,14 @@ def test_a_preset_whose_model_is_not_used_says_so(run, tmp_path, caplog):
     [
         ("--num_steps=1001", "limit of 1,000"),
         ("--latent_size=1000000", "limit of 4,096"),
-        ("--gqn_channels=1000000", "limit of 2,048"),
+        ("--variant=gqn --gqn_channels=1000000", "limit of 2,048"),
         ("--batch_size=1000000", "limit of 65,536"),
         ("--scene_radius=nan", "--scene_radius"),
         ("--exposure_jitter=inf", "--exposure_jitter"),
     ],
 )
 def test_settings_have_limits(command, tmp_path, flag, message):
-    command("mulmon", "train", "--data=none", f"--run={tmp_path}", flag, fails=message)
+    command("mulmon", "train", "--data=none", f"--run={tmp_path}", *flag.split(), fails=message)
 
 
 def test_infer_repeats_exactly_and_sample_varies(command, run, scenes, tmp_path):

@@ -19,7 +19,6 @@ CONFIG = ModelConfig(
     image_size=32,
     viewpoint_encoding="camera",
     viewpoint_size=16,
-    scene_radius=4.8,
     refiner_stride=2,
 )
 
@@ -27,7 +26,7 @@ CONFIG = ModelConfig(
 @pytest.fixture(scope="module", params=["released", "quick"])
 def model(request):
     keras.utils.set_random_seed(0)
-    return MulMON(dataclasses.replace(CONFIG, variant=request.param))
+    return MulMON(dataclasses.replace(CONFIG, variant=request.param, scene_radius=4.8))
 
 
 @pytest.fixture(scope="module")

@@ -43,11 +43,11 @@ def measure(
     for tolerance in _TOLERANCES:
         left = error - slope * (change @ shares)
         weights = mask / (1 + tf.reduce_sum(tf.square(left), 1, keepdims=True) / tolerance**2)
-        slope, curvature = (
+        descent, curvature = (
             tf.matmul(tf.reduce_sum(weights * slope * each, 1, True), shares, transpose_b=True)
             for each in (left, slope)
         )
-        change += 1.5 * slope / (curvature + 0.05)
+        change += 1.5 * descent / (curvature + 0.05)
     brighter = decoded.colors[:, :1] * (_drawn(change, shares, Pixels.all(size)) - 1)
     return tf.stop_gradient(change), tf.stop_gradient(brighter[:, 0])
 
