@@ -1,7 +1,5 @@
 """Builds a dataset folder on every core, or across machines, and resumes where it was killed."""
 
-import collections
-import contextlib
 import dataclasses
 import itertools
 import json
@@ -10,17 +8,25 @@ import os
 import shutil
 import threading
 import time
-import warnings
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import joblib
 from joblib.externals.loky.process_executor import TerminatedWorkerError
-from tqdm import tqdm
 
-from data_pipelines.records import manifest, tfrecords
+from data_pipelines.records import manifest
+from data_pipelines.records.shards import (
+    Shard,
+    Skipped,
+    divide,
+    is_stale,
+    is_whole,
+    replace_shards,
+    tally_path,
+    write_shards,
+)
 from data_pipelines.records.sources import Sources
 from data_pipelines.records.tfrecords import Features
 from run_harness.cli import setting
@@ -28,7 +34,6 @@ from run_harness.errors import UserError, WriteError, is_out_of_memory, reading,
 from run_harness.storage import files
 
 _LOG = logging.getLogger(__name__)
-_SHARD_RECORDS = 50
 _SOURCE = "source"
 MAX_WORKERS = 4096
 
@@ -48,22 +53,6 @@ class Job:
         )
         if self.workers > MAX_WORKERS:
             raise UserError(f"--workers={self.workers} is past the limit of {MAX_WORKERS:,}.")
-
-
-@dataclasses.dataclass(frozen=True)
-class Skipped:
-    """What a record maker returns for a source that it cannot use."""
-
-    source: str
-    reason: str
-
-
-@dataclasses.dataclass(frozen=True)
-class _Shard:
-    split: str
-    file: str
-    items: Sequence[Any]
-    fingerprint: str | None = None  # Of the files that its records are made from.
 
 
 def build(
@@ -96,24 +85,24 @@ def build(
     require(has_data, f"There is nothing to put in {folder}: no split has data.")
     plan = {"format_version": manifest.FORMAT_VERSION, **plan}
     whole = {**plan, **{split: len(items[split]) for split in items}}
-    shards = list(_shards(items, sources))
+    shards = list(divide(items, sources))
     work = f"{zlib.crc32(json.dumps(whole, sort_keys=True).encode()):08x}"
     if sources:
         whole[_SOURCE] = sources.identity(items)
     _require_same_build(folder, whole, shards)
     with files.owned(folder, work, job.shard_index, job.shard_count):
         _claim(folder, whole, shards)
-        mine = [s for s in shards[job.shard_index :: job.shard_count] if not _is_whole(folder, s)]
+        mine = [s for s in shards[job.shard_index :: job.shard_count] if not is_whole(folder, s)]
         if not mine and (folder / manifest.FILE_NAME).exists():
             _LOG.warning(
                 "%s is built already, and stays as it is. To rebuild, name a new --out.", folder
             )
-        stale = [shard for shard in mine if _is_stale(folder, shard)]
+        stale = [shard for shard in mine if is_stale(folder, shard)]
         missing, pool = [s for s in mine if s not in stale], _pool(job.workers, threads)
         is_new = job.shard_count == 1 and files.is_vacant(folder)
         try:
-            _replace_shards(folder, stale, make, pool)
-            _write_shards(folder, missing, make, pool)
+            replace_shards(folder, stale, make, pool)
+            write_shards(folder, missing, make, pool)
         except BaseException as error:
             # A new build of bad input leaves nothing behind. Any other keeps its shards, to go on.
             if is_new and (_blames_input(error) or files.is_vacant(folder)):
@@ -124,7 +113,7 @@ def build(
                     "Run the command again with fewer --workers; it keeps the whole shards."
                 ) from error
             raise
-        if not all((folder / s.file).exists() and not _is_stale(folder, s) for s in shards):
+        if not all((folder / s.file).exists() and not is_stale(folder, s) for s in shards):
             _LOG.info("This job's shards are written. The last job to end completes %s.", folder)
             return None
         return _complete(folder, plan, shards)
@@ -135,7 +124,7 @@ def _blames_input(error: BaseException) -> bool:
     return isinstance(error, UserError) and not is_fault
 
 
-def _require_same_build(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -> None:
+def _require_same_build(folder: Path, plan: Mapping[str, Any], shards: Sequence[Shard]) -> None:
     """Refuses a folder that holds anything but this plan's shards."""
     if files.is_vacant(folder):  # Asked first: another job writes its plan before any shard.
         return
@@ -155,7 +144,7 @@ def _require_same_build(folder: Path, plan: Mapping[str, Any], shards: Sequence[
 
 
 def _differences_from_copy(
-    folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]
+    folder: Path, plan: Mapping[str, Any], shards: Sequence[Shard]
 ) -> list[str]:
     """For a dataset that was copied without its hidden folder."""
     stored = manifest.read(folder)
@@ -170,18 +159,18 @@ def _differences_from_copy(
     return changes or ([] if set(names) == {s.file for s in shards} else ["its splits differ"])
 
 
-def _claim(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -> None:
+def _claim(folder: Path, plan: Mapping[str, Any], shards: Sequence[Shard]) -> None:
     _require_same_build(folder, plan, shards)  # Another job may have ended since it was asked.
     if (folder / manifest.FILE_NAME).exists() and not _plan_path(folder).exists():
         _restore_tallies(folder, shards)
     for shard in shards:  # With no record of its sources, it is as good as the plan's checksum.
-        path = _tally_path(folder, shard)
+        path = tally_path(folder, shard)
         if shard.fingerprint and path.exists() and "sources" not in (own := files.read_json(path)):
             files.write_json(path, {**own, "sources": shard.fingerprint})
     files.write_json(_plan_path(folder), plan)
 
 
-def _restore_tallies(folder: Path, shards: Sequence[_Shard]) -> None:
+def _restore_tallies(folder: Path, shards: Sequence[Shard]) -> None:
     """Undoes `_complete`."""
     stored = manifest.read(folder)
     skipped = iter(stored["skipped"])
@@ -189,43 +178,11 @@ def _restore_tallies(folder: Path, shards: Sequence[_Shard]) -> None:
     for shard in shards:
         own = list(itertools.islice(skipped, len(shard.items) - records[shard.file]))
         tally = {"categories": stored["categories"], "skipped": own}
-        files.write_json(_tally_path(folder, shard), tally)
+        files.write_json(tally_path(folder, shard), tally)
 
 
 def _plan_path(folder: Path) -> Path:
     return folder / manifest.BUILD_FOLDER / "plan.json"
-
-
-def _is_stale(folder: Path, shard: _Shard) -> bool:
-    """Tells whether a shard is there, but was made from other files than today's."""
-    if shard.fingerprint is None or not (folder / shard.file).exists():
-        return False
-    tally = _tally_path(folder, shard)
-    return not tally.exists() or files.read_json(tally).get("sources") != shard.fingerprint
-
-
-def _is_whole(folder: Path, shard: _Shard) -> bool:
-    """Tells whether a shard is there, and each of its records passes its checksum."""
-    path = folder / shard.file
-    if not path.exists() or _is_stale(folder, shard):
-        return False
-    with contextlib.suppress(UserError):
-        expected = len(shard.items) - len(files.read_json(_tally_path(folder, shard))["skipped"])
-        records = tfrecords.RecordFiles([path])
-        for index in range(len(records)):
-            records.serialized(index)
-        if len(records) == expected:
-            return True
-    _LOG.warning("%s is damaged, and is built again.", path)
-    return False
-
-
-def _shards(items: Mapping[str, Sequence[Any]], sources: Sources | None) -> Iterator[_Shard]:
-    for split, members in items.items():
-        for number, start in enumerate(range(0, len(members), _SHARD_RECORDS)):
-            file = f"{split}-{number:05}.tfrecord"
-            own = members[start : start + _SHARD_RECORDS]
-            yield _Shard(split, file, own, sources.fingerprint(own) if sources else None)
 
 
 def _pool(workers: int, threads: bool) -> joblib.Parallel:
@@ -234,84 +191,11 @@ def _pool(workers: int, threads: bool) -> joblib.Parallel:
     return joblib.Parallel(workers or -1, return_as="generator", **options)
 
 
-def _write_shards(
-    folder: Path,
-    shards: Sequence[_Shard],
-    make: Callable[..., Features | Skipped],
-    parallel: joblib.Parallel,
-) -> None:
-    total = sum(len(shard.items) for shard in shards)
-    if not total:
-        return
-    tasks = (joblib.delayed(make)(shard.split, item) for shard in shards for item in shard.items)
-    made = parallel(tasks)
-    try:
-        with tqdm(made, total=total, unit="record", desc=folder.name) as progress:
-            results = iter(progress)
-            for shard in shards:
-                _write_shard(folder, shard, itertools.islice(results, len(shard.items)))
-            collections.deque(results)  # Lets joblib and the bar see the end.
-    finally:
-        with warnings.catch_warnings(action="ignore"):  # After a failure, of the unused results.
-            made.close()
-
-
-def _replace_shards(
-    folder: Path,
-    stale: Sequence[_Shard],
-    make: Callable[..., Features | Skipped],
-    parallel: joblib.Parallel,
-) -> None:
-    """Builds shards again on the side, so that a failure leaves a whole dataset as it was."""
-    if not stale:
-        return
-    _LOG.warning("The sources of %d shards have changed. They are built again.", len(stale))
-    staging = folder / manifest.BUILD_FOLDER / "again"
-    _write_shards(staging, [s for s in stale if not _is_whole(staging, s)], make, parallel)
-    if (folder / manifest.FILE_NAME).exists():
-        known = {entry["source"] for entry in manifest.read(folder)["skipped"]}
-        for shard in stale:
-            for entry in files.read_json(_tally_path(staging, shard))["skipped"]:
-                require(
-                    entry["source"] in known,
-                    f"{entry['source']} can no longer be used ({entry['reason']}), so {folder} "
-                    "stays as it is. Mend that source, or name a new --out.",
-                )
-    (folder / manifest.FILE_NAME).unlink(missing_ok=True)
-    for shard in stale:
-        (staging / shard.file).replace(folder / shard.file)
-        _tally_path(staging, shard).replace(_tally_path(folder, shard))
-
-
-def _write_shard(folder: Path, shard: _Shard, results: Iterator[Features | Skipped]) -> None:
-    skipped: list[dict[str, str]] = []
-    categories: set[str] = set()
-
-    def examples() -> Iterator[Features]:
-        for result in results:
-            if isinstance(result, Skipped):
-                skipped.append(dataclasses.asdict(result))
-            else:
-                categories.update(name.decode() for name in result.get("category", ()))
-                yield result
-
-    files.remove_partials(folder, shard.file)
-    with files.atomic_file(folder / shard.file) as partial:
-        tfrecords.write(partial, examples())
-        (folder / shard.file).unlink(missing_ok=True)  # A stale one must not get the new tally.
-        tally = {"categories": sorted(categories), "skipped": skipped, "sources": shard.fingerprint}
-        files.write_json(_tally_path(folder, shard), tally)
-
-
-def _tally_path(folder: Path, shard: _Shard) -> Path:
-    return folder / manifest.BUILD_FOLDER / f"{shard.file}.json"
-
-
-def _complete(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -> dict[str, Any]:
+def _complete(folder: Path, plan: Mapping[str, Any], shards: Sequence[Shard]) -> dict[str, Any]:
     splits: dict[str, list[dict[str, Any]]] = {split: [] for split in manifest.SPLITS}
     categories, skipped = set(), []
     for shard in shards:
-        tally = files.read_json(_tally_path(folder, shard))
+        tally = files.read_json(tally_path(folder, shard))
         records = len(shard.items) - len(tally["skipped"])
         splits[shard.split].append({"file": shard.file, "records": records})
         categories.update(tally["categories"])
@@ -328,7 +212,7 @@ def _complete(folder: Path, plan: Mapping[str, Any], shards: Sequence[_Shard]) -
     return manifest.read(folder)
 
 
-def _discard(folder: Path, shards: Sequence[_Shard]) -> None:
+def _discard(folder: Path, shards: Sequence[Shard]) -> None:
     for shard in shards:
         (folder / shard.file).unlink(missing_ok=True)
     shutil.rmtree(folder / manifest.BUILD_FOLDER, ignore_errors=True)

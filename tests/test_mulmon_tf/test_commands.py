@@ -52,6 +52,11 @@ def test_init_from_takes_the_weights_and_measures_the_new_scale(scenes, tmp_path
     assert grandchild.config.scene_radius == pytest.approx(half_width, abs=0.01)
 
 
+def test_init_from_refuses_weights_that_do_not_fit(command, run, scenes, tmp_path):
+    flags = f"--data={scenes}", f"--run={tmp_path / 'c'}", f"--init_from={run}"
+    command("mulmon", "train", *flags, "--latent_size=8", fails="latent_size")
+
+
 def test_the_quick_background_starts_at_a_far_colour_of_the_data(tmp_path):
     green = np.array([10, 200, 40], np.uint8)
     folder = shutil.copytree(Path(mulmon_tf.__file__).parent / "samples/tabletop", tmp_path / "a")

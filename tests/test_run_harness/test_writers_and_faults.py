@@ -128,7 +128,7 @@ def test_a_stopped_command_leaves_nothing_in_the_way(start, tmp_path, kind, numb
 def test_a_stop_that_lands_in_a_finalizer_is_not_lost(start):
     script = """
 import signal, time
-from run_harness import signals
+from run_harness.cli import signals
 class Litter:
     def __del__(self):
         signal.raise_signal(signal.SIGTERM)
