@@ -21,7 +21,8 @@ from run_harness.storage import files
 
 WAITS = """
 import sys, time
-from run_harness import cli, files
+from run_harness import cli
+from run_harness.storage import files
 USES_TENSORFLOW = False
 def define(flags): pass
 def run(flags, kind, out):
