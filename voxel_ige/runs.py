@@ -31,7 +31,18 @@ _QUICK = ShippedModel(
     trained_on="Generated shapes in 13 categories, flat-shaded, from 22° to 33° above.",
     limits="It takes the camera to be 27.5° above, and knows neither photos nor hollow things.",
 )
-MODELS = {"photo": _PHOTO, "quick": _QUICK}
+_IGE_MN = ShippedModel(
+    _FOLDER / "ige-mn",
+    use="Renderings of objects in the paper's 13 categories, like ShapeNet's.",
+    network="IGE-MN as published, from ImageNet's MobileNetV2: 256³, four inner steps.",
+    trained_on="Generated shapes and artists' meshes, flat-shaded, from 24° to 31° above.",
+    limits="It takes the camera to be 27.5° above. Thin parts break up, and edges are rounded.",
+    credits="timm's MobileNetV2 (Apache-2.0). Meshes by Quaternius (CC0), by Soji Yamakawa for "
+    "YSFlight (BSD-3-Clause), and from Sweet Home 3D's libraries: Blend Swap contributors (CC0 and "
+    "CC BY 3.0), Andrew Kator and Jennifer Legaz, and Emmanuel Puybaret of eTeks with Scopia "
+    "Visual Interfaces Systems (CC BY 3.0).",
+)
+MODELS = {"photo": _PHOTO, "ige-mn": _IGE_MN, "quick": _QUICK}
 
 
 RUNS: "Runs[IGENet]" = Runs(

@@ -137,4 +137,7 @@ def _halve(path: Path) -> None:
     with h5py.File(path, "w") as file:
         for name, array in arrays.items():
             is_kernel = array.dtype == np.float32 and array.ndim > 1
-            file[name] = array.astype(np.float16) if is_kernel else array
+            if is_kernel and array.size > 4096:
+                file.create_dataset(name, None, np.float16, array, compression="gzip", shuffle=True)
+            else:
+                file[name] = array.astype(np.float16) if is_kernel else array

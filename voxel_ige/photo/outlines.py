@@ -34,8 +34,11 @@ def fitted(logits: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
     The network may be sure that a thin leg is there, but not at which depth, and so leave every
     cell empty. Such a column is raised until its likeliest cells are full. Its neighbours have a
-    say in which those are, so that a leg stays in one piece.
+    say in which those are, so that a leg stays in one piece. On a finer grid than 64³ the
+    raised cells do not join up, and would be bridged into parts that are not there.
     """
+    if len(logits) > 64:
+        return np.minimum(logits, ceiling(inside))
     peaks = logits.max(-1)
     wanted = np.minimum(ceiling(inside)[..., 0], _RESCUED)
     lacking = np.clip(np.where(inside > -1.5, wanted - peaks, 0), 0, 3)

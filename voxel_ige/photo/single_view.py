@@ -50,6 +50,9 @@ def single(
     differences = camera.outside(dict(model.origin.camera_ranges))
     model.origin.warn_unfamiliar(f"The camera of {cutout.name}", differences)
 
+    if size > shape.IMAGE_SIZE:  # A finer mesh would only follow the pixels of the outline.
+        block, size = size // shape.IMAGE_SIZE, shape.IMAGE_SIZE
+        logits = logits.reshape([size, block] * 3).mean((1, 3, 5))
     frustum, unmended = Frustum.round_origin(camera), logits
     if knows_photos:
         logits = symmetry.mended(logits, frustum, _ROUND_THE_CUBE)
@@ -66,7 +69,9 @@ def single(
         frustum = frustum.rebased(middle, np.eye(3), scale)
 
     turn = surfaces.to_z_up(view.up).T
-    upright = world_grids.world_grid(estimates[-1], frustum, view.resolution or size)
+    upright = world_grids.world_grid(
+        estimates[-1], frustum, view.resolution or model.config.resolution
+    )
     placed = postprocessing.placed(solid.part.mapped(turn), turn @ _Z, mesh)
     steps = [frustum.onto(_ROUND_THE_CUBE, each.numpy()) for each in estimates]
     return Reconstruction(

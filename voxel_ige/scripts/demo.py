@@ -1,4 +1,4 @@
-"""Runs the shipped model on packaged pictures, and writes a page to look at.
+"""Runs the shipped IGE-MN on packaged pictures, and writes a page to look at.
 
 voxel-ige demo --out=DIR
 """
@@ -19,7 +19,8 @@ def check(flags: cli.Flags) -> None:
 
 
 def run(flags: cli.Flags) -> None:
-    from voxel_ige.runs import load
+    from voxel_ige.runs import MODELS, load
 
-    voxel_ige.reconstruct_files(load(), [Path(__file__).parents[1] / "samples"], flags.out)
+    model = load(MODELS["ige-mn"].folder)
+    voxel_ige.reconstruct_files(model, [Path(__file__).parents[1] / "samples"], flags.out)
     cli.announce(flags.out, "index.html")
