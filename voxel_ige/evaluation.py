@@ -2,8 +2,7 @@
 
 import collections
 import dataclasses
-import functools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -154,16 +153,12 @@ def evaluate(
     resolution = resolution or source.finest_up_to(model.config.resolution)
     source.require_resolution(resolution)
     world = WORLD_RESOLUTION in source.resolutions
-    read = functools.partial(
-        source.read,
-        pick=lambda count: range(min(count, max_views or count)),
-        resolutions={resolution, WORLD_RESOLUTION} if world else [resolution],
-    )
+    shapes = _read(source, {resolution, WORLD_RESOLUTION} if world else [resolution], max_views)
     origin, tally, rows = model.origin, Tally(), []
     by_category: dict[str, list[SurfaceScore]] = collections.defaultdict(list)
     differences = source.read(0).cameras.outside(dict(origin.camera_ranges))
     origin.warn_unfamiliar(source.folder, differences)
-    for prediction in predictions(model, map(read, tqdm(range(len(source)), unit="shape"))):
+    for prediction in predictions(model, shapes):
         tally.add(one := score(*prediction, resolution, world))
         shape, view, estimates = prediction
         if view == 0:
@@ -191,17 +186,16 @@ def evaluate_iou(
     model: IGENet, source: ShapeRecords, resolution: int, max_views: int = 0
 ) -> dict[str, Any]:
     """The quick part of `evaluate`: frustum IoU, of the initial and the last estimate alone."""
-    read = functools.partial(
-        source.read,
-        pick=lambda count: range(min(count, max_views or count)),
-        resolutions=[resolution],
-    )
     tally = Tally()
-    for shape, view, estimates in predictions(
-        model, map(read, tqdm(range(len(source)), unit="shape"))
-    ):
+    for shape, view, estimates in predictions(model, _read(source, [resolution], max_views)):
         tally.add(score(shape, view, [estimates[0], estimates[-1]], resolution))
     return {**model.origin.as_dict(), "resolution": resolution, **tally.summary()}
+
+
+def _read(source: ShapeRecords, resolutions: Collection[int], max_views: int) -> Iterator[Shape]:
+    """Yields each shape with its first `max_views` views, or all if that is 0, under a bar."""
+    for index in tqdm(range(len(source)), unit="shape"):
+        yield source.read(index, lambda count: range(min(count, max_views or count)), resolutions)
 
 
 def _by_step(values: Sequence[float]) -> dict[str, float]:

@@ -41,8 +41,7 @@ def _signatures(model: IGENet) -> dict[str, Any]:
         seen, estimates = model.look(tf.cast(images, tf.float32) / 255)
         return {"logits": estimates[-1], **({} if seen.angles is None else {"angles": seen.angles})}
 
-    def posed(picture: tf.Tensor, camera: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        shown = saved_models.central_square(picture, IMAGE_SIZE)
+    def posed(shown: tf.Tensor, camera: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         logits = frustum_logits(shown[None])["logits"][0]
         return frustum.to_world(logits, camera, resolution, _EMPTY), camera
 
@@ -50,8 +49,7 @@ def _signatures(model: IGENet) -> dict[str, Any]:
         """Follows `single_view.single`."""
         framed = graph_framing.frame(picture, span, keeps_any_size=not estimates_camera)
         if not estimates_camera:
-            logits = frustum_logits(framed.shown[None])["logits"][0]
-            return frustum.to_world(logits, camera, resolution, _EMPTY), camera
+            return posed(framed.shown, camera)
         both = frustum_logits(tf.stack([framed.shown, framed.shown[:, ::-1, ::-1]]))
         camera = _estimated_camera(tf.reduce_mean(both["angles"] * [[1, 1, 1], [1, 1, -1]], 0))
         own, mirrored = tf.unstack(both["logits"], 2)
@@ -68,7 +66,9 @@ def _signatures(model: IGENet) -> dict[str, Any]:
     def reconstruct(picture: tf.Tensor, camera: tf.Tensor) -> dict[str, tf.Tensor]:
         is_unposed = tf.reduce_all(tf.abs(camera - usual.vectors()) < 1e-5)
         grid, used = tf.cond(
-            is_unposed, lambda: unposed(picture, camera), lambda: posed(picture, camera)
+            is_unposed,
+            lambda: unposed(picture, camera),
+            lambda: posed(saved_models.central_square(picture, IMAGE_SIZE), camera),
         )
         packed = tf.reduce_sum(tf.cast(tf.reshape(grid > 0, [-1, 8]), tf.uint8) * _BITS, -1)
         return {"grid": packed, "resolution": tf.constant(resolution), "camera": used}

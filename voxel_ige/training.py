@@ -145,7 +145,7 @@ def _stored(config: Config, source: ShapeRecords) -> _TrainingData:
     return _TrainingData(
         source.description(),
         ShapeExamples(source, config.model.resolution, training.seed, data.augment, backgrounds),
-        np.stack([images.flatten(shape.images[0]) for shape in source.survey()]),
+        np.stack([images.flatten(shape.images[0]) for shape in source.survey]),
         functools.partial(
             validation.on_records, _held_out(source.folder), training.validation_examples
         ),

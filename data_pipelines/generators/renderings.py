@@ -70,9 +70,7 @@ class RenderingRecipe:
             image = np.array(
                 Image.fromarray(image).resize((IMAGE_SIZE,) * 2, Image.Resampling.BILINEAR)
             )
-            colors = image[..., :3] / np.float32(255)
-            grey = colors.mean(-1, keepdims=True)
-            colors = grey + random.uniform(0, 1) * (colors - grey)
+            colors = _desaturated(image[..., :3] / np.float32(255), random)
             image[..., :3] = 255 * random.uniform(0.5, 1) * colors ** random.uniform(0.6, 1.3)
         return image, camera
 
@@ -82,6 +80,9 @@ def _recolored(part: Part, random: np.random.Generator) -> Part:
     if random.random() < 0.25:
         return part.painted(random.uniform(0.3, 0.9) * random.uniform(0.7, 1.1, 3))
     phases = part.color @ random.normal(0, 1.5, (3, 3)) + random.uniform(0, 2 * np.pi, 3)
-    colors = 0.55 + 0.4 * np.sin(phases)
+    return part.painted(_desaturated(0.55 + 0.4 * np.sin(phases), random))
+
+
+def _desaturated(colors: np.ndarray, random: np.random.Generator) -> np.ndarray:
     grey = colors.mean(-1, keepdims=True)
-    return part.painted(grey + random.uniform(0, 1) * (colors - grey))
+    return grey + random.uniform(0, 1) * (colors - grey)

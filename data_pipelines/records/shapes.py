@@ -1,5 +1,6 @@
 """Shapes as records of our datasets."""
 
+import functools
 import zlib
 from collections.abc import Collection
 from pathlib import Path
@@ -75,6 +76,7 @@ class ShapeRecords:
                 grids={n: _unpack(features[f"grid_{n}"][0], n) for n in resolutions},
             )
 
+    @functools.cached_property
     def survey(self) -> list[Shape]:
         """A few shapes from all over the split, without their grids."""
         indices = np.unique(np.linspace(0, len(self) - 1, 16).astype(int))
@@ -82,7 +84,7 @@ class ShapeRecords:
 
     def description(self) -> dict[str, Any]:
         """What identifies these shapes, and the range of their cameras."""
-        survey = self.survey()
+        survey = self.survey
         vectors = np.concatenate([shape.cameras.vectors() for shape in survey])
         pictures = b"".join(shape.images[0].tobytes() for shape in survey)
         checksum = zlib.crc32(vectors.tobytes() + pictures)

@@ -38,7 +38,8 @@ def convert_shapes(
     split_file: PathLike | None = None,
 ) -> dict[str, Any] | None:
     """Makes a dataset of the shapes under a folder. A bad one is skipped and listed."""
-    shapes = find_shapes(source, settings)
+    everything = _all_shapes(source)
+    shapes = _in_categories(everything, source, settings)
     if settings.assemblies:
         _LOG.warning("--assemblies is for generated shapes, and has no effect on %s.", source)
     if settings.up and any(shape.layout == "r2n2" and shape.pictures for shape in shapes):
@@ -63,8 +64,7 @@ def convert_shapes(
         "source_checksum": f"{zlib.crc32(ascii(listing).encode()):08x}",
     }
     make = functools.partial(_converted_record, settings)
-    sources = _sources(Path(source), shape_folders.find(Path(source)))
-    return builder.build(out, plan, splits, make, job, sources=sources)
+    return builder.build(out, plan, splits, make, job, sources=_sources(Path(source), everything))
 
 
 def _sources(root: Path, shapes: Sequence[ShapeFile]) -> Sources:
@@ -87,9 +87,19 @@ def _sources(root: Path, shapes: Sequence[ShapeFile]) -> Sources:
 
 def find_shapes(source: PathLike, settings: ShapeSettings) -> list[ShapeFile]:
     """Lists the shapes under a folder that are in the settings' categories."""
+    return _in_categories(_all_shapes(source), source, settings)
+
+
+def _all_shapes(source: PathLike) -> list[ShapeFile]:
     require(Path(source).is_dir(), f"{source} is not a folder. Check the path.")
     shapes = shape_folders.find(Path(source))
     require(shapes, f"{source} holds no meshes ({', '.join(meshes.SUFFIXES)}), at any depth.")
+    return shapes
+
+
+def _in_categories(
+    shapes: list[ShapeFile], source: PathLike, settings: ShapeSettings
+) -> list[ShapeFile]:
     known = sorted({shape.category for shape in shapes})
     wanted = [shape_folders.SYNSETS.get(name, name) for name in settings.categories] or known
     shapes = [shape for shape in shapes if shape.category in wanted]

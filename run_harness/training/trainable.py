@@ -139,9 +139,8 @@ class TrainableModel(keras.Model):
 
     def copy_networks(self, other: "TrainableModel") -> None:
         """Takes the weights of a model of a base class. Layers that only this one has stay."""
-        for name, network in vars(other).items():
-            if isinstance(network, keras.layers.Layer):
-                getattr(self, name).set_weights(network.get_weights())
+        for name, network in networks_of(other).items():
+            getattr(self, name).set_weights(network.get_weights())
 
     def noise_shapes(self, shapes: Mapping[str, tf.TensorShape]) -> dict[str, list[int]]:
         """The standard-normal draws that `loss_terms` takes for one example with these shapes."""
@@ -246,6 +245,12 @@ class TrainableModel(keras.Model):
         if origin:
             model.origin = Origin(**origin)
         return model
+
+
+def networks_of(model: keras.Model) -> dict[str, keras.layers.Layer]:
+    """The layers that are a model's own attributes, by name."""
+    attributes = vars(model).items()
+    return {name: each for name, each in attributes if isinstance(each, keras.layers.Layer)}
 
 
 def _size(batch: Tensors) -> tf.Tensor:

@@ -11,7 +11,7 @@ import tensorflow as tf
 from run_harness.config import TrainingConfig
 from run_harness.errors import require
 from run_harness.internals import without_memory_optimizer
-from run_harness.training.trainable import Tensors, TrainableModel
+from run_harness.training.trainable import Tensors, TrainableModel, networks_of
 
 # Turns a dataset of (step, ordinal) into one of examples. An example's ordinal counts those before
 # it since step 0, so the two numbers are all that its contents may depend on.
@@ -85,8 +85,8 @@ class Updater:
         pieces = _unflatten(self._gradients, self._trained)
         gradients = dict(zip(map(id, self._trained), pieces, strict=True))
         values = {}
-        for name, network in vars(self._model).items():
-            if isinstance(network, keras.layers.Layer) and (weights := network.trainable_weights):
+        for name, network in networks_of(self._model).items():
+            if weights := network.trainable_weights:
                 values[f"weights/{name}"] = _flatten([each.value for each in weights])
                 values[f"gradients/{name}"] = _flatten([gradients[id(each)] for each in weights])
         return values

@@ -48,7 +48,7 @@ class Volume:
         return ray_marching.road_map(self.index, is_live)
 
     def lines(self, roads: np.ndarray, photos: ViewBatch, view: int) -> np.ndarray:
-        """See `marching.pixel_lines`."""
+        """See `ray_marching.pixel_lines`."""
         inverse = photos.unprojections()[view]
         inverse[:, 3] -= self.lattice.corner
         return ray_marching.pixel_lines(roads, inverse / self.lattice.spacing, photos.valid[view])

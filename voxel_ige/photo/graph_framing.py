@@ -125,9 +125,8 @@ def bounding_cube(
 
 
 def _bounds(mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The first index of a boolean array that is true along each axis, and one past the last."""
-    axes = range(mask.shape.rank)
-    places = [tf.where(tf.reduce_any(mask, [a for a in axes if a != axis])) for axis in axes]
+    """The first index of a 2D mask that is true along each axis, and one past the last."""
+    places = [tf.where(tf.reduce_any(mask, axis)) for axis in (1, 0)]
     return tf.stack([*map(tf.reduce_min, places)]), tf.stack([*map(tf.reduce_max, places)]) + 1
 
 

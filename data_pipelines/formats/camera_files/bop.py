@@ -154,8 +154,8 @@ def _object_ids(
     for number in (number for number in to_world if instances.get(number)):
         seen = np.array([each.kind for each in instances[number]])
         local = np.array([each.to_camera[:, 3] for each in instances[number]])
-        in_camera = (local @ to_world[number].T)[:, :3]
-        distances = np.linalg.norm(in_camera[:, None] - places, axis=-1)
+        in_world = (local @ to_world[number].T)[:, :3]
+        distances = np.linalg.norm(in_world[:, None] - places, axis=-1)
         rows, known = linear_sum_assignment(distances + 1e9 * (seen[:, None] != kinds))
         alike = seen[rows] == kinds[known]
         rows, known = rows[alike], known[alike]
@@ -163,7 +163,7 @@ def _object_ids(
         new = np.setdiff1d(np.arange(len(seen)), rows)
         order = np.argsort(np.concatenate([rows, new]))
         ids[number] = (1 + np.append(known, len(kinds) + np.arange(len(new)))[order]).tolist()
-        kinds, places = np.append(kinds, seen[new]), np.concatenate([places, in_camera[new]])
+        kinds, places = np.append(kinds, seen[new]), np.concatenate([places, in_world[new]])
     if moved:
         _LOG.warning("The objects of %s move between its pictures: it is no still scene.", path)
     return ids

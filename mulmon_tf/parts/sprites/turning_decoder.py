@@ -93,7 +93,7 @@ class TurningDecoder(keras.layers.Layer):
         """Does nothing: the refiner takes the background's colour from each scene."""
 
     def _oval(self, appearance: tf.Tensor, direction: tf.Tensor) -> tf.Tensor:
-        """1 in the middle of `slots.ellipse`, and 0 on it."""
+        """1 in the middle of `fused_slots.ellipse`, and 0 on it."""
         xx, xy, yy = (
             each[..., None, None, None] for each in fused_slots.ellipse(appearance, direction)
         )
