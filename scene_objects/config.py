@@ -46,6 +46,13 @@ class TableSettings:
     arc: float = setting(360.0, "Degrees that the camera walks round; 360 by default.")
     gap: float = setting(0.025, "Between the objects, in metres; 0.025 by default.")
     plain: bool = setting(False, "A table of one colour, in place of wood.")
+    meshes: str = setting("", "A folder of meshes with y up, in place of generated shapes.")
+    sizes: tuple[float, ...] = setting((0.13, 0.24), "The least and greatest size, in metres.")
+    gloss: float = setting(0.0, "The strength of the highlights on the glossiest object, to 1.")
+    printed: bool = setting(False, "A table with bold print on it, in place of wood.")
+    hard_shadows: bool = setting(False, "One lamp gives most of the light.")
+    table: bool = setting(True, "Without it, the objects hang in the air.")
+    turntable: bool = setting(False, "The objects turn, and the lamps and the backdrop do not.")
     pose_noise: float = setting(0.0, "Degrees by which the stated cameras are turned at random.")
     seed: int = setting(0, "The same seed gives the same table.")
 
@@ -56,8 +63,13 @@ class TableSettings:
             "width": (64, 2048),
             "arc": (1, 360),
             "gap": (0, 0.2),
+            "gloss": (0, 1),
             "pose_noise": (0, 180),
         }
         for name, (low, high) in limits.items():
             require(low <= getattr(self, name) <= high, f"--{name} must be in {low}..{high}.")
         require(self.width % 8 == 0, "--width must be a multiple of 8.")
+        require(
+            len(self.sizes) == 2 and 0.02 <= self.sizes[0] <= self.sizes[1] <= 0.5,
+            "--sizes must be two lengths from 0.02 to 0.5, the smaller first.",
+        )

@@ -31,7 +31,7 @@ def painted(
         if pictures and random.random() < 0.35:
             label = _picture(pictures[int(random.integers(len(pictures)))])
         else:
-            label = _print(int(random.integers(_PRINTS)))
+            label = packaging(int(random.integers(_PRINTS)))
         ink = _wrapped(label, surface, random, random.uniform(0.7, 2.2))[:, random.permutation(3)]
         ink = ink / np.float32(255)
         if random.random() < 0.4:  # A band or a patch, and not the whole.
@@ -48,7 +48,7 @@ def painted(
 
 def decorated(surface: GBuffer, random: np.random.Generator, repeats: float) -> np.ndarray:
     """Like `painted`, but a point has the same colour from every side, as a capture needs."""
-    label, share = _print(int(random.integers(_PRINTS))), random.choice([0.1, 0.5, 0.9])
+    label, share = packaging(int(random.integers(_PRINTS))), random.choice([0.1, 0.5, 0.9])
     ink = _wrapped(label, surface, random, repeats) / np.float32(255)
     grain = _wrapped(_grain(int(random.integers(64))), surface, random, repeats)
     return np.clip((surface.colors + share * (ink - surface.colors)) * (1 + 0.05 * grain), 0, 1)
@@ -143,7 +143,7 @@ def _grain(number: int) -> np.ndarray:
 
 
 @functools.cache
-def _print(number: int) -> np.ndarray:
+def packaging(number: int) -> np.ndarray:
     """Packaging: panels, spots, stripes and lettering, on a plain ground."""
     dice = Choices(np.random.default_rng([2, number]))
     palette = [dice.main, dice.second, dice.trim, dice.dark, np.full(3, 0.95), dice.color()]

@@ -57,6 +57,7 @@ class Tabletop:
         room: What is round them.
         paint: Given a thing's number, from 1, and what is seen of it, returns its colours.
         shadow_cells: The side of the grid that casts the shadows.
+        glosses: The strength of each thing's highlights. Without them all are matte.
     """
 
     def __init__(
@@ -65,7 +66,9 @@ class Tabletop:
         room: Room,
         paint: Callable[[int, shading.GBuffer], np.ndarray],
         shadow_cells: int = 160,
+        glosses: Sequence[float] = (),
     ) -> None:
+        self._glosses = np.array(glosses)
         self._room, self._paint, self._shadow_cells = room, paint, shadow_cells
         self._renderers = [shading.Renderer(each) for each in things]
         self._parts = [part for each in things for part in each]
@@ -83,9 +86,15 @@ class Tabletop:
             ids[place] = number
         return ids
 
-    def photo(self, camera: Cameras, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The picture, from four samples in each pixel; and the ids and depths of the first."""
+    def photo(
+        self, camera: Cameras, size: int, lamps: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The picture, from four samples in each pixel; and the ids and depths of the first.
+
+        `lamps` replaces the directions of the room's lamps.
+        """
         side, room = 2 * size, self._room
+        lamps = room.lamps if lamps is None else lamps
         depths, points, colors = self._empty(camera, side)
         ids, normals = np.zeros((side, side), np.uint8), np.zeros_like(points)
         normals[..., 2] = 1
@@ -96,10 +105,16 @@ class Tabletop:
                 ids[place], colors[place] = number, self._paint(number, seen)[is_nearer]
                 points[place], normals[place] = seen.points[is_nearer], seen.normals[is_nearer]
         flat = (each.reshape(-1, 3).astype(np.float32) for each in (points, normals))
-        reached = shading.irradiance(*flat, self._shadows, room.lamps.astype(np.float32))
+        reached = shading.irradiance(*flat, self._shadows, lamps.astype(np.float32))
         light = (room.ambient + reached @ room.strengths) * room.gain(points).reshape(-1, 1)
-        shaded = images.to_bytes(colors * light.reshape(side, side, -1) ** 0.6)
-        return np.asarray(Image.fromarray(shaded).reduce(2)), ids[::2, ::2], depths[::2, ::2]
+        shaded = colors * light.reshape(side, side, -1) ** 0.6
+        if len(self._glosses):
+            shown = ids > 0
+            highlights = _blinn_phong(normals[shown], camera.position - points[shown], lamps[:3])
+            highlights *= reached.reshape(side, side, -1)[shown][:, :3] > 0
+            shaded[shown] += (self._glosses[ids[shown] - 1] * highlights.sum(1))[:, None]
+        picture = np.asarray(Image.fromarray(images.to_bytes(shaded)).reduce(2))
+        return picture, ids[::2, ::2], depths[::2, ::2]
 
     def _empty(self, camera: Cameras, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The room's depths, points and colours."""
@@ -116,6 +131,13 @@ class Tabletop:
         pattern = ndimage.map_coordinates(room.grain, places, order=1, mode="grid-wrap")[..., None]
         color, change = np.stack([room.floor, room.table], 1)[:, is_table.astype(int)]
         return depths, points, np.maximum(color + change * pattern, 0)
+
+
+def _blinn_phong(normals: np.ndarray, to_eye: np.ndarray, lamps: np.ndarray) -> np.ndarray:
+    """[points, lamps]: each lamp's highlight."""
+    halfway = (to_eye / np.linalg.norm(to_eye, axis=1, keepdims=True))[:, None] + lamps
+    cosines = np.einsum("nc,nlc->nl", normals, halfway) / np.linalg.norm(halfway, axis=2)
+    return np.maximum(cosines, 0) ** 60
 
 
 def _claim(

@@ -12,12 +12,14 @@ from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.formats import meshes
 from data_pipelines.generators import appearance
 from data_pipelines.generators.categories import draw_shape
-from data_pipelines.geometry import mesh, meshing
+from data_pipelines.generators.settings import ShapeSettings
+from data_pipelines.geometry import mesh, meshing, surfaces
 from data_pipelines.geometry.fields import Field
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.geometry.voxels import voxelize
 from data_pipelines.rendering.shading import GBuffer
 from data_pipelines.rendering.tabletop import Room, Tabletop
+from data_pipelines.shapes.conversion import find_shapes
 from run_harness.storage import files
 from scene_objects import threads
 from scene_objects.config import TableSettings
@@ -37,11 +39,12 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
     azimuths = np.linspace(0, settings.arc, settings.views, endpoint=False) + random.uniform(0, 360)
     waves = 16 * np.sin(np.linspace(0, 6 * np.pi, settings.views))
     elevations = 34 + waves + random.normal(0, 2, settings.views)
-    reach = np.abs(mesh.bounds([part for each in things for part in each])).max() if things else 0.2
-    ring = Cameras.orbit(azimuths, elevations, max(2.9 * reach, 0.5), _FOV)
+    corners = mesh.bounds([part for each in things for part in each]) if things else [[0.2] * 3] * 2
+    reach, height = np.abs(corners).max(), corners[1][2]
+    ring = Cameras.orbit(azimuths, elevations, max(2.9 * reach, 2 * settings.sizes[1]), _FOV)
     poses = [ring[view].rolled(random.normal(0, 3)).pose for view in range(settings.views)]
     cameras = Cameras(np.array(poses), ring.intrinsics)
-    cameras = cameras.rebased(np.array([0, 0, -0.04]), np.eye(3), 1)
+    cameras = cameras.rebased(np.array([0, 0, -0.35 * height]), np.eye(3), 1)
     origin, rotation = random.normal(size=3), Rotation.random(rng=random).as_matrix()
     scale = float(random.uniform(2, 9))
     errors = random.normal(0, settings.pose_noise, (len(poses), 3))
@@ -52,7 +55,10 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
     def paint(number: int, seen: GBuffer) -> np.ndarray:
         return appearance.decorated(seen, np.random.default_rng([settings.seed, number]), 5.0)
 
-    tabletop = Tabletop(things, _room(settings, random), paint)
+    room = _room(settings, random)
+    glosses = settings.gloss * np.linspace(1, 0, len(things), endpoint=False)
+    tabletop = Tabletop(things, room, paint, glosses=glosses)
+    backdrop = np.linspace(*random.uniform(30, 230, (2, 1, 3)), settings.width).astype(np.uint8)
     rows = slice(settings.width // 8, settings.width - settings.width // 8)
 
     with files.new_folder(out) as folder:
@@ -60,9 +66,12 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
             (folder / name).mkdir(parents=True)
 
         def write(view: int) -> dict[str, object]:
-            picture, mask, depth = (
-                each[rows] for each in tabletop.photo(cameras[view], settings.width)
-            )
+            turn = Rotation.from_euler("z", azimuths[view] * settings.turntable, degrees=True)
+            layers = tabletop.photo(cameras[view], settings.width, turn.apply(room.lamps))
+            picture, mask, depth = (each[rows] for each in layers)
+            if settings.turntable:
+                is_far = depth > cameras[view].distance + 2 * room.reach
+                picture = np.where(is_far[..., None], backdrop[rows], picture)
             Image.fromarray(picture).save(folder / f"capture/images/{view:03}.jpg", quality=92)
             images.write(folder / f"truth/masks/{view:03}.png", mask)
             np.save(folder / f"truth/depth/{view:03}.npy", (scale * depth).astype(np.float32))
@@ -81,9 +90,16 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
 def _arranged(settings: TableSettings, random: np.random.Generator) -> list[list[Part]]:
     """Slides each object in from outside, until it is `gap` from one that is there."""
     things, points = [], np.full((1, 2), 1e3)
+    artists = find_shapes(settings.meshes, ShapeSettings()) if settings.meshes else []
+    order = random.permutation(len(artists)) if artists else []
     for number in range(settings.objects):
-        parts = draw_shape(_KINDS[(number + 3 * settings.seed) % len(_KINDS)], random)
-        turn, size = random.uniform(0, 360), random.uniform(0.13, 0.24)
+        if artists:
+            file = artists[order[number % len(order)]]
+            parts = [p.mapped(surfaces.to_z_up(file.up)) for p in meshes.read(file.path, file.root)]
+            parts = mesh.normalized(parts)
+        else:
+            parts = draw_shape(_KINDS[(number + 3 * settings.seed) % len(_KINDS)], random)
+        turn, size = random.uniform(0, 360), random.uniform(*settings.sizes)
         parts = [part.turned("z", turn).scaled(size) for part in parts]
         whole, tree = mesh.join(parts), spatial.KDTree(points)
         shadow = whole.vertices[whole.faces].swapaxes(1, 2) @ random.dirichlet(np.ones(3), 12).T
@@ -113,17 +129,22 @@ def _outside(parts: list[Part]) -> Part:
 
 
 def _room(settings: TableSettings, random: np.random.Generator) -> Room:
-    """A wooden or plain table on a grey floor, under one sky and lamp."""
+    """A wooden, plain or printed table on a grey floor, under one sky and lamp."""
     lamps = np.r_[[[*random.normal(0, 0.6, 2), 1]], random.normal([0, 0, 0.9], 0.7, (9, 3))]
     wood = random.uniform([0.6, 0.45, 0.3], [0.85, 0.65, 0.45])
     noise = random.normal(size=(512, 512))
     grain = sum(ndimage.gaussian_filter(noise, (8 * s, s), mode="wrap") * s for s in (1, 4))
+    table = np.outer([0.85, 0], [1, 1, 1]) if settings.plain else np.outer([1, 0.08], wood)
+    if settings.printed:
+        grain = appearance.packaging(settings.seed).mean(-1).repeat(2, 0).repeat(2, 1)
+        grain, table = grain - grain.mean(), np.array([[0.6] * 3, random.uniform(0.05, 0.3, 3)])
+    key, fill, ambient = (0.9, 0.02, 0.12) if settings.hard_shadows else (0.35, 0.07, 0.25)
     return Room(
         grain=grain / np.std(grain),
-        table=np.outer([0.85, 0], [1, 1, 1]) if settings.plain else np.outer([1, 0.08], wood),
+        table=table,
         floor=np.outer([0.45, 0.07], [1, 1, 1]),
-        reach=0.7,
+        reach=settings.table * (settings.sizes[1] if settings.turntable else 0.7),
         lamps=lamps / np.linalg.norm(lamps, axis=1, keepdims=True),
-        strengths=np.r_[0.35, np.full(9, 0.07)][:, None],
-        ambient=0.25,
+        strengths=np.r_[key, np.full(9, fill)][:, None],
+        ambient=ambient,
     )
