@@ -47,6 +47,19 @@ def size(source: PathLike | bytes, name: object = None) -> tuple[int, int, int]:
         return image.height, image.width, image.getexif().get(ExifTags.Base.Orientation, 1)
 
 
+def verify(source: PathLike | bytes, name: object = None) -> None:
+    """Refuses a picture that `read` would refuse. A JPEG is decoded at an eighth of its size."""
+    with _opened(source, name or source) as image:
+        image.draft(None, (1, 1))
+        image.load()
+
+
+def exif(source: PathLike | bytes) -> dict[int, object]:
+    """The EXIF tags of the picture and of its camera."""
+    with _opened(source, source) as image:
+        return {**image.getexif(), **image.getexif().get_ifd(ExifTags.IFD.Exif)}
+
+
 def read(source: PathLike | bytes, name: object = None, upright: bool = True) -> np.ndarray:
     """Reads a picture of any kind, as RGB or (if it has transparency) RGBA.
 

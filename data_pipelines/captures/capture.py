@@ -14,7 +14,7 @@ from data_pipelines.cameras.lenses import Lens
 from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.formats.camera_files.picture_files import require_readable
 from data_pipelines.formats.camera_files.posed_picture import PosedPicture
-from run_harness.errors import reading, require
+from run_harness.errors import UserError, reading, require
 
 _LOG = logging.getLogger(__name__)
 
@@ -189,12 +189,20 @@ class Capture:
         format: "viewpoints.csv", "transforms.json", "colmap", "bop", "tum", "photos" or "video".
         views: Those that have a picture and a camera.
         left_out: For each other picture, why: it is missing, say, or could not be placed.
+        points: [N, 3] sparse points in the frame of the poses, if COLMAP found the cameras.
+        cameras_were_estimated: Whether we found the cameras, so that their frame means nothing.
+        seconds_to_locate: How long that took.
+        metres_per_unit: The unit of the poses and depths, if the format defines one.
     """
 
     name: str
     format: str
     views: Sequence[View]
     left_out: Mapping[str, str]
+    points: np.ndarray | None = dataclasses.field(default=None, repr=False, compare=False)
+    cameras_were_estimated: bool = False
+    seconds_to_locate: float = dataclasses.field(default=0.0, compare=False)
+    metres_per_unit: float | None = None
 
     def __len__(self) -> int:
         return len(self.views)
@@ -204,6 +212,16 @@ class Capture:
 
     def __getitem__(self, index: int) -> View:
         return self.views[index]
+
+    def unreadable(self) -> dict[str, str]:
+        """The cause for each view, by name, whose picture is empty, cut short or no picture."""
+        causes = {}
+        for view in self:
+            try:
+                images.verify(view.content or view.path, view.path)
+            except UserError as error:
+                causes[view.name] = str(error)
+        return causes
 
 
 def gather(

@@ -22,6 +22,7 @@ from run_harness.errors import UserError, reading, require
 from run_harness.storage import files
 
 NAME = "bop"
+METRES_PER_UNIT = 0.001
 
 _LOG = logging.getLogger(__name__)
 _FILE = re.compile(r"scene_camera(_.+)?\.json")

@@ -1,7 +1,6 @@
 """COLMAP's sparse models, in text or binary.
 
-Only `cameras` and `images` are read. COLMAP's own reader also wants the points, which can run to
-gigabytes, and cuts a picture's name at its first space.
+COLMAP's own reader needs every file of a model, and cuts a picture's name at its first space.
 """
 
 import logging
@@ -132,6 +131,32 @@ def read(path: Path) -> list[PosedPicture]:
         pictures.append(PosedPicture(name, to_world, cameras[number], where))
         require_few(len(pictures), path)
     return sorted(pictures, key=lambda picture: natural_order(picture.file))
+
+
+def points(path: Path) -> np.ndarray | None:
+    """[N, 3] positions from the `points3D` beside an `images` file, if it has any."""
+    source = path.with_stem("points3D")
+    if not source.is_file() or not source.stat().st_size:
+        return None
+    try:
+        with reading(source, "COLMAP's points"):
+            rows = list((_binary_points if path.suffix == ".bin" else _text_points)(source))
+            return np.array(rows, float).reshape(len(rows), 3) if rows else None
+    except UserError as error:
+        _LOG.warning("%s The cameras are used without it.", error)
+        return None
+
+
+def _text_points(path: Path) -> Iterator[list[Any]]:
+    return (line.split(None, 4)[1:4] for _, line in values.lines(path) if line)
+
+
+def _binary_points(path: Path) -> Iterator[list[Any]]:
+    with path.open("rb") as file:
+        for _ in range(*_unpack(file, "Q")):
+            *position, track = _unpack(file, "8x3d11xQ")
+            file.seek(8 * track, 1)
+            yield position
 
 
 def _camera(model: _Model, size: list[Any], parameters: list[Any], where: str) -> Calibration:

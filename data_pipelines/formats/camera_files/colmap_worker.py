@@ -3,63 +3,123 @@
 It has a process of its own. Importing pycolmap takes over the handlers of fatal signals, and its
 copy of zlib can crash Python's.
 
-The folder has `images/GROUP/NUMBER.png` and `groups.json`, which gives each group of pictures from
-one camera its SIMPLE_RADIAL parameters, or null. The largest model is written to `sparse`.
+The folder has `images/GROUP/NUMBER.png`. The job is one line of JSON on the standard input, with
+`threads`, `longest_side` and `groups`, which gives each group of pictures from one camera its
+SIMPLE_RADIAL parameters, or null. The largest model is written to `sparse`, and each line of the
+standard output is a stage with the number of pictures that have passed it.
+
+When the standard input closes, as it does if the parent is killed, it removes the folder and ends.
 """
 
+import itertools
 import json
+import os
+import shutil
 import sys
+import threading
 import zlib  # noqa: F401  # Loaded first, it keeps to its own functions.
 from pathlib import Path
 from typing import Any
 
 _ALL_PAIRS = 40  # More pictures than this are matched only with some of those near in order.
 _ENOUGH = 0.8  # The share of the pictures that makes a second attempt not worth its time.
+_SMALL = 512  # Pictures up to this side have too few features, unless they are upsampled.
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, job: dict[str, Any]) -> None:
     count = len(list(folder.glob("images/*/*.png")))
     models = []
     for thorough in (False, True):
-        models += _attempt(folder, count, thorough)
+        database = folder / ("thorough.db" if thorough else "quick.db")
+        _extract(database, job, thorough)
+        _match(database, job["threads"], count, thorough)
+        models += _map(database)
         if any(model.num_reg_images() >= _ENOUGH * count for model in models):
             break
     if models:
+        model = max(models, key=lambda model: model.num_reg_images())
+        for number in [n for n, point in model.points3D.items() if point.track.length() < 3]:
+            model.delete_point3D(number)  # No third view confirms it.
         (folder / "sparse").mkdir()
-        max(models, key=lambda model: model.num_reg_images()).write(folder / "sparse")
+        model.write(folder / "sparse")
 
 
-def _attempt(folder: Path, count: int, thorough: bool) -> list[Any]:
-    """A thorough one takes fainter features, and matches again along the epipolar lines."""
+def _extract(database: Path, job: dict[str, Any], thorough: bool) -> None:
+    """A thorough attempt upsamples the pictures, which takes four times as long."""
     import pycolmap
 
-    pycolmap.set_random_seed(0)
-    work, pictures = folder / ("thorough" if thorough else "quick"), folder / "images"
-    work.mkdir()
-    database = work / "database.db"
-
-    # More threads would number the pictures in the order that they finish.
-    extraction = pycolmap.FeatureExtractionOptions(num_threads=1)
-    extraction.sift.max_num_features = 4096 if thorough else 2048
-    extraction.sift.peak_threshold = 0.002 if thorough else 0.004
-    for group, camera in json.loads((folder / "groups.json").read_text()).items():
-        names = sorted(f"{group}/{path.name}" for path in (pictures / group).iterdir())
+    pictures, names, threads = database.with_name("images"), [], job["threads"]
+    pycolmap.Database.open(database).close()
+    for group, camera in job["groups"].items():  # Threads would number them as they finish.
+        members = sorted(f"{group}/{path.name}" for path in (pictures / group).iterdir())
         reader = pycolmap.ImageReaderOptions(camera_params=",".join(map(str, camera or [])))
-        mode = pycolmap.CameraMode.SINGLE
-        pycolmap.extract_features(database, pictures, names, mode, reader, extraction)
+        pycolmap.import_images(database, pictures, pycolmap.CameraMode.SINGLE, members, reader)
+        names += members
+    options = pycolmap.FeatureExtractionOptions(num_threads=threads)
+    options.sift.max_num_features = 4096
+    options.sift.peak_threshold = 0.002
+    options.sift.first_octave = -1 if thorough or job["longest_side"] <= _SMALL else 0
+    for start in range(0, len(names), 4 * threads):
+        print("features", start, flush=True)
+        batch = names[start : start + 4 * threads]
+        pycolmap.extract_features(database, pictures, batch, extraction_options=options)
 
+
+def _match(database: Path, threads: int, count: int, thorough: bool) -> None:
+    """A thorough attempt matches again along the epipolar lines."""
+    import pycolmap
+
+    print("matching", 0, flush=True)
     # What stays in its place in the frame is a caption, or is fixed to the camera.
     verification = pycolmap.TwoViewGeometryOptions(filter_stationary_matches=True)
     verification.ransac.random_seed = 0
-    matching = pycolmap.FeatureMatchingOptions(guided_matching=thorough)
+    if not thorough:  # Pairs that share nothing use up every trial.
+        verification.ransac.max_num_trials = 1000
+    matching = pycolmap.FeatureMatchingOptions(guided_matching=thorough, num_threads=threads)
     match = pycolmap.match_exhaustive if count <= _ALL_PAIRS else pycolmap.match_sequential
     match(database, matching, verification_options=verification)
 
-    mapping = pycolmap.IncrementalPipelineOptions(
+
+def _map(database: Path) -> list[Any]:
+    import pycolmap
+
+    pycolmap.set_random_seed(0)
+    options = pycolmap.IncrementalPipelineOptions(
         min_model_size=3, max_num_models=5, extract_colors=False, num_threads=1, random_seed=0
     )
-    return list(pycolmap.incremental_mapping(database, pictures, work, mapping).values())
+    # Across a wide step between two photos, few points are seen three times.
+    options.triangulation.ignore_two_view_tracks = False
+    options.mapper.abs_pose_min_num_inliers = 15
+    options.ba_global_frames_ratio = options.ba_global_points_ratio = 1.4
+    options.ba_global_function_tolerance, options.ba_local_function_tolerance = 1e-6, 1e-4
+    placed = itertools.count(3)
+    models = pycolmap.incremental_mapping(
+        database,
+        database.with_name("images"),
+        database.with_suffix(""),
+        options,
+        next_image_callback=lambda: print("mapping", next(placed), flush=True),
+    )
+    return list(models.values())
+
+
+def _end_with_parent(folder: Path) -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    for _ in range(3):  # COLMAP may write another file meanwhile.
+        shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    work, line = Path(sys.argv[1]), sys.stdin.readline()
+    if not line.endswith("\n"):
+        _end_with_parent(work)
+    watcher = threading.Thread(target=_end_with_parent, args=[work], daemon=True)
+    watcher.start()
+    try:
+        main(work, json.loads(line))
+        print("done", 0, flush=True)
+    except BrokenPipeError:
+        pass
+    watcher.join()

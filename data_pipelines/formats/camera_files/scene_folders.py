@@ -26,7 +26,8 @@ from run_harness.errors import UserError, choose, require
 from run_harness.storage import files
 
 _LOG = logging.getLogger(__name__)
-# Each has NAME, find(folder) and read(camera file). A folder is of the first whose files it has.
+# Each has NAME, find(folder), read(camera file), and METRES_PER_UNIT if it defines a unit.
+# A folder is of the first whose files it has.
 _FORMATS = (viewpoints_csv, transforms_json, colmap, bop, tum)
 # These name their pictures. The others give cameras to some of the pictures in a folder.
 _LISTS = (viewpoints_csv, transforms_json)
@@ -68,7 +69,11 @@ class SceneFolder:
         require_few(len(entries), first)
         if self.reader not in _LISTS:
             left_out |= dict.fromkeys(_unlisted(self.folder, entries), f"no pose in {first.name}")
-        return capture.gather(self.folder, self.reader.NAME, self.folder, entries, left_out)
+        return dataclasses.replace(
+            capture.gather(self.folder, self.reader.NAME, self.folder, entries, left_out),
+            points=colmap.points(first) if self.reader is colmap else None,
+            metres_per_unit=getattr(self.reader, "METRES_PER_UNIT", None),
+        )
 
     def _entries(self) -> dict[Path, Located]:
         listed = {path: self.reader.read(path) for path in self._chosen()}

@@ -18,6 +18,7 @@ from run_harness.errors import UserError, require
 from run_harness.storage import files
 
 NAME = "tum"
+METRES_PER_UNIT = 1.0
 
 _TRAJECTORY = re.compile(r"(.*(ground_?truth|traj|poses).*\.txt|.*\.(tum|freiburg))", re.I)
 _SAME_TIME = 0.02  # Seconds, as in the benchmark's own tools.
