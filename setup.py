@@ -17,6 +17,7 @@ setup(
         "": ["py.typed", "*.pyi"],
         "run_harness.report": ["page.html"],
         "scene_objects.export": ["page.html", "viewer.js"],
+        "scene_objects.completion": ["pretrained/*.json", "pretrained/checkpoints/*.h5"],
         "mulmon_tf": ["pretrained/**/*.json", "pretrained/**/*.h5", "samples/*/*"],
         "voxel_ige": ["pretrained/*/*.json", "pretrained/*/checkpoints/*.h5", "samples/*"],
     },

@@ -19,9 +19,9 @@ class Settings:
     depth: bool = setting(True, "Use the capture's depth maps, if it has any.")
     masks: bool = setting(True, "Use the capture's masks, if it has any.")
     segmenter: bool = setting(True, "Ask SAM 2.1 where objects part. It is downloaded once.")
-    completion: bool = setting(True, "Let IGE-Net supply the sides that no camera saw.")
-    max_views: int = setting(32, "Fit to at most this many, well spread; 32 by default.")
-    side: int = setting(512, "Fit to pictures of at most this many pixels a side; 512.")
+    completion: bool = setting(True, "Let the learned energy supply what no camera saw.")
+    max_views: int = setting(32, "Use at most this many views, well spread; 32 by default.")
+    side: int = setting(512, "Look for objects at this many pixels a side; 512.")
     triangles: int = setting(20_000, "At most this many in each mesh; 20,000. 0 keeps all.")
 
     def __post_init__(self) -> None:

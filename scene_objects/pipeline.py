@@ -1,24 +1,29 @@
 """From a capture to its objects: the stages in their order."""
 
 import contextlib
+import dataclasses
 import logging
+from collections.abc import Sequence
 
 import numpy as np
 
-from data_pipelines import segmentation
 from data_pipelines.captures.capture import Capture
 from data_pipelines.captures.sources import open_capture
-from run_harness.errors import require
+from data_pipelines.geometry.mesh import Part
+from data_pipelines.segmentation import weights
+from run_harness.errors import UserError, require
 from run_harness.storage.files import PathLike
-from scene_objects.calibration import exposure, matching, poses, support
-from scene_objects.calibration.photos import ViewBatch, spread
+from scene_objects.calibration import scene as scenes
+from scene_objects.calibration.photos import ViewBatch
+from scene_objects.calibration.scene import Scene
 from scene_objects.calibration.support import Similarity
 from scene_objects.config import Settings
-from scene_objects.instances import outlining, slots
-from scene_objects.meshing import scoring, solids
+from scene_objects.instances import filters, tracking, user_masks
+from scene_objects.instances.surface import Surface
+from scene_objects.meshing import objects, scoring
+from scene_objects.meshing.scoring import ScoredMesh
 from scene_objects.progress import Progress
-from scene_objects.result import Extraction
-from scene_objects.volume import fusion, levels, stereo
+from scene_objects.result import Extraction, SceneObject
 
 _LOG = logging.getLogger(__name__)
 _FEWEST_VIEWS = 5
@@ -26,7 +31,7 @@ _FEWEST_TO_HOLD_OUT = 16
 
 
 def extract(capture: Capture | PathLike, settings: Settings | None = None) -> Extraction:
-    """Finds each object that stands on a surface, and makes a closed, coloured mesh of it.
+    """Finds each object that the cameras look at, and makes a closed, coloured mesh of it.
 
     >>> quickly = scene_objects.Settings(segmenter=False, completion=False)
     >>> [each.name for each in scene_objects.extract("data/table/capture", quickly).objects]
@@ -37,101 +42,143 @@ def extract(capture: Capture | PathLike, settings: Settings | None = None) -> Ex
         settings: What is known beforehand.
 
     Raises:
-        UserError: If there are too few views, the cameras are wrong, or no support is found.
+        UserError: If there are too few views, the cameras are wrong, or no object is found.
     """
     settings = settings or Settings()
-    capture = capture if isinstance(capture, Capture) else open_capture(capture)
-    require(
-        len(capture) >= _FEWEST_VIEWS,
-        f"{capture.name} has {len(capture)} pictures with cameras, which is too few. Take about "
-        "24, a step apart all round the objects, at two heights, with the table in view.",
-    )
-    with contextlib.closing(Progress()) as stages:
-        result = _extract(capture, settings, stages)
+    if settings.segmenter:
+        _require_segmenter()
+    capture = _readable(capture if isinstance(capture, Capture) else open_capture(capture))
+    with contextlib.closing(Progress()) as progress:
+        result = _extract(capture, settings, progress)
     for warning in result.warnings:
         _LOG.warning(warning)
     return result
 
 
-def _extract(capture: Capture, settings: Settings, stages: Progress) -> Extraction:
-    stages.begin("cameras")
-    chosen = spread(capture.views, settings.max_views)
-    given = ViewBatch.read([capture[view] for view in chosen], settings).without_fixtures()
-    checked = poses.check(given, matching.match(given))
-    capture = poses.mended(capture, chosen, checked)
-    warnings = list(checked.notes)
-
-    stages.begin("support")
+def _extract(capture: Capture, settings: Settings, progress: Progress) -> Extraction:
     box = np.reshape(settings.box, (2, 3)) if settings.box else None
-    stage, agreement = support.find(checked.photos, checked.points, box)
-    everything = exposure.evened_on_support(stage.of(checked.photos))
-    shown = scoring.most_ordinary(everything)
-    is_held_out = bool(len(everything) >= _FEWEST_TO_HOLD_OUT and everything.masks[shown].max() < 0)
-    photos = everything[[v for v in range(len(everything)) if v != shown or not is_held_out]]
-    lattice, allowed = levels.workspace(photos, None if box is None else _within(box, stage))
-    require(
-        allowed.any(),
-        "No place above the support is in most pictures. Check --box and the cameras.",
-    )
 
-    stages.begin("stereo")
-    photos = exposure.evened_on_depths(stereo.with_depths(photos, stage.of_points(checked.points)))
-    tick = stages.begin("fit", sum(levels.FIRST_ROUNDS))
-    volume = levels.first_fit(photos, lattice, allowed, tick)
-    depths, interior = volume.depths(photos), levels.interior(lattice, allowed)
-    evidence = fusion.fuse(volume.lattice, photos, depths)
+    progress.begin("cameras")
+    calibration = scenes.calibrate(capture, settings)
 
-    tick = stages.begin("objects", len(photos))
-    try:
-        found = slots.divide(
-            evidence, photos, depths, interior, settings.objects, settings.segmenter, tick
-        )
-    except segmentation.Unavailable as error:
-        warnings.append(f"{error} Objects were parted by their shapes alone.")
-        found = slots.divide(evidence, photos, depths, interior, settings.objects, ask=False)
+    progress.begin("stereo")
+    everything = scenes.measure(calibration, box)
+    scene, shown = _with_one_held_out(everything)
+    scene = user_masks.prepared(scene)
+    surface = Surface.of(scene, box)
+    require(len(surface.points), _nothing_found(scene, settings))
 
-    tick = stages.begin("refit", sum(levels.SECOND_ROUNDS))
-    low, high = interior.holding(allowed - 0.5).bounds()
-    lattice = levels.on_support(low, high, levels.spacings(photos)[0])
-    if (allowed := outlining.hulls(lattice, volume.lattice, found, photos, depths)).any():
-        surface = volume.lattice.points(found.cells[found.owners > 0])
-        evened = exposure.evened_on_objects(photos, depths, surface, 4 * volume.lattice.spacing)
-        hints = outlining.hints(found)
-        volume = levels.second_fit(evened, lattice, allowed, hints, tick)
-        depths = volume.depths(photos)
-        evidence = fusion.fuse(volume.lattice, photos, outlining.without_holes(depths, hints))
-        found = slots.carried_over(found, evidence, photos, depths)
+    tick = progress.begin("segmenter", len(scene.photos))
+    prompters = tracking.embed(scene.photos, surface, tick) if settings.segmenter else []
 
-    stages.begin("solids")
-    complete = _completer(found, photos, depths) if settings.completion and found.count else None
-    bodies = solids.build(evidence, found, photos, depths, complete)
+    progress.begin("objects")
+    owners = tracking.discover(scene, surface, prompters, settings.objects)
+    instances = tracking.track(scene.photos, surface, prompters, owners)
 
-    stages.begin("colours")
-    standing = solids.supported(bodies)
-    objects = scoring.described(standing, photos, found, stage, settings.triangles)
-    comparison = scoring.compared(objects, stage, photos, everything[[shown]], is_held_out)
-    if dropped := len(bodies) - len(objects):
-        warnings.append(
-            f"{dropped} of {len(bodies)} shapes float, or explain no picture, and are dropped."
-        )
-    warnings += scoring.doubts(objects, photos, agreement, found.left_out, settings.objects)
-    seconds = stages.finish()
+    tick = progress.begin("meshes", len(instances.numbers))
+    meshes = objects.reconstruct(scene, surface, instances, settings, tick)
+    meshes.sort(key=lambda each: -np.ptp(each.mesh.vertices, axis=0).prod())
+    if not (scene.photos.masks > 0).any():
+        meshes = filters.accepted(scene, meshes)[: settings.objects or None]
+    require(meshes, _nothing_found(scene, settings))
+
+    found = [_placed(each, scene.stage, number) for number, each in enumerate(meshes, 1)]
+    warnings = [*calibration.checked.notes, *filters.capture_warnings(scene)]
+    if len(found) < settings.objects:
+        warnings.append(f"Only {len(found)} of the {settings.objects} objects were found.")
     return Extraction(
-        capture, stage, objects, comparison, photos.names, checked.error, warnings, seconds
+        capture=calibration.capture,
+        stage=_under(meshes, scene),
+        objects=found,
+        comparison=scoring.compare(meshes, shown, len(scene.photos) < len(everything.photos)),
+        fitted_views=scene.photos.names,
+        camera_error=calibration.checked.error,
+        warnings=warnings + [f"{one.name}: {text}" for one in found for text in one.warnings],
+        seconds={"locating": round(capture.seconds_to_locate, 1), **progress.finish()},
     )
 
 
-def _within(box: np.ndarray, stage: Similarity) -> levels.Inside:
-    def is_inside(points: np.ndarray) -> np.ndarray:
-        own, slack = stage.to_capture(points), 0.04 / stage.scale
-        return ((own > box[0] - slack) & (own < box[1] + slack)).all(1)
+def _require_segmenter() -> None:
+    try:
+        weights.load()
+    except weights.Unavailable as error:
+        raise UserError(f"{error} Or give --nosegmenter, for a much rougher result.") from error
 
-    return is_inside
+
+def _readable(capture: Capture) -> Capture:
+    """Leaves out the views whose pictures are damaged, before any time is spent."""
+    causes = capture.unreadable()
+    for cause in causes.values():
+        _LOG.warning("Skipped: %s", cause)
+    views = [view for view in capture if view.name not in causes]
+    require(
+        len(views) >= _FEWEST_VIEWS,
+        f"{capture.name} has {len(views)} pictures with cameras, which is too few. Take about "
+        "24, a step apart all round the objects, at two heights.",
+    )
+    return dataclasses.replace(capture, views=views, left_out={**capture.left_out, **causes})
 
 
-def _completer(found: slots.Slots, photos: ViewBatch, depths: np.ndarray) -> solids.Completer:
-    """TensorFlow is imported only here."""
-    from scene_objects.meshing.completion import Completer
-    from voxel_ige.runs import load
+def _with_one_held_out(scene: Scene) -> tuple[Scene, ViewBatch]:
+    """Also returns the view to compare the result with. It is left out if it can be spared."""
+    photos, shown = scene.photos, scoring.most_ordinary(scene.photos)
+    if len(photos) >= _FEWEST_TO_HOLD_OUT and photos.masks[shown].max() < 0:
+        rest = [view for view in range(len(photos)) if view != shown]
+        scene = dataclasses.replace(scene, photos=photos[rest], is_sensed=scene.is_sensed[rest])
+    return scene, photos[[shown]]
 
-    return Completer(load(), found, photos, depths)
+
+def _nothing_found(scene: Scene, settings: Settings) -> str:
+    if settings.box:
+        return "No object was found in --box. Give its corners in the frame of the cameras."
+    if np.mean(scene.photos.depths > 0) < 0.01:
+        return (
+            "No object was found, as the pictures hardly match one another. Take sharp photos, "
+            "at most 20° apart, of matte objects that stay still."
+        )
+    return (
+        "No object was found. An object must rise above what it lies on, and be in frame in most "
+        "photos. Masks in the capture, or --box, say where to look."
+    )
+
+
+def _placed(one: ScoredMesh, stage: Similarity, number: int) -> SceneObject:
+    part = Part(stage.to_capture(one.mesh.vertices), one.mesh.faces)
+    warnings = filters.object_warnings(one)
+    return SceneObject(f"object_{number:02}", part, one.colors, one.fit, one.seen, warnings)
+
+
+def _under(meshes: Sequence[ScoredMesh], scene: Scene) -> Similarity:
+    """The support; or, if nothing rests on one, the level plane under the lowest object."""
+    if any(filters.rests(scene, each) for each in meshes):
+        return scene.stage
+    lowest = min(each.mesh.vertices[:, 2].min() for each in meshes)
+    return scene.stage.moved_onto(np.array([0, 0, 1, -lowest]))
+
+
+def object_at(
+    capture: Capture,
+    stage: Similarity,
+    view: int,
+    place: tuple[float, float],
+    existing: Sequence[Part],
+) -> SceneObject:
+    """Reconstructs the object at an x and y of one view's picture, beside the existing meshes.
+
+    Raises:
+        UserError: If nothing stands there, or only what is already an object.
+    """
+    _require_segmenter()
+    scene = scenes.round_view(capture, stage, view)
+    ray = capture[view].lens.rays(np.array(place, float))
+    surface = Surface.of(scene)
+    where = f"at {place[0]:g},{place[1]:g} in {capture[view].name}"
+    require(len(surface.points), f"Nothing was measured {where}.")
+    prompters = tracking.embed(scene.photos, surface, lambda: None)
+    clicked = prompters[0].points[prompters[0].clicked(scene.photos.lens(0).project(ray))]
+    owners = tracking.seeded(surface, clicked[clicked >= 0], [stage.of_mesh(p) for p in existing])
+    require((owners == 1).any(), f"No new object rises above the support {where}.")
+    instances = tracking.track(scene.photos, surface, prompters, owners)
+    meshes = objects.reconstruct(scene, surface, instances, Settings(), numbers=[1])
+    require(meshes, f"The other photos do not confirm an object {where}. Try another photo.")
+    return _placed(meshes[0], stage, len(existing) + 1)

@@ -6,23 +6,14 @@ from collections.abc import Callable
 from tqdm import tqdm
 
 # The share of the time that each stage usually takes.
-_SHARES = {
-    "cameras": 12,
-    "support": 3,
-    "stereo": 10,
-    "fit": 15,
-    "objects": 28,
-    "refit": 15,
-    "solids": 12,
-    "colours": 5,
-}
+_SHARES = {"cameras": 8, "stereo": 14, "segmenter": 30, "objects": 18, "meshes": 30}
 
 
 class Progress:
     """Follows the stages of `_SHARES`, in that order."""
 
     def __init__(self) -> None:
-        shape = "{desc:<8} {percentage:3.0f}%|{bar:20}| {elapsed}"
+        shape = "{desc:<9} {percentage:3.0f}%|{bar:20}| {elapsed}"
         self._bar = tqdm(total=sum(_SHARES.values()), bar_format=shape, mininterval=1)
         self._starts: dict[str, float] = {}
 

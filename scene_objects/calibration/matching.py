@@ -1,4 +1,4 @@
-"""Finds the same spots in pairs of pictures, without trusting the cameras."""
+"""Matches SIFT features between pairs of pictures, without trusting the cameras."""
 
 import subprocess
 import sys
@@ -35,11 +35,11 @@ def match(photos: ViewBatch) -> Matches:
     shares = np.array_split(grey, min(threads.COUNT, len(grey)))
     found = [each for share in threads.each(_features, shares) for each in share]
     places, descriptors = [], []
-    for (spots, vectors), valid in zip(found, photos.valid, strict=True):
-        pixels = np.minimum(spots[:, ::-1].astype(int), np.subtract(valid.shape, 1))
+    for (keypoints, vectors), valid in zip(found, photos.valid, strict=True):
+        pixels = np.minimum(keypoints[:, ::-1].astype(int), np.subtract(valid.shape, 1))
         is_valid = valid[tuple(pixels.T)]
         vectors = vectors[is_valid].astype(np.float32).reshape(-1, 128)
-        places.append(spots[is_valid])
+        places.append(keypoints[is_valid])
         descriptors.append(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9))
     starts, rows = np.cumsum([0, *map(len, places)]), [np.zeros((0, 4), int)]
     for one, other in _pairs(descriptors):
@@ -76,10 +76,10 @@ def _mutual(ours: np.ndarray, theirs: np.ndarray) -> tuple[np.ndarray, np.ndarra
     """The features that are each other's nearest, and by a clear margin."""
     if min(len(ours), len(theirs)) < 2:
         return np.zeros(0, int), np.zeros(0, int)
-    likeness, here = ours @ theirs.T, np.arange(len(ours))
-    there = likeness.argmax(1)
-    best = likeness[here, there]
-    is_mutual = likeness.max(0)[there] == best
-    likeness[here, there] = -1
-    kept = is_mutual & (1 - best < _RATIO**2 * (1 - likeness.max(1)))
+    similarity, here = ours @ theirs.T, np.arange(len(ours))
+    there = similarity.argmax(1)
+    best = similarity[here, there]
+    is_mutual = similarity.max(0)[there] == best
+    similarity[here, there] = -1
+    kept = is_mutual & (1 - best < _RATIO**2 * (1 - similarity.max(1)))
     return here[kept], there[kept]

@@ -1,53 +1,99 @@
-"""The pictures that the fit works on: a well-spread few, small, and without distortion."""
+"""The batch of views that the pipeline works on: undistorted, and reduced or cropped."""
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numba
 import numpy as np
+from jaxtyping import Bool, Float, Int
+from PIL import Image
 from scipy import ndimage
 
 from data_pipelines import images
+from data_pipelines.cameras.lenses import Lens
 from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.captures.capture import View
+from scene_objects import threads
 from scene_objects.config import Settings
 
 UNKNOWN = -1  # In `masks`: the view has none.
 _FLIP = np.array([1.0, -1.0, -1.0])
+_LONGEST_ORIGINAL = 2048
+_WARP_CELLS = 8  # Along each side of a crop. Distortion is interpolated within a cell.
+
+
+class Original(NamedTuple):
+    """A photo at full size, or at 2,048 pixels if it is larger, with its distortion."""
+
+    lens: Lens
+    image: Image.Image
+
+    @classmethod
+    def read(cls, view: View) -> Self:
+        lens = view.lens.shrunk(_LONGEST_ORIGINAL)
+        image = Image.fromarray(images.flatten(view.pixels()))
+        return cls(lens, image.resize((lens.width, lens.height), reducing_gap=2))
+
+    def through(self, lens: Lens) -> np.ndarray:
+        """The uint8 picture that another lens at the same pose would have taken."""
+        xs, ys = (np.linspace(0, n, _WARP_CELLS + 1).round() for n in (lens.width, lens.height))
+        reduction = max(round(0.9 * self.lens.intrinsics[0] / lens.intrinsics[0]), 1)
+        rays = lens.rays(np.stack(np.meshgrid(xs, ys), -1))
+        corners = np.nan_to_num(self.lens.project(rays) / reduction, nan=-1)
+        cells = [
+            (
+                (int(xs[j]), int(ys[i]), int(xs[j + 1]), int(ys[i + 1])),
+                tuple(corners[[i, i + 1, i + 1, i], [j, j, j + 1, j + 1]].ravel()),
+            )
+            for i, j in np.ndindex(_WARP_CELLS, _WARP_CELLS)
+        ]
+        warped = self.image.reduce(reduction).transform(
+            (lens.width, lens.height), Image.Transform.MESH, cells, Image.Resampling.BICUBIC
+        )
+        return np.asarray(warped)
 
 
 @dataclasses.dataclass(frozen=True)
 class ViewBatch:
-    """Pinhole pictures [view, row, column], padded to one size, with their cameras.
+    """Pinhole pictures, padded to one size, with their cameras.
 
     Attributes:
         names: Of the views.
-        colors: [..., 3] in 0..1.
+        colors: In 0..1.
         valid: False in the padding, and where a picture is to be ignored.
         cameras: Whose intrinsics are fractions of the padded size.
         depths: Along the optical axis, and 0 where unknown.
         masks: Object ids, 0 for the background, or `UNKNOWN`.
+        originals: What crops are cut from.
     """
 
     names: Sequence[str]
-    colors: np.ndarray
-    valid: np.ndarray
+    colors: Float[np.ndarray, "view row column 3"]
+    valid: Bool[np.ndarray, "view row column"]
     cameras: Cameras
-    depths: np.ndarray
-    masks: np.ndarray
+    depths: Float[np.ndarray, "view row column"]
+    masks: Int[np.ndarray, "view row column"]
+    originals: Sequence[Original] = ()
 
     @classmethod
     def read(cls, views: Sequence[View], settings: Settings) -> Self:
         lenses = [view.lens.shrunk(settings.side).pinhole() for view in views]
+        originals = threads.each(Original.read, views)
         height, width = max(lens.height for lens in lenses), max(lens.width for lens in lenses)
         shape = len(views), height, width
         colors, valid = np.zeros((*shape, 3), np.float32), np.zeros(shape, bool)
         depths, masks = np.zeros(shape, np.float32), np.full(shape, UNKNOWN, np.int32)
         for number, (view, lens) in enumerate(zip(views, lenses, strict=True)):
             place = number, slice(lens.height), slice(lens.width)
-            colors[place] = images.to_floats(view.lens.redraw(images.flatten(view.pixels()), lens))
             usable = view.usable()
+            if usable is not None and usable.mean() < 0.5:
+                # Such a mask outlines the foreground. It does not hide something in front of it.
+                image = originals[number].image
+                outside = Image.fromarray(~usable).resize(image.size)
+                image.paste((128, 128, 128), mask=outside)
+                usable = None
+            colors[place] = images.to_floats(originals[number].through(lens))
             valid[place] = True if usable is None else view.lens.redraw(usable, lens, labels=True)
             if settings.depth and (depth := view.depth()) is not None:
                 depths[place] = view.lens.redraw(depth, lens, labels=True)
@@ -55,7 +101,7 @@ class ViewBatch:
                 masks[place] = view.lens.redraw(mask, lens, labels=True)
         intrinsics = np.array([lens.intrinsics for lens in lenses]) / [width, height, width, height]
         cameras = Cameras(np.array([view.pose for view in views], float), intrinsics)
-        return cls([view.name for view in views], colors, valid, cameras, depths, masks)
+        return cls([view.name for view in views], colors, valid, cameras, depths, masks, originals)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -63,9 +109,9 @@ class ViewBatch:
     def __getitem__(self, views: Any) -> Self:
         """Some of the views, by a list of their numbers."""
         arrays = (self.colors[views], self.valid[views], self.cameras[views])
-        return type(self)(
-            [self.names[v] for v in views], *arrays, self.depths[views], self.masks[views]
-        )
+        originals = [self.originals[v] for v in views] if self.originals else ()
+        names = [self.names[v] for v in views]
+        return type(self)(names, *arrays, self.depths[views], self.masks[views], originals)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -76,6 +122,14 @@ class ViewBatch:
     def focal(self) -> float:
         """The usual focal length, in pixels."""
         return float(np.median(self.cameras.intrinsics[:, 0]) * self.size[1])
+
+    @property
+    def pixel_width(self) -> float:
+        """The usual width of a pixel at the origin."""
+        return float(np.median(self.cameras.distance)) / self.focal
+
+    def lens(self, view: int) -> Lens:
+        return Lens(*self.size, tuple(self.cameras.intrinsics[view] * (self.size[::-1] * 2)))
 
     def projections(self) -> np.ndarray:
         """[view, 3, 4], which take a point to its depth times (x, y, 1), in pixels."""
@@ -117,9 +171,28 @@ class ViewBatch:
         columns, rows = np.moveaxis(within, -1, 0).astype(int)
         return layer[np.arange(len(self))[:, None], rows, columns]
 
-    def count(self, layer: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """In how many views each point falls on a valid pixel where a boolean layer is set."""
-        return _count(layer & self.valid, self.projections(), np.ascontiguousarray(points))
+    def share_in_view(self, points: np.ndarray) -> np.ndarray:
+        """The share of the views that have each point on a valid pixel."""
+        return _count(self.valid, self.projections(), np.ascontiguousarray(points)) / len(self)
+
+    def cropped(self, boxes: Float[np.ndarray, "view 4"], size: tuple[int, int]) -> Self:
+        """Crops cut from the originals, by boxes of left, top, right and bottom in pixels."""
+        fractions = boxes / (self.size[::-1] * 2)
+        intrinsics = np.array(
+            [self.cameras[v].cropped(*f).intrinsics for v, f in enumerate(fractions)]
+        )
+        colors = [
+            original.through(Lens(*size, tuple(own * (size[::-1] * 2))))
+            for original, own in zip(self.originals, intrinsics, strict=True)
+        ]
+        return type(self)(
+            self.names,
+            images.to_floats(np.array(colors)),
+            crop(self.valid, boxes, size),
+            Cameras(self.cameras.pose, intrinsics),
+            crop(self.depths, boxes, size),
+            crop(self.masks, boxes, size),
+        )
 
     def rebased(self, origin: np.ndarray, rotation: np.ndarray, scale: float) -> Self:
         """See `Cameras.rebased`."""
@@ -164,6 +237,18 @@ class ViewBatch:
             return self
         zoom = np.divide(self.size, is_fixed.shape)
         return dataclasses.replace(self, valid=self.valid & ~ndimage.zoom(is_fixed, zoom, order=0))
+
+
+def crop(layer: np.ndarray, boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """The nearest pixels of [view, row, column] in a box of each view, and 0 beyond the frame."""
+    crops = np.zeros((len(layer), *size), layer.dtype)
+    for view, (left, top, right, bottom) in enumerate(boxes):
+        scales = np.array([bottom - top, right - left]) / size
+        offset = np.array([top, left]) + (scales - 1) / 2
+        ndimage.affine_transform(
+            layer[view], scales, offset, size, crops[view], order=0, mode="grid-constant"
+        )
+    return crops
 
 
 @numba.njit(cache=True, inline="always", error_model="numpy")

@@ -1,4 +1,4 @@
-"""Checks the cameras against the pictures, mends what it can, and triangulates the matches."""
+"""Checks the cameras against the pictures, refines them, and triangulates the matches."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -26,23 +26,23 @@ class Checked(NamedTuple):
     points: np.ndarray
     error: float | None
     notes: list[str]
-    reading: str = ""
+    convention: str = ""
 
 
 def check(photos: ViewBatch, matches: Matches) -> Checked:
-    """Tries other readings of the poses, and refines rough ones.
+    """Tries other conventions of the poses, and refines rough ones.
 
     Raises:
-        UserError: If the cameras do not fit the pictures in any reading.
+        UserError: If the cameras do not fit the pictures in any convention.
     """
     if len(matches.views) < _FEWEST_MATCHES:
         note = "The pictures have too little texture in common to check their cameras."
         return Checked(photos, np.zeros((0, 3)), None, [note])
-    readings = {
+    conventions = {
         name: dataclasses.replace(photos, cameras=each)
-        for name, each in _readings(photos.cameras).items()
+        for name, each in _conventions(photos.cameras).items()
     }
-    errors = {name: triangulate(each, matches)[1] for name, each in readings.items()}
+    errors = {name: triangulate(each, matches)[1] for name, each in conventions.items()}
     rough = _ROUGH * photos.focal
     scores = {name: np.mean(np.exp(-each / (rough / 2))) for name, each in errors.items()}
     name = max(scores, key=lambda each: scores[each] * (1 if each else 1.2))
@@ -50,34 +50,34 @@ def check(photos: ViewBatch, matches: Matches) -> Checked:
     require(
         share > 0.35,
         f"The cameras do not fit the pictures: only {share:.0%} of {len(matches.views):,} matched "
-        "spots lie where they should, however the poses are read. Check that each picture has its "
-        "own pose and lens, or give the pictures alone, and their cameras will be found.",
+        "features lie where they should, however the poses are read. Check that each picture has "
+        "its own pose and lens, or give the pictures alone, and their cameras will be found.",
     )
     notes = [f"The poses fit the pictures only {name}, so they are read that way."] if name else []
-    photos, matches = readings[name], matches.where(errors[name] < rough)
+    photos, matches = conventions[name], matches.where(errors[name] < rough)
     before = float(np.median(errors[name][errors[name] < rough]))
     if before > _FINE:
-        refined = dataclasses.replace(photos, cameras=_refined(photos, matches))
+        refined = dataclasses.replace(photos, cameras=_bundle_adjusted(photos, matches))
         after = float(np.median(triangulate(refined, matches)[1]))
         if after < 0.75 * before:
             photos = refined
             notes.append(
                 f"The poses were rough, and were refined from {before:.1f} to {after:.1f} pixels."
             )
-    points, misses = triangulate(photos, matches)
-    error = float(np.median(misses))
+    points, residuals = triangulate(photos, matches)
+    error = float(np.median(residuals))
     if error > 3 * _FINE:
         notes.append(
             f"The cameras are off by {error:.1f} pixels, so expect rough or missing shapes."
         )
-    kept = misses < max(3 * error, 1)
+    kept = residuals < max(3 * error, 1)
     return Checked(photos, points[kept], error, notes, name)
 
 
-def mended(capture: Capture, chosen: Sequence[int], checked: Checked) -> Capture:
+def with_poses(capture: Capture, chosen: Sequence[int], checked: Checked) -> Capture:
     """Gives a capture the poses that were checked, and reads all its others in the same way."""
     poses = np.array([view.pose for view in capture], float)
-    poses = _readings(Cameras(poses, np.zeros((len(poses), 4))))[checked.reading].pose
+    poses = _conventions(Cameras(poses, np.zeros((len(poses), 4))))[checked.convention].pose
     poses[chosen] = checked.photos.cameras.pose
     views = []
     for view, pose in zip(capture, poses, strict=True):
@@ -86,7 +86,7 @@ def mended(capture: Capture, chosen: Sequence[int], checked: Checked) -> Capture
     return dataclasses.replace(capture, views=views)
 
 
-def _readings(cameras: Cameras) -> dict[str, Cameras]:
+def _conventions(cameras: Cameras) -> dict[str, Cameras]:
     turn, position = cameras.pose[..., :3], cameras.pose[..., 3:]
     inverse = np.concatenate([turn.swapaxes(1, 2), -turn.swapaxes(1, 2) @ position], -1)
     flip = np.array([1, -1, -1, 1])
@@ -118,8 +118,8 @@ def triangulate(photos: ViewBatch, matches: Matches) -> tuple[np.ndarray, np.nda
     return ends.mean(1), np.where((lengths > 0).all(1), gaps * photos.focal, np.inf)
 
 
-def _refined(photos: ViewBatch, matches: Matches) -> Cameras:
-    """Bundle adjustment, robust, and with each camera tied loosely to where it was said to be."""
+def _bundle_adjusted(photos: ViewBatch, matches: Matches) -> Cameras:
+    """Robust bundle adjustment, with a weak prior that each camera is where it was said to be."""
     features, where, ends = np.unique(matches.features, return_index=True, return_inverse=True)
     links = sparse.coo_array((np.ones(len(ends)), tuple(ends.T)), (len(features),) * 2)
     count, tracks = sparse.csgraph.connected_components(links, directed=False)
@@ -127,30 +127,32 @@ def _refined(photos: ViewBatch, matches: Matches) -> Cameras:
     points[tracks[ends[:, 0]]] = triangulate(photos, matches)[0]
     lens = (photos.cameras.intrinsics * (photos.size[::-1] * 2))[views]
     seen = (matches.places.reshape(-1, 2)[where] - lens[:, 2:]) / lens[:, :2]
-    turns, centres = photos.cameras.pose[..., :3] * [1, -1, -1], photos.cameras.position.copy()
+    rotations, centres = photos.cameras.pose[..., :3] * [1, -1, -1], photos.cameras.position.copy()
     unit = np.median(np.linalg.norm(points[tracks] - centres[views], axis=1))
     moved, rows = np.zeros((len(photos), 6)), np.arange(len(views) + 1)
     for spread in np.geomspace(8, 0.7, 20) / photos.focal:
-        local = np.einsum("nij,ni->nj", turns[views], points[tracks] - centres[views]) / unit
+        local = np.einsum("nij,ni->nj", rotations[views], points[tracks] - centres[views]) / unit
         local[:, 2] = np.maximum(local[:, 2], 1e-3)
-        misses = local[:, :2] / local[:, 2:] - seen
-        weights = 1 / np.sqrt(1 + (misses**2).sum(1) / spread**2)[:, None]
-        lensing = np.dstack([np.tile(np.eye(2), (len(local), 1, 1)), -local[:, :2] / local[:, 2:]])
-        lensing *= (weights / local[:, 2:])[..., None]
-        by_point = lensing @ turns[views].swapaxes(1, 2)
-        by_camera = np.dstack([np.cross(lensing, local[:, None]), -by_point])
+        residuals = local[:, :2] / local[:, 2:] - seen
+        weights = 1 / np.sqrt(1 + (residuals**2).sum(1) / spread**2)[:, None]
+        jacobian = np.dstack([np.tile(np.eye(2), (len(local), 1, 1)), -local[:, :2] / local[:, 2:]])
+        jacobian *= (weights / local[:, 2:])[..., None]
+        by_point = jacobian @ rotations[views].swapaxes(1, 2)
+        by_camera = np.dstack([np.cross(jacobian, local[:, None]), -by_point])
         a = sparse.bsr_array((by_camera, views, rows), (2 * len(views), moved.size)).tocsr()
         b = sparse.bsr_array((by_point, tracks, rows), (2 * len(views), points.size)).tocsr()
         blocks = np.tile(1e-5 * np.eye(3), (count, 1, 1))
         np.add.at(blocks, tracks, by_point.swapaxes(1, 2) @ by_point)
         inverse = sparse.bsr_array((np.linalg.inv(blocks), np.arange(count), np.arange(count + 1)))
-        errors, mixed, tie = (weights * misses).ravel(), a.T @ b, 0.003
-        reduced = (a.T @ a - mixed @ inverse @ mixed.T).toarray() + tie * np.eye(moved.size)
-        pull = a.T @ errors - mixed @ (inverse @ (b.T @ errors)) + tie * moved.ravel()
-        step = -np.linalg.solve(reduced, pull)
+        errors, mixed, prior_weight = (weights * residuals).ravel(), a.T @ b, 0.003
+        reduced = (a.T @ a - mixed @ inverse @ mixed.T).toarray() + prior_weight * np.eye(
+            moved.size
+        )
+        gradient = a.T @ errors - mixed @ (inverse @ (b.T @ errors)) + prior_weight * moved.ravel()
+        step = -np.linalg.solve(reduced, gradient)
         points -= unit * (inverse @ (b.T @ errors + mixed.T @ step)).reshape(-1, 3)
         step = step.reshape(-1, 6)
-        turns = turns @ Rotation.from_rotvec(step[:, :3]).as_matrix()
+        rotations = rotations @ Rotation.from_rotvec(step[:, :3]).as_matrix()
         centres = centres + unit * step[:, 3:]
         moved += step
-    return Cameras(np.dstack([turns * [1, -1, -1], centres]), photos.cameras.intrinsics)
+    return Cameras(np.dstack([rotations * [1, -1, -1], centres]), photos.cameras.intrinsics)

@@ -1,110 +1,221 @@
-"""Groups the surface into objects, by which pieces of it the pictures' masks keep together."""
+"""Groups the surface into objects, by agglomerative clustering on the views' mask proposals."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import sparse, spatial
+from jaxtyping import Int
+from scipy import ndimage, sparse, spatial
 
-from scene_objects.calibration.photos import ViewBatch
+from scene_objects.instances.prompts import Proposals
+from scene_objects.instances.surface import Surface
 
-_PATCH = 4  # Cells along the side of a patch, the smallest thing that is grouped.
-_TOGETHER, _PART_TOGETHER, _CONVEX_TOGETHER = 0.5, 0.25, 0.08
-_PART = 0.12  # The most surface that a handle or a spout has, against its object's.
-_LEFT_OUT = 0.2
+Owners = Int[np.ndarray, " point"]
 
 
-def visible(
-    photos: ViewBatch, depths: np.ndarray, points: np.ndarray, slack: float
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns each point's place in each view, and whether it is what that view sees there."""
-    places, is_within = photos.project(points)
-    return places, is_within & (np.abs(photos.look_up(depths, places) - places[..., 2]) < slack)
+@dataclasses.dataclass(frozen=True)
+class ClusteringConfig:
+    """When two groups of points are one object.
+
+    Their affinity is the chance that a point of each is in the same confident mask, in a view whose
+    masks cover both. They merge if that, plus the bonuses, is above one half.
+
+    Attributes:
+        patch: The side of the smallest unit that is grouped, in the surface's voxels.
+        carried_bonus: For a group that rests on the other and not on the support. As it is above
+            one half, such a group joins the other whatever the masks say.
+        contact_bonus: Times the share of one group that touches the other, as most of a wheel does.
+        whole_iou: Touching groups also merge if most views have a mask round both for which SAM
+            predicts this IoU. It predicts a low one for a many-coloured whole, but offers no
+            such mask for neighbours.
+        fewest_patches: The size of the smallest object.
+    """
+
+    patch: float = 2.5
+    carried_bonus: float = 0.55
+    contact_bonus: float = 0.9
+    whole_iou: float = 0.27
+    fewest_patches: int = 12
+
+
+class _Patches:
+    """The surface in cubes, each with the group that it is in so far."""
+
+    def __init__(self, surface: Surface, side: float, reach: float) -> None:
+        cubes = np.floor(surface.points / (side * surface.spacing)).astype(int)
+        self.cubes, self.of_point = np.unique(cubes, axis=0, return_inverse=True)
+        self.edges = spatial.KDTree(self.cubes).query_pairs(reach, output_type="ndarray")
+        self.groups, shape = np.arange(len(self.cubes)), (len(self.cubes),) * 2
+        one_way = sparse.csr_array((np.ones(len(self.edges)), tuple(self.edges.T)), shape)
+        self.adjacency = one_way + one_way.T
+
+    def members(self) -> sparse.csr_array:
+        """[group, patch]."""
+        count = len(self.groups)
+        return sparse.csr_array((np.ones(count), (self.groups, np.arange(count))), (count, count))
+
+    def owners(self, fewest: int) -> Owners:
+        """Numbers the groups of at least so many patches from 1, the largest first."""
+        sizes = np.bincount(self.groups)
+        ranks = 1 + np.argsort(np.argsort(-sizes, kind="stable"))
+        return (ranks * (sizes >= fewest))[self.groups][self.of_point]
+
+
+class _Coverage(NamedTuple):
+    """[patch, mask]: the pixels of each patch in each mask; and [mask, view]: each one's view."""
+
+    pixels: sparse.csr_array
+    views: np.ndarray
+
+    @classmethod
+    def of(
+        cls, patches: _Patches, points: Sequence[np.ndarray], masks: Sequence[np.ndarray]
+    ) -> Self:
+        """Takes each view's map of points, and its [mask, row, column] masks."""
+        blocks = []
+        for own_points, own_masks in zip(points, masks, strict=True):
+            shown = own_points[own_points >= 0]
+            columns, pixels = np.nonzero(own_masks[:, own_points >= 0])
+            entries = np.ones(len(pixels)), (patches.of_point[shown[pixels]], columns)
+            blocks.append(sparse.csr_array(entries, (len(patches.cubes), len(own_masks))))
+        views = np.eye(len(masks)).repeat([len(each) for each in masks], 0)
+        return cls(sparse.hstack(blocks, "csr"), views)
+
+
+def by_connectivity(surface: Surface, config: ClusteringConfig = ClusteringConfig()) -> Owners:
+    """Each point's connected component, from 1; or 0."""
+    patches = _Patches(surface, config.patch / 2, 1.8)
+    patches.groups = sparse.csgraph.connected_components(patches.adjacency)[1]
+    return patches.owners(8 * config.fewest_patches)
+
+
+def without_strays(surface: Surface, owners: Owners, least: float = 0.05) -> Owners:
+    """Drops each object's detached pieces that have less than a share of its points."""
+    kept = owners.copy()
+    for number in np.unique(owners[owners > 0]):
+        cubes = (surface.points[owners == number] // (2 * surface.spacing)).astype(int)
+        cubes = tuple(np.minimum(cubes - cubes.min(0), 255).T)
+        grid = np.zeros([each.max() + 1 for each in cubes], bool)
+        grid[cubes] = True
+        pieces = ndimage.label(ndimage.maximum_filter(grid, 3), np.ones((3, 3, 3)))[0][cubes]
+        kept[owners == number] *= (np.bincount(pieces) >= least * len(pieces))[pieces]
+    return kept
 
 
 def by_masks(
-    cells: np.ndarray,
-    marks: np.ndarray,
-    inside: np.ndarray,
+    surface: Surface,
+    proposals: Sequence[Proposals],
+    has_support: bool,
     count: int = 0,
-    is_seen: np.ndarray | None = None,
-) -> np.ndarray:
-    """Returns a group from 0 up for each surface cell.
-
-    Two groups' affinity is the chance that a cell of each has the same mark, in a view that marks
-    both. Neighbours join while that is above one half, the surest first. Then any two may, since
-    something in front can part an object in two. A label or a lid is often marked apart from its
-    box, so groups that make one convex solid need far less affinity. A handle is often left out, so
-    a group that touches a far larger one needs less too.
+    config: ClusteringConfig = ClusteringConfig(),
+) -> Owners:
+    """Returns each point's object, from 1; or 0.
 
     Args:
-        cells: [cells, 3] indices in a lattice.
-        marks: [view, cell]: the mask that it is in, or 0. Numbers need not agree between views.
-        inside: The lattice's cells that are not known to be empty.
-        count: If it is not 0, the sizeable groups go on joining until there are so few.
-        is_seen: [view, cell]. A view that marks one group, and sees the other but leaves it out,
-            then counts a little against them. Else one leaky mask joins a thing that none marks.
+        surface: The points.
+        proposals: Those of some views.
+        has_support: Without a support, nothing rests by itself.
+        count: How many objects there are, or 0.
+        config: The thresholds.
     """
-    bins, groups = np.unique(cells // _PATCH, axis=0, return_inverse=True)
-    pairs = spatial.KDTree(bins).query_pairs(1.8, output_type="ndarray")
-    views, marked = np.nonzero(marks)
-    kinds, columns = np.unique(np.c_[views, marks[views, marked]], axis=0, return_inverse=True)
-    tallies = sparse.csr_array(
-        (np.ones(len(views)), (groups[marked], columns)), (len(bins), len(kinds))
-    )
-    by_view = np.eye(len(marks))[kinds[:, 0]]
-    in_sight = marks > 0 if is_seen is None else is_seen
-    sights = np.array([np.bincount(groups, view, len(bins)) for view in in_sight]).T
-    owners, sizes = np.arange(len(bins)), np.bincount(groups).astype(float)
-
-    def join(pairs: np.ndarray, least: float, only_best: bool = False) -> bool:
-        """Each group joins its best partner, if that is larger and stays where it is."""
-        members = sparse.csr_array(
-            (np.ones(len(owners)), (owners, np.arange(len(owners)))), (len(owners),) * 2
-        )
-        totals, weights = members @ tallies, members @ sizes
-        ends = np.unique(np.sort(owners[pairs], 1), axis=0)
-        a, b = ends[ends[:, 0] != ends[:, 1]].T
-        seen = totals @ by_view
-        left_out = _LEFT_OUT * (members @ sights - seen)
-        chances = (seen[a] * (seen[b] + left_out[b]) + left_out[a] * seen[b]).sum(1)
-        affinity = totals[a].multiply(totals[b]).sum(1) / (chances + 1e-9)
-        order = np.argsort(affinity)[np.sort(affinity) > least][-1 if only_best else 0 :]
-        small, large = np.where(weights[a] < weights[b], [a, b], [b, a])[:, order]
-        targets = np.arange(len(owners))
-        targets[small] = large  # Of several, the last and so the best stays.
-        moves = targets[targets] == targets
-        owners[:] = np.where(moves, targets, np.arange(len(owners)))[owners]
-        return len(order) > 0
-
-    def all_pairs(fewest: float) -> np.ndarray:
-        large = np.flatnonzero(np.bincount(owners, sizes) >= fewest)
-        return large[np.transpose(np.triu_indices(len(large), 1))]
-
-    for least in np.linspace(0.95, _TOGETHER, 6):
-        while len(pairs) and join(pairs, least):
+    patches, points = _Patches(surface, config.patch, 2.3), [each.points for each in proposals]
+    parts = [p.labels == np.arange(1, p.labels.max() + 1)[:, None, None] for p in proposals]
+    confident = _Coverage.of(patches, points, parts)
+    nested = _Coverage.of(patches, points, [each.masks for each in proposals])
+    ious = np.concatenate([each.ious for each in proposals])
+    for threshold in (0.95, 0.85, 0.75, 0.6):
+        while _merge_neighbours(patches, confident, threshold):
             pass
-    while len(far := all_pairs(3 * _PATCH**2)) and join(far, _TOGETHER + 0.15, only_best=True):
-        pass
-    while len(touching := np.unique(np.sort(owners[pairs], 1), axis=0)):
-        order = np.argsort(owners[groups])
-        counts = np.bincount(owners[groups], minlength=len(owners))
-        members = np.split(cells[order], np.cumsum(counts)[:-1])
-        convex = [
-            (a, b) for a, b in touching if a != b and _is_convex(inside, members[a], members[b])
-        ]
-        if not convex or not join(np.array(convex), _CONVEX_TOGETHER):
+    # From here on the groups are few, so the best pair is merged each time, touching or not.
+    while (
+        len(groups := np.flatnonzero(np.bincount(patches.groups) >= config.fewest_patches / 2)) > 1
+    ):
+        members = patches.members()[groups]
+        scores = _scores(patches, members, confident, nested, ious, has_support, config)
+        one, other = np.unravel_index(scores.argmax(), scores.shape)
+        sizes, threshold = members.sum(1), 0.5
+        if count:  # A known count decides all but the clearest cases.
+            threshold = 0.15 if (sizes > 0.01 * sizes.sum()).sum() > count else 0.9
+        if scores[one, other] <= threshold:
             break
-    while len(pairs):
-        lesser, greater = np.sort(np.bincount(owners, sizes)[owners[pairs]], 1).T
-        if not join(pairs[lesser < _PART * greater], _PART_TOGETHER):
-            break
-    while count and len(far := all_pairs(0.01 * len(cells))) > count * (count - 1) // 2:
-        if not join(far, 0.15, only_best=True):
-            break
-    return np.unique(owners[groups], return_inverse=True)[1]
+        patches.groups[patches.groups == groups[other]] = groups[one]
+    return patches.owners(config.fewest_patches)
 
 
-def _is_convex(inside: np.ndarray, one: np.ndarray, other: np.ndarray) -> bool:
-    """Tells whether nearly every line from one set of cells to the other stays inside."""
-    random = np.random.default_rng(0)
-    starts, ends = (each[random.integers(len(each), size=100)] for each in (one, other))
-    along = starts + np.linspace(0.15, 0.85, 6)[:, None, None] * (ends - starts)
-    return bool(inside[tuple(np.moveaxis(along.round().astype(int), -1, 0))].all(0).mean() > 0.8)
+def _merge_neighbours(patches: _Patches, confident: _Coverage, threshold: float) -> bool:
+    """Each group joins its best larger neighbour. Returns whether any did."""
+    count, totals = len(patches.groups), patches.members() @ confident.pixels
+    seen, sizes = totals @ confident.views, np.bincount(patches.groups)
+    a, b = patches.groups[patches.edges].T
+    is_useful = (a != b) & seen.any(1)[a] & seen.any(1)[b]
+    a, b = np.divmod(np.unique((np.minimum(a, b) * count + np.maximum(a, b))[is_useful]), count)
+    affinities = totals[a].multiply(totals[b]).sum(1) / ((seen[a] * seen[b]).sum(1) + 1e-9)
+    order = np.argsort(affinities)[np.sort(affinities) > threshold]
+    small, large = np.where(sizes[a] < sizes[b], [a, b], [b, a])[:, order]
+    targets = np.arange(count)
+    targets[small] = large  # Of several, the last and so the best stays.
+    patches.groups = np.where(targets[targets] == targets, targets, np.arange(count))[
+        patches.groups
+    ]
+    return len(order) > 0
+
+
+def _scores(
+    patches: _Patches,
+    members: sparse.csr_array,
+    confident: _Coverage,
+    nested: _Coverage,
+    ious: np.ndarray,
+    has_support: bool,
+    config: ClusteringConfig,
+) -> np.ndarray:
+    """[group, group]: above one half for those that are one object."""
+    totals = (members @ confident.pixels).toarray()
+    seen = totals @ confident.views
+    touches = (members @ patches.adjacency > 0).T.tocsr().astype(float)
+    contact = (members @ touches).toarray() / members.sum(1)[:, None]
+    carried = _carried(patches, members, touches) if has_support else contact > 0
+    scores = totals @ totals.T / (seen @ seen.T + 1e-9)
+    scores += config.carried_bonus * np.maximum(carried, carried.T)
+    scores += config.contact_bonus * np.maximum(contact, contact.T)
+    a, b = np.nonzero(np.triu(contact, 1))
+    wholes = _whole_ious((members @ nested.pixels).toarray(), nested, ious, seen, a, b)
+    scores[a, b] = np.maximum(scores[a, b], 0.5 * wholes / config.whole_iou)
+    return np.triu(scores, 1)
+
+
+def _carried(patches: _Patches, members: sparse.csr_array, touches: sparse.csr_array) -> np.ndarray:
+    """[group, group], up to 1: how much of the first one's underside touches the second.
+
+    It is 0 for a group that reaches the support. `touches` is [patch, group].
+    """
+    undersides = members.copy()
+    for span in map(slice, members.indptr[:-1], members.indptr[1:]):
+        heights = patches.cubes[members.indices[span], 2]
+        low, high = np.sort(heights)[[len(heights) // 30, -1 - len(heights) // 30]]
+        is_lifted = low > 1 + 0.2 * (
+            high - low
+        )  # No camera sees the very bottom of a round object.
+        is_low = heights <= low + 0.25 * (high - low)
+        undersides.data[span] = is_lifted * is_low / is_low.sum()
+    return np.minimum(4 * (undersides @ touches).toarray(), 1)
+
+
+def _whole_ious(
+    totals: np.ndarray,
+    nested: _Coverage,
+    ious: np.ndarray,
+    seen: np.ndarray,
+    a: np.ndarray,
+    b: np.ndarray,
+) -> np.ndarray:
+    """For pairs of groups, the median over views of the best predicted IoU of a mask round both.
+
+    `totals` is [group, mask] and `seen` is [group, view], both in pixels.
+    """
+    covers = totals > 0.6 * seen @ nested.views.T
+    is_whole = covers[a] & covers[b] & (totals[a] + totals[b] > 0.45 * totals.sum(0))
+    best = np.transpose([(is_whole * ious)[:, own > 0].max(1, initial=0) for own in nested.views.T])
+    is_shown = np.minimum(seen[a], seen[b]) >= 15
+    return np.ma.median(np.ma.masked_where(~is_shown, best), 1).filled(0) * (is_shown.sum(1) >= 3)

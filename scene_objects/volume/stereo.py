@@ -1,73 +1,112 @@
-"""Measures depth from the pictures alone, where they have texture: PatchMatch stereo.
+"""PatchMatch multi-view stereo (Bleyer et al., 2011), in two levels.
 
-The fit compares single colours, which a change of exposure or gloss upsets. A patch's correlation
-survives both. Only what several views agree on is kept, so the result is sparse, like a sensor's.
+Patches are compared by normalised cross-correlation, which exposure and gloss hardly change. Only
+depths that several views agree on are kept, so a depth map has holes, as a sensor's has.
 """
 
 import dataclasses
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numba
 import numpy as np
+from jaxtyping import Float
 from scipy import ndimage
 from skimage import measure
 
 from scene_objects import threads
-from scene_objects.calibration.photos import ViewBatch
+from scene_objects.calibration.photos import ViewBatch, projected
 
-_STRIDE = 3  # Pixels between the patches' middles.
+# The kernels are compiled with these.
+_STRIDE = 3  # Pixels between the patches' centres.
 _SIDE, _STEP = 6, 1.8  # A patch's samples along a side, and the pixels between them.
 _SOURCES = 5  # The most views that a patch is compared with.
-_BEST_ANGLE = 18.0  # Degrees between two views.
-_SWEEPS, _FINE_SWEEPS = 6, 1
-_MANY_VIEWS = 16  # With so many, two others must confirm a point, and not one.
-_FAINT = 0.004  # A patch whose grey varies less has no texture.
+_LEAST_TEXTURE = 0.004  # The standard deviation of a patch's grey.
 _STEEPEST = 5.0  # The tangent of the angle at which a patch is seen.
-_SURE, _MATCHED = 0.15, 0.45  # One minus a correlation.
-_SAME = 1.5  # Pixels' widths between two views' depths of one point.
-_SENSED = 0.015  # The same for a sensor, as a share of the depth.
+_ON_SUPPORT = 0.15  # A patch that matches the support at a lower cost is not searched further.
 
 
-def with_depths(photos: ViewBatch, points: np.ndarray) -> ViewBatch:
-    """Adds depths where the photos have none.
+@dataclasses.dataclass(frozen=True)
+class StereoConfig:
+    """How depth is measured.
 
-    Args:
-        photos: In the stage's frame.
-        points: Some on the surfaces, to start from.
+    Attributes:
+        best_angle: The degrees between a view and the source views that it prefers.
+        coarse_sweeps: Propagation passes at half size.
+        fine_sweeps: Those at full size.
+        most_cost: One minus the correlation, up to which a patch is matched.
+        agreement: The pixels' widths by which two views' depths of one point may differ.
+        sensor_agreement: The same for a sensor's depths, as a share of the depth.
+        many_views: With so many, two other views must confirm a depth, and not one.
     """
-    sources = _sources(photos, np.median(points, 0) if len(points) else np.zeros(3))
+
+    best_angle: float = 18.0
+    coarse_sweeps: int = 4
+    fine_sweeps: int = 1
+    most_cost: float = 0.45
+    agreement: float = 1.5
+    sensor_agreement: float = 0.015
+    many_views: int = 16
+
+
+class Level(NamedTuple):
+    """Each patch's plane and cost, as `_patch_match` gives them, and the depths that agree."""
+
+    planes: Float[np.ndarray, "view patch_row patch_column 4"]
+    depths: Float[np.ndarray, "view row column"]
+
+
+def coarse(photos: ViewBatch, points: np.ndarray, config: StereoConfig = StereoConfig()) -> Level:
+    """Matches the pictures at half their size, starting from some points on the surfaces."""
     small = photos.reduced(2)
-    rough, rough_depths = _measured(small, sources, _seeds(small, points), _SWEEPS)
-    rough = _doubled(rough * [0.5, 0.5, 1, 0], [side // _STRIDE for side in photos.size])
-    depths = _measured(photos, sources, rough, _FINE_SWEEPS)[1]
+    planes, depths = _match(small, _seeds(small, points), config.coarse_sweeps, False, config)
+    patches = [side // _STRIDE for side in photos.size]
+    return Level(_doubled(planes * [0.5, 0.5, 1, 0], patches), _doubled(depths, photos.size))
+
+
+def fine(
+    photos: ViewBatch, start: Level, has_support: bool, config: StereoConfig = StereoConfig()
+) -> ViewBatch:
+    """Returns the photos with depths. Those that they already have come first.
+
+    With `has_support`, every patch is first compared with the plane z = 0.
+    """
+    depths = _match(photos, start.planes, config.fine_sweeps, has_support, config).depths
     # Where a picture is blurred or nearly plain, only the larger patches match.
-    depths = np.where(depths > 0, depths, _doubled(rough_depths, photos.size) * photos.valid)
+    depths = np.where(depths > 0, depths, start.depths * photos.valid)
     sensed = photos.depths
-    if (
-        sensed.any((1, 2)).sum() >= _SOURCES
-    ):  # Gloss gives a sensor readings that no other view has.
-        views = range(len(photos))
-        sensed = np.array(threads.each(lambda v: _agreed(photos, photos.depths, v, _SENSED), views))
+    if sensed.any((1, 2)).sum() >= _SOURCES:  # Gloss gives readings that no other view has.
+        sensed = _consistent(photos, sensed, config.sensor_agreement, config)
     return dataclasses.replace(photos, depths=np.where(sensed > 0, sensed, depths))
 
 
-def _measured(
-    photos: ViewBatch, sources: np.ndarray, start: np.ndarray, sweeps: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns every patch's plane, as `_match` does, and the depths that views agree on."""
-    grey = ndimage.gaussian_filter(photos.colors.mean(-1), (0, 0.6, 0.6))
-    grey -= ndimage.gaussian_filter(grey, (0, 3, 3))  # Any two smooth slopes of light correlate.
-    matrices, inverses, views = photos.projections(), photos.unprojections(), range(len(photos))
+def _match(
+    photos: ViewBatch, start: np.ndarray, sweeps: int, has_support: bool, config: StereoConfig
+) -> Level:
+    # Any two smooth gradients of light correlate, so the pictures are high-pass filtered.
+    grey = photos.colors @ np.full(3, 1 / 3, np.float32)
+    grey = _blurred(grey, photos.valid, 0.6) - _blurred(grey, photos.valid, 3)
+    matrices, inverses = photos.projections(), photos.unprojections()
+    sources = _source_views(photos, config.best_angle)
 
     def of_view(view: int) -> np.ndarray:
         relative = matrices[sources[view]] @ np.r_[inverses[view], [[0, 0, 0, 1]]]
         pictures = photos.colors[view], photos.valid[view], grey[view], grey[sources[view]]
-        return _match(*pictures, relative, inverses[view], start[view], sweeps)
+        return _patch_match(*pictures, relative, inverses[view], start[view], sweeps, has_support)
 
-    same = _SAME / photos.focal
-    planes = np.array(threads.each(of_view, views))
-    found = np.array([_depths(each, photos.size) for each in planes]) * photos.valid
-    return planes, np.array(threads.each(lambda view: _agreed(photos, found, view, same), views))
+    planes = np.array(threads.each(of_view, range(len(photos))))
+    depths = np.array([_depths(each, photos.size, config.most_cost) for each in planes])
+    tolerance = config.agreement / photos.focal
+    return Level(planes, _consistent(photos, depths * photos.valid, tolerance, config))
+
+
+def _blurred(grey: np.ndarray, valid: np.ndarray, sigma: float) -> np.ndarray:
+    """A Gaussian blur over the valid pixels alone, and 0 at the others."""
+    if valid.all():
+        return ndimage.gaussian_filter(grey, sigma, axes=(1, 2), truncate=2.5)
+    layers = np.array([grey * valid, valid], np.float32)
+    sums, weights = ndimage.gaussian_filter(layers, sigma, axes=(2, 3), truncate=2.5)
+    return sums * valid / np.maximum(weights, np.float32(1e-6))
 
 
 def _doubled(maps: np.ndarray, size: Sequence[int]) -> np.ndarray:
@@ -77,13 +116,12 @@ def _doubled(maps: np.ndarray, size: Sequence[int]) -> np.ndarray:
     return maps[:, rows][:, :, columns].copy()
 
 
-def _sources(photos: ViewBatch, middle: np.ndarray) -> np.ndarray:
+def _source_views(photos: ViewBatch, best_angle: float) -> np.ndarray:
     """For each view, the others: first those far enough to give depth, yet near enough to match."""
-    eyes = photos.cameras.position - middle
-    eyes /= np.linalg.norm(eyes, axis=1, keepdims=True)
+    eyes = photos.cameras.position / photos.cameras.distance[:, None]
     angles = np.degrees(np.arccos(np.clip(eyes @ eyes.T, -1, 1)))
-    unfitness = np.abs(np.log((angles + 1e-3) / _BEST_ANGLE)) + 100 * np.eye(len(eyes))
-    return np.argsort(unfitness, axis=1)[:, : min(2 * _SOURCES + 2, len(eyes) - 1)]
+    penalties = np.abs(np.log((angles + 1e-3) / best_angle)) + 100 * np.eye(len(eyes))
+    return np.argsort(penalties, axis=1)[:, : min(2 * _SOURCES + 2, len(eyes) - 1)]
 
 
 def _seeds(photos: ViewBatch, points: np.ndarray) -> np.ndarray:
@@ -99,35 +137,55 @@ def _seeds(photos: ViewBatch, points: np.ndarray) -> np.ndarray:
     return np.array([0, 0, 1, 0]) / seeds[..., None]
 
 
-def _depths(planes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def _depths(planes: np.ndarray, size: tuple[int, int], most_cost: float) -> np.ndarray:
     """Each pixel's depth on the plane of its patch, or 0."""
     rows, columns = np.indices(size)
     own = planes[
         np.minimum(rows // _STRIDE, planes.shape[0] - 1),
         np.minimum(columns // _STRIDE, planes.shape[1] - 1),
     ]
-    nearness = own[..., 0] * (columns + 0.5) + own[..., 1] * (rows + 0.5) + own[..., 2]
-    is_matched = (own[..., 3] < _MATCHED) & (nearness > 1e-3)
-    return (is_matched / np.maximum(nearness, 1e-3)).astype(np.float32)
+    inverse_depth = own[..., 0] * (columns + 0.5) + own[..., 1] * (rows + 0.5) + own[..., 2]
+    is_matched = (own[..., 3] < most_cost) & (inverse_depth > 1e-3)
+    return (is_matched / np.maximum(inverse_depth, 1e-3)).astype(np.float32)
 
 
-def _agreed(photos: ViewBatch, depths: np.ndarray, view: int, same: float) -> np.ndarray:
-    """A view's depths, where others have found the same point."""
-    is_found = depths[view] > 0
-    points = photos.points(view, depths[view], is_found)
-    places, is_within = photos.project(points)
-    misses = np.abs(photos.look_up(depths, places) - places[..., 2])
-    witnesses = (is_within & (misses < same * places[..., 2])).sum(0) - 1
-    is_agreed = witnesses >= (2 if len(photos) >= _MANY_VIEWS else 1)
-    # Chance agreements come in specks, most often on the support, which every patch is offered.
-    kinds = np.zeros(is_found.shape, np.uint8)
-    kinds[is_found] = is_agreed * (1 + (points[:, 2] > 0.02))
-    labels = measure.label(kinds, connectivity=1)
-    return depths[view] * ((kinds > 0) & (np.bincount(labels.ravel()) > 4 * _STRIDE**2)[labels])
+def _consistent(
+    photos: ViewBatch, depths: np.ndarray, tolerance: float, config: StereoConfig
+) -> np.ndarray:
+    """The depths that other views confirm, to within a share of the depth, without speckles."""
+    matrices, inverses = photos.projections(), photos.unprojections()
+    fewest = 2 if len(photos) >= config.many_views else 1
+
+    def of_view(view: int) -> np.ndarray:
+        relative = matrices @ np.r_[inverses[view], [[0, 0, 0, 1]]]
+        is_confirmed = _confirmed(depths, view, relative, tolerance, fewest)
+        # Chance matches come in speckles, most often on the support, which every patch is offered.
+        kinds = is_confirmed.astype(np.uint8)
+        kinds[is_confirmed] += np.abs(photos.points(view, depths[view], is_confirmed)[:, 2]) < 0.02
+        labels = measure.label(kinds, connectivity=1)
+        return depths[view] * is_confirmed * (np.bincount(labels.ravel()) > 4 * _STRIDE**2)[labels]
+
+    return np.array(threads.each(of_view, range(len(photos))))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
-def _match(
+def _confirmed(
+    depths: np.ndarray, view: int, relative: np.ndarray, tolerance: float, fewest: int
+) -> np.ndarray:
+    counts = np.zeros(depths.shape[1:], np.uint8)
+    for other, matrix in enumerate(relative):
+        for row, column in np.ndindex(counts.shape):
+            own = depths[view, row, column]
+            if own > 0 and other != view and counts[row, column] < fewest:
+                u, v, depth = projected(matrix, (column + 0.5) * own, (row + 0.5) * own, own)
+                if depth > 0 and 0 <= u < depths.shape[2] and 0 <= v < depths.shape[1]:
+                    miss = abs(depths[other, int(v), int(u)] - depth)
+                    counts[row, column] += miss < tolerance * depth
+    return counts >= fewest
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)
+def _patch_match(
     colors: np.ndarray,
     valid: np.ndarray,
     grey: np.ndarray,
@@ -136,17 +194,18 @@ def _match(
     inverse: np.ndarray,
     start: np.ndarray,
     sweeps: int,
+    has_support: bool,
 ) -> np.ndarray:
     """[row, column, 4] of patches: a plane's a, b and c, with 1 / depth = a x + b y + c; its cost.
 
-    A patch that matches the support well is done. Each sweep offers the others their neighbours'
-    planes, one from anywhere, and their own with random changes.
+    A patch that matches the support well is done. For the others, each sweep tries the neighbours'
+    planes, a random patch's plane, and random perturbations of their own.
     """
     np.random.seed(0)
     (rows, columns), planes = start.shape[:2], start.copy()
     planes[..., 3] = 2
-    patch, offers = np.empty((2, _SIDE**2), np.float32), np.empty((8, 3))
-    offers[0], per_pixel = -inverse[2, :3] / inverse[2, 3], np.sqrt((inverse[:, 0] ** 2).sum())
+    patch, hypotheses = np.empty((2, _SIDE**2), np.float32), np.empty((8, 3))
+    hypotheses[0], per_pixel = -inverse[2, :3] / inverse[2, 3], np.sqrt((inverse[:, 0] ** 2).sum())
     is_open = valid[_STRIDE // 2 :: _STRIDE, _STRIDE // 2 :: _STRIDE].copy()
     for sweep in range(sweeps):
         way = 1 - 2 * (sweep % 2)
@@ -156,35 +215,37 @@ def _match(
             if not is_open[row, column] or not _read_patch(colors, grey, x, y, patch):
                 continue
             own = planes[row, column]
-            offers[1] = own[:3]
-            offers[2] = planes[min(max(row - way, 0), rows - 1), column, :3]
-            offers[3] = planes[row, min(max(column - way, 0), columns - 1), :3]
-            offers[4] = planes[np.random.randint(rows), np.random.randint(columns), :3]
-            for offer in range(2 if sweep else 0, 8):
-                a, b, c = offers[offer, 0], offers[offer, 1], offers[offer, 2]
-                if offer > 4:  # A poor match leaps, and a good one creeps.
-                    reach = min(own[3], 1.0) * 0.25 ** (offer - 5) + 0.004
-                    a, b, c = _shaken(own, x, y, reach, per_pixel)
-                nearness = a * x + b * y + c
-                if nearness > 0 and np.hypot(a, b) < _STEEPEST * nearness * per_pixel:
-                    cost = _cost(patch, others, relative, x, y, a, b, nearness)
+            hypotheses[1] = own[:3]
+            hypotheses[2] = planes[min(max(row - way, 0), rows - 1), column, :3]
+            hypotheses[3] = planes[row, min(max(column - way, 0), columns - 1), :3]
+            hypotheses[4] = planes[np.random.randint(rows), np.random.randint(columns), :3]
+            for trial in range(2 if sweep else 0 if has_support else 1, 8):
+                a, b, c = hypotheses[trial, 0], hypotheses[trial, 1], hypotheses[trial, 2]
+                if trial > 4:  # The better the match, the smaller the perturbation.
+                    reach = min(own[3], 1.0) * 0.25 ** (trial - 5) + 0.004
+                    a, b, c = _perturbed(own, x, y, reach, per_pixel)
+                inverse_depth = a * x + b * y + c
+                if inverse_depth > 0 and np.hypot(a, b) < _STEEPEST * inverse_depth * per_pixel:
+                    cost = _cost(patch, others, relative, x, y, a, b, inverse_depth)
                     if cost < own[3]:
                         own[0], own[1], own[2], own[3] = a, b, c, cost
-                if offer == 0 and own[3] < _SURE:
+                if trial == 0 and own[3] < _ON_SUPPORT:
                     is_open[row, column] = False
                     break
     return planes
 
 
 @numba.njit(cache=True, inline="always", fastmath=True)
-def _shaken(
+def _perturbed(
     plane: np.ndarray, x: float, y: float, reach: float, per_pixel: float
 ) -> tuple[float, float, float]:
     """Moves and tilts a plane at random, about its point at a pixel."""
-    nearness = (plane[0] * x + plane[1] * y + plane[2]) * (1 + 0.15 * reach * np.random.randn())
-    tilt = (reach + 0.1) * nearness * per_pixel
+    inverse_depth = (plane[0] * x + plane[1] * y + plane[2]) * (
+        1 + 0.15 * reach * np.random.randn()
+    )
+    tilt = (reach + 0.1) * inverse_depth * per_pixel
     a, b = plane[0] + tilt * np.random.randn(), plane[1] + tilt * np.random.randn()
-    return a, b, nearness - a * x - b * y
+    return a, b, inverse_depth - a * x - b * y
 
 
 @numba.njit(cache=True, inline="always", error_model="numpy", fastmath=True)
@@ -213,7 +274,7 @@ def _read_patch(
     for sample in range(_SIDE**2):
         patch[0, sample] /= total
         patch[1, sample] = patch[0, sample] * (patch[1, sample] - mean) / deviation
-    return deviation > _FAINT
+    return deviation > _LEAST_TEXTURE
 
 
 @numba.njit(cache=True, inline="always", fastmath=True)
@@ -235,16 +296,16 @@ def _cost(
     y: float,
     a: float,
     b: float,
-    nearness: float,
+    inverse_depth: float,
 ) -> float:
     """One minus the correlation, as a weighted mean over the two views that match best."""
     least = second = 1.0
     half, count = (_SIDE - 1) / 2, 0
     for view in range(len(others)):
         m = relative[view]
-        w = m[2, 0] * x + m[2, 1] * y + m[2, 2] + m[2, 3] * nearness
-        u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] + m[0, 3] * nearness) / w
-        v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] + m[1, 3] * nearness) / w
+        w = m[2, 0] * x + m[2, 1] * y + m[2, 2] + m[2, 3] * inverse_depth
+        u = (m[0, 0] * x + m[0, 1] * y + m[0, 2] + m[0, 3] * inverse_depth) / w
+        v = (m[1, 0] * x + m[1, 1] * y + m[1, 2] + m[1, 3] * inverse_depth) / w
         # The plane's homography, to first order: where one step across and one down lead.
         w_x, w_y, step = m[2, 0] + m[2, 3] * a, m[2, 1] + m[2, 3] * b, _STEP / w
         u_x = (m[0, 0] + m[0, 3] * a - u * w_x) * step
@@ -263,7 +324,7 @@ def _cost(
                 sample = down * _SIDE + across
                 mean, square = mean + patch[0, sample] * value, square + patch[0, sample] * value**2
                 product += patch[1, sample] * value
-        cost = 1 - product / np.sqrt(np.maximum(square - mean**2, _FAINT**2 / 4))
+        cost = 1 - product / np.sqrt(np.maximum(square - mean**2, _LEAST_TEXTURE**2 / 4))
         least, second = min(least, cost), min(second, max(least, cost))
         count += 1
         if count == _SOURCES:

@@ -1,4 +1,6 @@
 import functools
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -21,7 +23,8 @@ def network():
     try:
         return weights.load()
     except segmentation.Unavailable as error:
-        pytest.skip(str(error))
+        # The full check, which has the reference data, must not pass without the weights.
+        (pytest.fail if "REFERENCE_DATA" in os.environ else pytest.skip)(str(error))
 
 
 @pytest.fixture
@@ -77,6 +80,23 @@ def test_each_prompt_gives_its_object(two_balls, prompts):
         best = masks.ious[prompt].argmax()
         assert regions.iou(masks.enlarged(prompt, best) > 0, truth) > 0.9
         assert min(masks.ious[prompt, best], masks.stability[prompt, best]) > 0.8
+
+
+def test_outputs_match_those_of_the_transformers_library(network):
+    """The fixture is from `Sam2Model` of transformers 5.27.1, with the same weights, at 448²."""
+    y, x = np.mgrid[:448, :448]
+    picture = np.uint8(np.dstack([x * 0.4, y * 0.3, 100 + 50 * np.sin(x / 9)]))
+    picture[np.hypot(x - 150, y - 260) < 90], picture[100:200, 280:400] = (
+        (220, 40, 30),
+        (20, 200, 90),
+    )
+    embedding = segmentation.embed(picture)
+    point = segmentation.segment(embedding, [[(150, 260)]])
+    box = segmentation.segment(embedding, boxes=[(280, 100, 400, 200)])
+    expected = json.loads((ROOT / "tests/fixtures/sam.json").read_text())
+    logits = np.r_[point.logits[0, 1:], box.logits[0, :1]][:, 8::16, 8::16]
+    np.testing.assert_allclose(logits.reshape(4, -1), expected["logits"], atol=0.06)
+    np.testing.assert_allclose([*point.ious[0, 1:], box.ious[0, 0]], expected["ious"], atol=0.003)
 
 
 def test_an_answer_does_not_depend_on_its_batch(two_balls):

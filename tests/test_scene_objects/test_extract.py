@@ -8,10 +8,12 @@ import mujoco
 import numpy as np
 import pytest
 import trimesh
+from scipy import ndimage
 
 import scene_objects
 from data_pipelines import images
-from scene_objects import Settings
+from data_pipelines.segmentation import weights
+from scene_objects import Settings, pipeline
 
 
 def test_extract_writes_each_object_in_the_captures_frame(command, table, tmp_path):
@@ -68,19 +70,67 @@ def test_masks_of_two_views_and_depths_are_used(table, tmp_path):
     assert len(found.objects) == 1
 
 
-def test_an_empty_table_gives_no_objects_and_too_few_views_are_refused(command, tmp_path):
+def test_a_flat_patch_that_the_user_masked_in_one_view_is_not_dropped(table, tmp_path):
+    capture = shutil.copytree(table / "capture", tmp_path / "copy")
+    mask = images.read_labels(table / "truth/masks/002.png").astype(np.uint8)
+    assert not mask[100:110, 70:82].any()
+    mask[100:110, 70:82] = 9
+    images.write(capture / "mask.png", mask)
+    cameras = json.loads((capture / "transforms.json").read_text())
+    cameras["frames"][2]["mask"] = "mask.png"
+    (capture / "transforms.json").write_text(json.dumps(cameras))
+    (capture / "images/005.jpg").write_bytes(b"")
+    found = pipeline.extract(capture, Settings(segmenter=False, completion=False))
+    assert len(found.objects) == 3
+    assert list(found.capture.left_out) == ["005"]
+
+
+def test_without_the_segmenters_weights_it_refuses(command, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(weights, "_first_attempt", lambda: OSError("offline"))
+    out = tmp_path / "out"
+    command("scene-objects", "extract", table / "capture", f"--out={out}", fails="--nosegmenter")
+    assert not out.exists()
+
+
+@pytest.mark.slow
+def test_the_default_path_parts_touching_objects_and_a_click_restores_one(command, tmp_path):
+    flags = "--objects=3", "--views=12", "--width=280", "--gap=0", "--printed", "--gloss=0.5"
+    command("scene-objects", "table", f"--out={tmp_path / 'table'}", *flags, "--seed=2")
+    first, truth = tmp_path / "first", tmp_path / "table/truth"
+    command("scene-objects", "extract", tmp_path / "table/capture", f"--out={first}")
+    scores = scene_objects.evaluate(first, truth, millimetres=10)
+    assert scores["objects"] == 3
+    assert scores["miou"] > 0.85
+    assert scores["f_score"] > 0.8
+
+    depths = ndimage.distance_transform_edt(images.read_labels(first / "masks/004.png") == 3)
+    y, x = np.unravel_index(depths.argmax(), depths.shape)
+    edited = tmp_path / "edited"
+    command("scene-objects", "edit", first, f"--out={edited}", "--drop=3", f"--add=004:{x},{y}")
+    again = scene_objects.evaluate(edited, truth, millimetres=10)
+    assert again["objects"] == 3
+    assert again["miou"] > scores["miou"] - 0.04
+
+
+@pytest.mark.slow
+def test_a_real_subject_that_fills_the_frame_is_one_whole_object(reference):
+    result = pipeline.extract(reference / "captures/buddha")
+    (head,) = result.objects
+    assert head.fit > 0.9
+    assert trimesh.Trimesh(head.mesh.vertices, head.mesh.faces).is_watertight
+    length, width, height = head.box(result.stage.up)[1]
+    assert height > 1.2 * length > width  # It is taller than it is wide, topknot and all.
+
+
+def test_an_empty_table_and_too_few_views_are_refused(command, tmp_path):
     flags = "--objects=0", "--width=128", "--views=8", "--arc=200"
     command("scene-objects", "table", f"--out={tmp_path / 'empty'}", *flags)
     capture = tmp_path / "empty/capture"
+    flags = "--nosegmenter", "--nocompletion"
     command(
-        "scene-objects",
-        "extract",
-        capture,
-        f"--out={tmp_path / 'out'}",
-        "--nosegmenter",
-        warns=["No object"],
+        "scene-objects", "extract", capture, f"--out={tmp_path / 'out'}", *flags, fails="No object"
     )
-    assert not images.read_labels(tmp_path / "out/masks/000.png").any()
+    assert not (tmp_path / "out").exists()
     for path in sorted((capture / "images").iterdir())[3:]:
         path.unlink()
     command("scene-objects", "extract", capture, f"--out={tmp_path / 'few'}", fails="too few")

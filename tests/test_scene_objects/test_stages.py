@@ -2,10 +2,11 @@
 
 import dataclasses
 
-import mujoco
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given, strategies as st
+from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
@@ -14,16 +15,19 @@ from data_pipelines.geometry import solids
 from run_harness import UserError
 from scene_objects import Settings
 from scene_objects.benchmark import evaluation
-from scene_objects.calibration import poses
+from scene_objects.calibration import poses, support
 from scene_objects.calibration.matching import Matches
-from scene_objects.calibration.photos import ViewBatch
+from scene_objects.calibration.photos import Original, ViewBatch
+from scene_objects.calibration.scene import Scene
 from scene_objects.calibration.support import Similarity
-from scene_objects.export import physics
-from scene_objects.instances import clustering, walls, watershed
-from scene_objects.meshing import drawing
-from scene_objects.meshing.solids import Solid, supported
+from scene_objects.instances import clustering, filters
+from scene_objects.instances.prompts import Proposals
+from scene_objects.instances.surface import Surface
+from scene_objects.meshing import drawing, refinement
+from scene_objects.meshing.scoring import ScoredMesh
 from scene_objects.result import SceneObject
-from scene_objects.volume import ray_marching, stereo
+from scene_objects.volume import stereo
+from scene_objects.volume.fusion import Observations
 
 RING = Cameras.orbit(np.arange(8) * 30, [20, 40] * 4, 3, 40).rebased(
     np.array([0.3, 0.2, 0.1]), np.eye(3), 1
@@ -44,38 +48,6 @@ def matches():
     views = np.repeat(pairs, 60, 0)
     which = np.tile(np.arange(60), len(pairs))[:, None]
     return Matches(views, 60 * views + which, 200 * RING.project(points)[views, which, :2]), points
-
-
-def test_a_cells_gain_is_the_gradient_by_finite_differences():
-    random = np.random.default_rng(0)
-    index = np.arange(1, 217, dtype=np.int32).reshape(6, 6, 6)
-    cells = np.c_[np.full(217, -1.5), random.random((217, 3))].astype(np.float32)
-    directions = np.c_[np.ones(40), random.uniform(-0.2, 0.2, (40, 2))]
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    lines = np.c_[
-        np.full(40, 0.1), random.uniform(1.5, 3.5, (40, 2)), directions, np.tile([0, 4.5], (40, 1))
-    ]
-    terms = np.c_[random.random(40), np.full(40, 0.05), random.choice([0, 2.5], 40), np.zeros(40)]
-    rays = ray_marching.Rays(
-        *(each.astype(np.float32) for each in (lines, random.random((40, 3)), terms))
-    )
-    gains, opacity = ray_marching.tally(index, cells, rays, 2.0).gain, 1 / (1 + np.exp(1.5))
-    for row in np.argsort(-np.abs(gains))[:6]:
-        nudge = np.zeros_like(cells)
-        nudge[row, 0] = 0.02
-        more, less = (ray_marching.tally(index, cells + s * nudge, rays, 2.0).loss for s in (1, -1))
-        assert (less - more) / 0.04 == pytest.approx(gains[row] * opacity * (1 - opacity), rel=0.02)
-
-
-def test_rays_skip_empty_space_and_stop_at_a_wall():
-    index = np.zeros((40, 9, 9), np.int32)
-    index[29:] = 1
-    roads = ray_marching.road_map(index, np.array([False, True]))
-    cells, line = (
-        np.float32([[-9, 0, 0, 0], [9, 0, 0, 0]]),
-        np.float32([[0.3, 4, 4, 1, 0, 0, 0, 38]]),
-    )
-    assert ray_marching.stops(roads, cells, line)[0] == pytest.approx(28.4, abs=0.6)
 
 
 def test_right_cameras_are_kept_and_give_the_points():
@@ -114,39 +86,68 @@ def test_reduced_photos_see_the_same_points_in_the_same_places(factor):
     )
 
 
-def test_solids_part_at_a_neck_and_a_rod_stays_on():
-    x, y, z = np.indices((70, 30, 30))
-    one, other = (np.sqrt((x - c) ** 2 + (y - 15) ** 2 + (z - 15) ** 2) < 10 for c in (12, 31))
-    rod = (x > 31) & (x < 65) & (np.hypot(y - 15, z - 15) < 3)
-    cells = np.array([[8, 15, 15], [35, 15, 15], [60, 15, 15]])
-    left, right, tip = watershed.by_shape(one | other | rod, cells)
-    assert left != right == tip
+@given(st.integers(0, 99))
+def test_a_crop_shows_a_spot_where_its_camera_projects_it(seed):
+    random, whole = np.random.default_rng(seed), photos(RING)[[0]]
+    point = random.uniform(-0.3, 0.3, (1, 3))
+    x, y, _ = whole.project(point)[0][0, 0]
+    rows, columns = np.indices((600, 600)) + 0.5
+    spot = np.uint8(255 * np.exp(-((columns - 3 * x) ** 2 + (rows - 3 * y) ** 2) / 50))
+    original = Original(whole.lens(0).resized(600, 600), Image.fromarray(spot).convert("RGB"))
+    box = np.r_[[x, y] - random.uniform(10, 40, 2), [x, y] + random.uniform(10, 40, 2)]
+    crop = dataclasses.replace(whole, originals=[original]).cropped(box[None], (60, 90))
+    centre = np.add(ndimage.center_of_mass(crop.colors[0, ..., 0])[::-1], 0.5)
+    np.testing.assert_allclose(centre, crop.project(point)[0][0, 0, :2], atol=0.3)
+
+
+def scattered(part, count):
+    return trimesh.Trimesh(part.vertices, part.faces).sample(count, seed=0)
+
+
+def test_the_support_is_the_table_and_not_the_larger_top_of_a_box():
+    table = np.random.default_rng(0).uniform(-1, 1, (600, 3)) * [1, 1, 0.002]
+    top = np.random.default_rng(1).uniform(-0.4, 0.4, (2000, 3)) * [1, 1, 0] + [0, 0, 0.3]
+    plane = support.find_plane(np.r_[table, top] - [0, 0, 0.2], RING.position)
+    np.testing.assert_allclose(plane, [0, 0, 1, 0.2], atol=0.003)
+
+
+def test_no_support_is_forced_through_a_ball():
+    assert support.find_plane(scattered(solids.ball([0] * 3, 0.5, 48), 4000), RING.position) is None
+
+
+def grouped(shape, labels_by_view, whole_iou=None, has_support=True):
+    """Clusters a wall of points, given a function from a view and their x and z to their masks."""
+    x, z = np.indices(shape)
+    points = np.c_[x.ravel(), 0 * x.ravel(), z.ravel()] + 0.5
+    pixels, proposals = np.arange(x.size).reshape(shape), []
+    for view in range(9):
+        wholes = np.ones((int(whole_iou is not None), *shape), bool)
+        labels = np.asarray(labels_by_view(view, x, z), int)
+        proposals.append(Proposals(pixels, labels, wholes, np.full(len(wholes), whole_iou, float)))
+    owners = clustering.by_masks(Surface(points, 1.0, pixels[None]), proposals, has_support)
+    return owners.reshape(shape)
 
 
 def test_masks_group_a_surface_although_some_are_wrong():
-    cells = np.argwhere(np.ones((40, 16, 1)))
-    truth, random = 1 + (cells[:, 0] >= 24), np.random.default_rng(0)
-    marks = np.array([truth + view for view in range(7)] + [truth * 0 + 1, 1 + (cells[:, 0] >= 8)])
-    groups = clustering.by_masks(
-        cells, marks * (random.random(marks.shape) > 0.3), np.zeros((40, 16, 1), bool)
-    )
-    assert len(np.unique(np.c_[groups, truth], axis=0)) == groups.max() + 1 == 2
+    def labels(view, x, _):
+        return [1 + 0 * x, 1 + (x >= 10)][view] if view < 2 else 1 + (x >= 50)
+
+    owners = grouped((90, 30), labels)
+    assert (owners[:50] == 1).all()
+    assert (owners[50:] == 2).all()
 
 
-def test_one_leaky_mask_does_not_join_a_thing_that_no_other_marks():
-    cells = np.argwhere(np.ones((40, 16, 1)))
-    is_left = cells[:, 0] < 24
-    marks = np.array([is_left] * 11 + [cells[:, 0] >= 0], int)
-    groups = clustering.by_masks(cells, marks, np.zeros((40, 16, 1), bool), 0, marks >= 0)
-    assert len(np.unique(np.c_[groups, is_left], axis=0)) == groups.max() + 1 == 2
+def test_a_part_that_rests_on_another_joins_it_whatever_the_masks_say():
+    assert grouped((30, 90), lambda _, x, z: 1 + (z >= 50)).max() == 1
 
 
-@pytest.mark.parametrize(("width", "views", "groups"), [(4, 4, 1), (4, 1, 2), (24, 4, 2)])
-def test_a_small_part_stays_on_if_some_masks_take_it_in(width, views, groups):
-    cells = np.argwhere(np.ones((64, 16, 1)))
-    apart = 1 + (cells[:, 0] < width)
-    marks = np.array([apart * 0 + 1] * views + [apart] * (12 - views))
-    assert clustering.by_masks(cells, marks, np.zeros((64, 16, 1), bool)).max() + 1 == groups
+def test_without_a_support_all_that_touches_is_one_object():
+    assert grouped((90, 30), lambda _, x, z: 1 + (x >= 50), has_support=False).max() == 1
+
+
+@pytest.mark.parametrize(("iou", "objects"), [(0.5, 1), (0.1, 2)])
+def test_parts_join_if_most_views_have_a_plausible_mask_round_both(iou, objects):
+    assert grouped((90, 30), lambda _, x, z: 1 + (x >= 50), iou).max() == objects
 
 
 def test_scores_by_hand():
@@ -185,27 +186,15 @@ def test_an_objects_box_pose_and_volume():
     assert (one.volume, np.linalg.det(pose)) == pytest.approx((0.06 / STAGE.scale**3, 1))
 
 
-def test_objects_whose_hulls_overlap_stay_at_rest_in_mujoco(tmp_path):
-    leaning = solids.box([0.5, -0.2, 0], [0.55, 0.2, 0.5]).turned("y", 15, (0.55, 0, 0))
-    objects = placed(
-        solids.ball([0, 0, 0.15], 0.15, 24), solids.box([0.13, -0.2, 0], [0.4, 0.2, 0.3]), leaning
-    )
-    physics.write(tmp_path / "scene.xml", objects, STAGE)
-    model = mujoco.MjModel.from_xml_path(str(tmp_path / "scene.xml"))
-    data = mujoco.MjData(model)
-    mujoco.mj_step(model, data, 1500)
-    assert np.abs(data.qpos - model.qpos0).max() < 0.01
-
-
 def test_a_box_needs_six_ordered_numbers():
     for box in ((1, 2, 3), (0, 0, 0, 1, -1, 1)):
         with pytest.raises(UserError, match="--box"):
             Settings(box=box)
 
 
-def ball_on_a_table(gains):
+def ball_on_a_table(gains, step=15):
     """Pictures of a speckled ball and table, and their true depths, by a closed form."""
-    cameras = Cameras.orbit(np.arange(8) * 15, [35, 45] * 4, 3, 30)
+    cameras = Cameras.orbit(np.arange(8) * step, [35, 45] * 4, 3, 30)
     blank, centre = photos(cameras), np.array([0, 0, 0.3])
     noise = ndimage.gaussian_filter(
         np.random.default_rng(0).normal(size=(64,) * 3), 0.8, mode="wrap"
@@ -225,9 +214,13 @@ def ball_on_a_table(gains):
     return dataclasses.replace(blank, colors=np.float32(colors)), np.float32(depths)
 
 
+def measured(pictures):
+    return stereo.fine(pictures, stereo.coarse(pictures, np.zeros((0, 3))), True).depths
+
+
 def test_stereo_finds_a_ball_whatever_the_exposure():
     pictures, true = ball_on_a_table([0.6, 1.3] * 4)
-    found = stereo.with_depths(pictures, np.zeros((0, 3))).depths
+    found = measured(pictures)
     heights = pictures.points(3, true[3], pictures.valid[3])[:, 2].reshape(200, 200)
     assert (found[3] > 0)[heights > 0.1].mean() > 0.7
     assert np.quantile(np.abs(found - true)[found > 0], 0.95) < 0.02
@@ -237,30 +230,69 @@ def test_a_sensors_depths_are_kept_unless_no_other_view_has_them():
     pictures, true = ball_on_a_table([0] * 8)
     sensed = true.copy()
     sensed[3, 80:100, 90:110] -= 0.5
-    found = stereo.with_depths(
-        dataclasses.replace(pictures, depths=sensed), np.zeros((0, 3))
-    ).depths
+    found = measured(dataclasses.replace(pictures, depths=sensed))
     assert not found[3, 80:100, 90:110].any()
     assert (found == true)[:, 50:150, 50:150].mean() > 0.9
 
 
-@pytest.mark.parametrize(("width", "is_wall"), [(0.9, True), (0.2, False)])
-def test_a_flat_thing_is_a_wall_if_it_goes_on_as_background(width, is_wall):
-    blank = photos(Cameras.orbit(np.arange(8) * 5, 20, 3, 40))
-    depths, masks = np.zeros_like(blank.depths), np.zeros(blank.depths.shape, np.uint8)
-    for view, eye in enumerate(blank.cameras.position):
-        rays = blank.points(view, blank.depths[view] + 1, blank.valid[view]) - eye
-        depth = -eye[0] / rays[:, 0]  # Of the plane x = 0.
-        _, y, z = (eye + depth[:, None] * rays).T
-        depths[view].flat, masks[view].flat = (
-            depth * (np.abs(y) < width),
-            (np.abs(y) < 0.2) & (z > 0),
-        )
-    found = walls.pieces(dataclasses.replace(blank, depths=depths), masks, 1)
-    assert found.tolist() == [False, is_wall]
+def observed_ball(step):
+    """The ball's masks and depths, and the points of its surface that they show."""
+    pictures, true = ball_on_a_table([1] * 8, step)
+    points = np.array([pictures.points(v, true[v], pictures.valid[v]) for v in range(8)])
+    masks = (points[..., 2] > 1e-4).reshape(true.shape)
+    views = dataclasses.replace(pictures, masks=masks.astype(int), depths=true * masks)
+    return Observations.of(views, 0 * true), points.reshape(-1, 3)[masks.ravel()]
 
 
-def test_what_floats_is_dropped_and_what_lies_on_another_is_kept():
-    boxes = [([0, 0, 0], [0.2] * 3), ([0, 0, 0.21], [0.2, 0.2, 0.3]), ([0.5] * 3, [0.6] * 3)]
-    bodies = [Solid(n, solids.box(*corners), 1.0) for n, corners in enumerate(boxes)]
-    assert [each.slot for each in supported(bodies[::-1])] == [1, 0]
+def test_the_hull_is_the_intersection_of_the_cones_by_a_closed_form():
+    observations, _ = observed_ball(45)
+    offsets = np.random.default_rng(0).uniform(-0.3, 0.3, (500, 3))
+    to_eyes = observations.views.cameras.position[:, None] - [0, 0, 0.3]
+    reach, rays = np.linalg.norm(to_eyes, axis=-1), to_eyes - offsets
+    lengths = np.linalg.norm(rays, axis=-1)
+    angles = np.arccos(np.clip((rays * to_eyes).sum(-1) / (lengths * reach), -1, 1))
+    cones = np.sort(lengths * np.sin(np.arcsin(0.3 / reach) - angles), 0)
+    evidence = observations.fuse(offsets + np.array([0, 0, 0.3]), 0.2)
+    is_near = np.abs(cones[0]) < 0.1
+    np.testing.assert_allclose(evidence.strict_hull[is_near], cones[0, is_near], atol=0.006)
+    np.testing.assert_allclose(evidence.hull[is_near], cones[1, is_near], atol=0.006)
+
+
+def test_an_occluder_or_one_wrong_mask_carves_nothing_away():
+    observations, _ = observed_ball(45)
+    masks, occluders = observations.views.masks.copy(), observations.occluders.copy()
+    masks[:4, :, 95:], occluders[:3, :, 95:] = 0, 1.5
+    hidden = Observations.of(dataclasses.replace(observations.views, masks=masks), occluders)
+    inside = scattered(solids.ball([0, 0, 0.3], 0.28, 24), 300)
+    assert np.mean(hidden.fuse(inside, 0.1).hull > 0) > 0.9
+    unexplained = Observations.of(hidden.views, 0 * occluders)
+    assert np.mean(unexplained.fuse(inside, 0.1).hull > 0) < 0.6
+
+
+def radial_errors(step, complete):
+    observations, points = observed_ball(step)
+    bound = refinement.free_space(points, [], 0.0)
+    part = refinement.reconstruct(observations, points, bound, 0.0, complete)
+    assert trimesh.Trimesh(part.vertices, part.faces).is_watertight
+    return np.abs(np.linalg.norm(part.vertices - [0, 0, 0.3], axis=1) - 0.3)
+
+
+def test_a_ball_that_is_seen_from_all_round_is_reconstructed_within_a_pixel():
+    assert np.quantile(radial_errors(45, None), 0.8) < 0.008
+
+
+def test_the_shipped_energy_rounds_off_the_side_of_a_ball_that_no_camera_saw():
+    from scene_objects.completion.configs import RUNS
+
+    hull, completed = (radial_errors(12, each).mean() for each in (None, RUNS.load().complete))
+    assert completed < 0.5 * hull
+
+
+def test_what_fits_poorly_or_is_small_and_floats_is_no_object():
+    def box(low, side, fit):
+        return ScoredMesh(solids.box(low, np.add(low, side)), np.zeros(0), fit, 1.0)
+
+    large, small = box([0, 0, 0.2], 0.5, 0.9), box([1, 0, 0], 0.05, 0.9)
+    others = box([0, 1, 0.3], 0.05, 0.9), box([1, 1, 0], 0.3, 0.3)
+    kept = filters.accepted(Scene(photos(RING), STAGE, True, None), [large, small, *others])
+    assert list(map(id, kept)) == [id(large), id(small)]

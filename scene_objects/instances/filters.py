@@ -1,0 +1,69 @@
+"""Decides which meshes are objects, and what the user should be warned of."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from scene_objects.calibration.scene import Scene
+from scene_objects.meshing.scoring import ScoredMesh
+
+
+@dataclasses.dataclass(frozen=True)
+class FilterConfig:
+    """The rules that reject a mesh, and those that warn of one.
+
+    Attributes:
+        least_fit: A shape that does not explain its own masks is a reflection or a false match.
+        hover: A mesh rests on the support if the gap is less than this share of its size.
+        least_floating: One that does not rest is kept only if it has this share of the largest
+            one's size, as a subject on a stand does.
+        poor_fit: A lower fit gets a warning.
+        little_seen: So does a mesh of which a smaller share was seen.
+        widest_gap: So do cameras that leave more degrees round the objects uncovered.
+    """
+
+    least_fit: float = 0.6
+    hover: float = 0.15
+    least_floating: float = 0.4
+    poor_fit: float = 0.75
+    little_seen: float = 0.35
+    widest_gap: float = 150.0
+
+
+def rests(scene: Scene, one: ScoredMesh, config: FilterConfig = FilterConfig()) -> bool:
+    """Whether a mesh reaches the support."""
+    return scene.has_support and one.mesh.vertices[:, 2].min() < config.hover * _size(one)
+
+
+def accepted(
+    scene: Scene, meshes: Sequence[ScoredMesh], config: FilterConfig = FilterConfig()
+) -> list[ScoredMesh]:
+    """Those that are objects."""
+    fitting = [each for each in meshes if each.fit >= config.least_fit]
+    least = config.least_floating * max(map(_size, fitting), default=0)
+    return [each for each in fitting if rests(scene, each, config) or _size(each) >= least]
+
+
+def object_warnings(one: ScoredMesh, config: FilterConfig = FilterConfig()) -> tuple[str, ...]:
+    poor = ("It explains the pictures poorly, and may be no object.",) * (one.fit < config.poor_fit)
+    return poor + ("Most of it was never seen, and is a guess.",) * (one.seen < config.little_seen)
+
+
+def capture_warnings(scene: Scene, config: FilterConfig = FilterConfig()) -> list[str]:
+    warnings, count = [], len(scene.photos)
+    angles = np.sort(scene.photos.cameras.azimuth)
+    gap = float(np.diff(angles, append=angles[0] + 360).max())
+    if count < 12:
+        warnings.append(f"{count} views are few, so the shapes are rough. Take about 24.")
+    if gap > config.widest_gap:
+        warnings.append(
+            f"The cameras cover {360 - gap:.0f}° of the way round, so the far sides are guessed."
+        )
+    if not scene.has_support:
+        warnings.append("No support was seen, so up is the way that the cameras were held.")
+    return warnings
+
+
+def _size(one: ScoredMesh) -> float:
+    return float(np.linalg.norm(np.ptp(one.mesh.vertices, axis=0)))

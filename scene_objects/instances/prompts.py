@@ -1,0 +1,213 @@
+"""Prompts SAM in one view: first for whatever stands there, and then for each object's outline."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from PIL import Image
+from scipy import ndimage
+
+from data_pipelines import segmentation
+from data_pipelines.segmentation import regions
+from scene_objects.calibration.photos import ViewBatch, crop
+from scene_objects.instances.surface import NO_DEPTH, OUTSIDE, SUPPORT, Surface
+
+_BATCH = 4
+_DOUBT = -2.0  # A logit.
+
+
+@dataclasses.dataclass(frozen=True)
+class PromptConfig:
+    """How SAM is asked, and which of its masks are used.
+
+    Attributes:
+        size: The side of the picture that it sees.
+        most_prompts: Point prompts for the proposals of one view.
+        patience: It stops earlier, once so many batches of four prompts have added nothing.
+        least_iou: The IoU that SAM predicts for a proposal.
+        least_stability: Its stability score.
+        least_raised: Of a proposal's pixels with a depth, the share that is on the surface.
+        least_measured: The share of all its pixels that is on the surface.
+        most_framed: The share of its outline that is the picture's frame.
+        good_match: An outline that matches the object's points less well is asked for again.
+        least_match: One that matches them less well than this is not used.
+    """
+
+    size: int = 448
+    most_prompts: int = 64
+    patience: int = 2
+    least_iou: float = 0.6
+    least_stability: float = 0.8
+    least_raised: float = 0.7
+    least_measured: float = 0.15
+    most_framed: float = 0.45
+    good_match: float = 0.75
+    least_match: float = 0.4
+
+
+class Proposals(NamedTuple):
+    """What SAM sees on the surface in one view.
+
+    Attributes:
+        points: The surface's point at each pixel, as in `Surface.pixels`.
+        labels: The confident masks, numbered from 1. Of nested ones, the largest wins.
+        masks: Every mask that lies on the surface, confident or not.
+        ious: The IoU that SAM predicts for each of those.
+    """
+
+    points: Int[np.ndarray, "row column"]
+    labels: Int[np.ndarray, "row column"]
+    masks: Bool[np.ndarray, "mask row column"]
+    ious: Float[np.ndarray, " mask"]
+
+
+class Outline(NamedTuple):
+    """An object's mask in one view, and its IoU with the object's points there."""
+
+    logits: Float[np.ndarray, "row column"]
+    match: float
+
+
+class Prompter:
+    """One view, cropped to the surface and turned upright. Its maps are as large as SAM's masks."""
+
+    def __init__(
+        self, photos: ViewBatch, surface: Surface, view: int, config: PromptConfig = PromptConfig()
+    ) -> None:
+        self._photo, self._config, self._side = photos[[view]], config, config.size // 4
+        self._turns = round(float(photos.cameras[view].roll) / 90) % 4
+        # The crop reaches down to the support, as the lower parts of objects often have no depths.
+        points = surface.points[:: 1 + len(surface.points) // 5000]
+        drops = np.clip(points[:, 2:], 0, 0.4 * np.ptp(points[:, 2])) * [0, 0, 1]
+        places, is_within = self._photo.project(np.r_[points, points - drops])
+        places = places[is_within][:, :2] if is_within.sum() > 1 else np.array([[0, 0], [1e9] * 2])
+        low, high = np.quantile(places, [0.002, 0.998], axis=0)
+        margin = 0.12 * (high - low).max() + 8
+        box = np.clip([low - margin, high + margin], 0, photos.size[::-1])
+        self._box = box.round().astype(int).reshape(1, 4)
+        self._spacing, self.points = surface.spacing, self._resampled(surface.pixels[view])
+        lens = photos.lens(view).resized(*[config.size] * 2, self._box[0] / (photos.size[::-1] * 2))
+        picture = np.rot90(photos.originals[view].through(lens), self._turns)
+        self._embedding = segmentation.embed(np.ascontiguousarray(picture), config.size)
+
+    def proposals(self) -> Proposals:
+        """Prompts with single points, each deep inside what no mask covers yet."""
+        config, labels = self._config, np.zeros(self.points.shape, np.int32)
+        untried, failures = ndimage.binary_closing(self.points >= 0), 0
+        masks, ious, priorities = [], [], []
+        for _ in range(config.most_prompts // _BATCH):
+            prompts = _peaks(untried & ~regions.grown(labels > 0, 1), untried)
+            if not prompts or failures == config.patience:
+                break
+            answer = segmentation.segment(self._embedding, 4 * np.array(prompts)[:, None] + 2)
+            is_sure = (answer.ious > config.least_iou) & (answer.stability > config.least_stability)
+            for place in np.ndindex(answer.ious.shape):
+                if place[1] and self._is_thing(mask := answer.logits[place] > 0):
+                    masks.append(mask)
+                    ious.append(answer.ious[place])
+                    priorities.append(is_sure[place] * mask.sum() * ious[-1] ** 4)
+            covered, labels[:] = np.count_nonzero(labels), 0
+            for index in np.argsort(priorities)[::-1][: np.count_nonzero(priorities)]:
+                if (labels[masks[index]] > 0).mean() < 0.3:
+                    labels[masks[index] & (labels == 0)] = labels.max() + 1
+            failures += np.count_nonzero(labels) <= covered + 4
+        stacked = np.array(masks, bool).reshape(-1, *labels.shape)
+        return Proposals(self.points, labels, stacked, np.array(ious))
+
+    def clicked(self, place: tuple[float, float]) -> Bool[np.ndarray, "row column"]:
+        """The best mask at an x and y of the view."""
+        prompt = 4 * self._cells(np.array([place], float))[:, None, ::-1] + 2
+        masks = segmentation.segment(self._embedding, prompt)
+        things = np.array([self._is_thing(logits > 0) for logits in masks.logits[0]])
+        return masks.logits[0, (masks.ious[0] + things).argmax()] > 0
+
+    def outlines(
+        self, points: np.ndarray, owners: np.ndarray, earlier: dict[int, Outline]
+    ) -> dict[int, Outline]:
+        """Each visible object's outline, given points of all objects and the outlines so far."""
+        expected = self._splatted(points, owners)
+        is_other = (expected > 0) | (self.points == SUPPORT) | (self.points == OUTSIDE)
+        # A pixel of which nothing is known counts a little against a mask that takes it in.
+        costs, outlines = np.where(is_other, 1, 0.2), {}
+        for number in np.flatnonzero(np.bincount(expected[expected > 0]) >= 6).tolist():
+            own = expected == number
+            prompt = self._config.size * regions.spread_points(own, 4)[None]
+            tried = [earlier[number].logits] if number in earlier else []
+            for box in (None, self._config.size * regions.box(own)[None]):
+                best = _best(tried, own, costs)
+                if best.match < self._config.good_match:
+                    masks = segmentation.segment(self._embedding, prompt, boxes=box)
+                    tried += list(masks.logits[0][masks.ious[0] > masks.ious.max() - 0.15])
+            if (best := _best(tried, own, costs)).match > self._config.least_match:
+                outlines[number] = best
+        return outlines
+
+    def labels(self, outlines: dict[int, Outline]) -> Int[np.ndarray, "row column"]:
+        """The object at each pixel of the whole view."""
+        left, top, right, bottom = self._box[0]
+        labels = np.zeros(self._photo.size, np.uint8)
+        highest = np.zeros((bottom - top, right - left), np.float32)
+        for number, (logits, _) in outlines.items():
+            # A wide region of doubt is taken in: other views carve away excess, but restore nothing.
+            logits = np.where(ndimage.minimum_filter(logits, 3) > _DOUBT, logits.clip(0.5), logits)
+            is_speck = (logits > 0) & ~regions.without_specks(logits > 0, 0.03)
+            small = Image.fromarray(np.rot90(np.where(is_speck, -1, logits), -self._turns))
+            large = np.asarray(small.resize(highest.shape[::-1], Image.Resampling.BICUBIC))
+            labels[top:bottom, left:right][large > highest] = number
+            highest = np.maximum(highest, large)
+        return labels
+
+    def _is_thing(self, mask: np.ndarray) -> bool:
+        points, config = self.points[mask], self._config
+        raised = np.count_nonzero(points >= 0)
+        return (
+            raised > config.least_raised * np.count_nonzero(points != NO_DEPTH)
+            and raised > config.least_measured * len(points)
+            and regions.framed(mask) < config.most_framed
+        )
+
+    def _resampled(self, layer: np.ndarray) -> np.ndarray:
+        return np.rot90(crop(layer[None], self._box, (self._side,) * 2)[0], self._turns)
+
+    def _cells(self, places: np.ndarray) -> np.ndarray:
+        """The rows and columns, in the maps, of places in the view."""
+        x, y = ((places - self._box[0, :2]) / (self._box[0, 2:] - self._box[0, :2])).T
+        for _ in range(self._turns):
+            x, y = y, 1 - x
+        return np.floor(np.c_[y, x] * self._side).astype(int)
+
+    def _splatted(self, points: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """The object that each cell is expected to show, by a z-buffer of the points."""
+        places, is_within = self._photo.project(points)
+        measured = self._photo.look_up(self._photo.depths, places)[0]
+        depths, cells = places[0, :, 2], self._cells(places[0, :, :2])
+        is_drawn = is_within[0] & ((cells >= 0) & (cells < self._side)).all(1)
+        is_drawn &= (measured == 0) | (np.abs(depths - measured) < 4 * self._spacing)
+        order = np.flatnonzero(is_drawn)[np.argsort(-depths[is_drawn])]
+        labels, nearest = np.zeros(self.points.shape, int), np.full(self.points.shape, np.inf)
+        labels[tuple(cells[order].T)], nearest[tuple(cells[order].T)] = owners[order], depths[order]
+        return labels * (nearest < ndimage.minimum_filter(nearest, 3) + 10 * self._spacing)
+
+
+def _peaks(uncovered: np.ndarray, untried: np.ndarray) -> list[tuple[int, int]]:
+    """The x and y of a few points that are deep inside a region. They are cleared in `untried`."""
+    depths, peaks = ndimage.distance_transform_edt(uncovered), []
+    rows, columns = np.indices(depths.shape)
+    while len(peaks) < _BATCH and (depth := depths.max()) > 1.4:
+        row, column = divmod(int(depths.argmax()), depths.shape[1])
+        distances = np.hypot(rows - row, columns - column)
+        depths[distances < 2 * depth + 2] = 0
+        untried[distances < depth / 2 + 1] = False
+        peaks.append((column, row))
+    return peaks
+
+
+def _best(tried: list[np.ndarray], own: np.ndarray, costs: np.ndarray) -> Outline:
+    """The mask with the best soft IoU with `own`. Each pixel outside `own` has a cost."""
+    outlines = [Outline(own * 0.0, 0.0)]
+    for logits in tried:
+        # What SAM is unsure of counts against a mask on either side.
+        shared, added = ((logits > 1) & own).sum(), costs[(logits > -1) & ~own].sum()
+        outlines.append(Outline(logits, shared / (own.sum() + added)))
+    return max(outlines, key=lambda each: each.match)

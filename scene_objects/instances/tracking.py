@@ -1,0 +1,147 @@
+"""Finds the objects, and follows each through the views to get its silhouettes."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from jaxtyping import Bool, Int
+from scipy import ndimage, spatial
+
+from data_pipelines.geometry.mesh import Part
+from scene_objects import threads
+from scene_objects.calibration.photos import UNKNOWN, ViewBatch, farthest
+from scene_objects.calibration.scene import Scene
+from scene_objects.config import MAX_OBJECTS
+from scene_objects.instances import clustering, user_masks
+from scene_objects.instances.prompts import Outline, Prompter
+from scene_objects.instances.surface import Surface
+
+
+@dataclasses.dataclass(frozen=True)
+class TrackingConfig:
+    """How objects are found and followed.
+
+    Attributes:
+        proposal_views: The well-spread views in which SAM proposes masks.
+        rounds: How often the outlines are asked for, and the points are then assigned by them.
+        least_in_view: The share of the views that have an object in frame, on average over its
+            points. What fewer see is the surroundings.
+    """
+
+    proposal_views: int = 10
+    rounds: int = 2
+    least_in_view: float = 0.6
+
+
+@dataclasses.dataclass(frozen=True)
+class Instances:
+    """The objects, numbered from 1.
+
+    Attributes:
+        owners: The object of each point of the surface, or 0.
+        masks: The object that each pixel shows, or 0.
+        is_outlined: Whether a view's mask of an object is known. Column 0 is not used.
+    """
+
+    owners: Int[np.ndarray, " point"]
+    masks: Int[np.ndarray, "view row column"]
+    is_outlined: Bool[np.ndarray, "view object"]
+
+    @property
+    def numbers(self) -> list[int]:
+        """Those that have any points."""
+        return np.unique(self.owners[self.owners > 0]).tolist()
+
+
+def embed(photos: ViewBatch, surface: Surface, tick: Callable[[], object]) -> list[Prompter]:
+    """Runs SAM's encoder on every view."""
+
+    def prompter(view: int) -> Prompter:
+        tick()
+        return Prompter(photos, surface, view)
+
+    return threads.each(prompter, range(len(photos)))
+
+
+def discover(
+    scene: Scene,
+    surface: Surface,
+    prompters: Sequence[Prompter],
+    count: int,
+    config: TrackingConfig = TrackingConfig(),
+) -> clustering.Owners:
+    """Each point's object: by the user's masks, or else by SAM's, or else by connectivity."""
+    photos = scene.photos
+    if (photos.masks > 0).any():
+        return user_masks.owners(surface, photos.masks)
+    if prompters:
+        views = farthest(photos.cameras.position, config.proposal_views).tolist()
+        proposals = threads.each(lambda view: prompters[view].proposals(), views)
+        owners = clustering.by_masks(surface, proposals, scene.has_support, count)
+    else:
+        owners = clustering.by_connectivity(surface)
+    in_view = np.bincount(owners, photos.share_in_view(surface.points))
+    is_kept = in_view > config.least_in_view * np.bincount(owners)
+    is_kept[0] = False
+    numbers = np.cumsum(is_kept) * is_kept
+    return (numbers * (numbers <= MAX_OBJECTS))[owners]
+
+
+def seeded(surface: Surface, points: np.ndarray, existing: Sequence[Part]) -> clustering.Owners:
+    """Makes some points object 1, unless they lie on existing meshes, which are 2 and so on."""
+    owners = np.zeros(len(surface.points), int)
+    owners[points] = 1
+    for number, part in enumerate(existing, 2):
+        tree = spatial.KDTree(np.r_[part.vertices, part.vertices[part.faces].mean(1)])
+        gaps = tree.query(surface.points, distance_upper_bound=1.5 * surface.spacing)[0]
+        owners[np.isfinite(gaps)] = number
+    return owners * (np.mean(owners[points] == 1) > 0.3 if len(points) else 0)
+
+
+def track(
+    photos: ViewBatch,
+    surface: Surface,
+    prompters: Sequence[Prompter],
+    owners: clustering.Owners,
+    config: TrackingConfig = TrackingConfig(),
+) -> Instances:
+    """Alternates between outlines from the objects' points, and points from the outlines."""
+    count = max(owners.max(), photos.masks.max()) + 1
+    masked = np.unique(photos.masks[photos.masks > 0])
+    outlines: list[dict[int, Outline]] = [{} for _ in range(len(photos))]
+
+    def outline(view: int) -> tuple[np.ndarray, np.ndarray]:
+        if (photos.masks[view] != UNKNOWN).any():
+            return np.maximum(photos.masks[view], 0).astype(np.uint8), np.ones(count, bool)
+        if not prompters:
+            mask = _filled(np.append(owners, [0, 0, 0])[surface.pixels[view]])
+            return mask, np.isin(range(count), mask)
+        is_owned = owners > 0
+        outlines[view] = prompters[view].outlines(
+            surface.points[is_owned], owners[is_owned], outlines[view]
+        )
+        return prompters[view].labels(outlines[view]), np.isin(range(count), list(outlines[view]))
+
+    for _ in range(config.rounds):
+        masks, is_outlined = map(
+            np.array, zip(*threads.each(outline, range(len(photos))), strict=True)
+        )
+        # A view without an outline of a point's object says nothing against that point.
+        expected = np.append(owners, [0, 0, 0]).astype(np.uint8)[surface.pixels]
+        is_known = np.array([own[each] for own, each in zip(is_outlined, expected, strict=True)])
+        votes = surface.votes(np.where((masks > 0) | is_known, masks.astype(int), -1), count)
+        voted = np.where(votes.any(1), votes.argmax(1), owners)
+        voted = clustering.without_strays(surface, voted) if not len(masked) else voted
+        is_lost = np.isin(owners, np.setdiff1d(masked, voted))  # What the user masked must stay.
+        owners = np.where(is_lost, owners, voted)
+    # An object that has no outline in a view still hides others there.
+    return Instances(owners, np.where(is_known | (masks > 0), masks, expected), is_outlined)
+
+
+def _filled(labels: np.ndarray) -> np.ndarray:
+    """Closes the gaps that stereo left in a map of objects."""
+    filled = labels.astype(np.uint8)
+    for number in np.unique(labels[labels > 0]):
+        closed = ndimage.binary_closing(labels == number, iterations=4)
+        filled[ndimage.binary_fill_holes(closed) & (filled == 0)] = number
+    return filled

@@ -1,0 +1,36 @@
+"""The learned energy's data and training."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from scene_objects.completion import simulation
+from scene_objects.completion.configs import RUNS
+from scene_objects.completion.features import Grid
+
+
+def test_a_grids_splines_reproduce_a_linear_function():
+    grid = Grid(np.array([0, 1, -2.0]), np.array([1, 3, 1.0]))
+    axes = [np.array([0.3, 0.5]), np.array([1.7]), np.array([-1, 0, 0.25])]
+    values = grid.interpolate(grid.centres() @ [1, -2, 3], axes)
+    expected = np.stack(np.meshgrid(*axes, indexing="ij"), -1) @ [1, -2, 3]
+    np.testing.assert_allclose(values, expected, atol=1e-4)
+
+
+def test_each_inner_step_of_the_shipped_model_improves_unseen_shapes():
+    grids = np.concatenate([simulation.examples(77, number) for number in range(3)]) / np.float32(
+        127
+    )
+    true, features = grids[..., -1], grids[..., :-1]
+    assert np.mean(features[..., 3][true > 0.3] > 0) > 0.95  # The loose hull holds the shape.
+    estimates = [features[..., 0], *RUNS.load().estimates(tf.constant(features))]
+    errors = [np.abs(np.clip(each, -1, 1) - true).mean() for each in estimates]
+    assert errors == sorted(errors, reverse=True)
+
+
+@pytest.mark.slow
+def test_training_goes_on_from_the_shipped_model(command, tmp_path):
+    flags = "--shapes=1", "--steps=2", "--batch_size=2", "--validation_examples=1"
+    command("scene-objects", "train", f"--run={tmp_path / 'run'}", "--init_from=completion", *flags)
+    before, after = (RUNS.load(run).energy.get_weights()[0] for run in (None, tmp_path / "run"))
+    assert 0 < np.abs(after - before).max() < 0.01
