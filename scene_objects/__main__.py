@@ -4,7 +4,7 @@ import sys
 
 from run_harness import cli
 
-COMMANDS = cli.commands("scene_objects", "extract evaluate table demo")
+COMMANDS = cli.commands("scene_objects", "extract edit evaluate table demo")
 
 
 def main() -> int:

@@ -45,7 +45,7 @@ def blended(part: Part, colors: np.ndarray, cosines: np.ndarray, up: np.ndarray)
     seen, trust = sums / np.maximum(weights, 1e-30)[:, None], np.cbrt(weights)
     share = np.clip(trust / 0.3, 0, 1)
     share = np.minimum(share, means @ (means @ share))[:, None]
-    return share * seen + (1 - share) * _spread(part.vertices, seen, trust, up)
+    return share * seen + (1 - share) * spread(part.vertices, seen, trust, up)
 
 
 def _seen(
@@ -69,9 +69,7 @@ def _seen(
     return colors, cosines * is_nearest * (look_up(solid.astype(np.uint8), 1) > 0.99)
 
 
-def _spread(
-    points: np.ndarray, colors: np.ndarray, trust: np.ndarray, up: np.ndarray
-) -> np.ndarray:
+def spread(points: np.ndarray, colors: np.ndarray, trust: np.ndarray, up: np.ndarray) -> np.ndarray:
     """Weighted means of the colours near each point, from as far away as it takes to find some."""
     across = np.linalg.svd(up[None])[2][1:]
     local = points @ np.transpose([*across, 3 * up])
@@ -82,8 +80,8 @@ def _spread(
     lattice = np.stack([np.bincount(cells, each, np.prod(shape)) for each in weighted.T])
     lattice = lattice.reshape(4, *shape)
     blended = 1e-5 * lattice.mean((1, 2, 3), keepdims=True)
-    for order, spread in enumerate(_SPREADS):
-        widths = (0, 1.5 * spread, 1.5 * spread, spread)
+    for order, sigma in enumerate(_SPREADS):
+        widths = (0, 1.5 * sigma, 1.5 * sigma, sigma)
         blended = blended + 0.3**order * ndimage.gaussian_filter(lattice, widths, mode="constant")
     filled = blended[:3] / blended[3]
     return np.transpose([ndimage.map_coordinates(each, local.T, order=1) for each in filled])

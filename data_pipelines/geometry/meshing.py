@@ -39,6 +39,14 @@ def largest_shell(part: Part) -> Part:
     return Part(part.vertices[used], faces)
 
 
+def shells(part: Part) -> list[Part]:
+    """The connected surfaces."""
+    count, labels = sparse.csgraph.connected_components(neighbour_means(part))
+    groups = (part.faces[labels[part.faces[:, 0]] == label] for label in range(count))
+    compacted = (np.unique(faces, return_inverse=True) for faces in groups if len(faces))
+    return [Part(part.vertices[used], faces) for used, faces in compacted]
+
+
 def vertex_normals(part: Part) -> np.ndarray:
     """Unit normals, in which each face counts by its area."""
     a, b, c = (part.vertices[part.faces[:, corner]] for corner in range(3))
@@ -74,7 +82,8 @@ def simplified(part: Part, triangles: int) -> Part:
 
     if len(part.faces) <= triangles:
         return part
-    vertices = np.ascontiguousarray(part.vertices, np.float32)
+    centre = part.vertices.mean(0)  # Single precision is too coarse far from the origin.
+    vertices = np.ascontiguousarray(part.vertices - centre, np.float32)
     faces = np.ascontiguousarray(part.faces, np.uint32)
     solid = manifold3d.Manifold(manifold3d.Mesh(vertices, faces))
     low, high = np.log(np.linalg.norm(np.ptp(part.vertices, axis=0)) * np.array([1e-5, 0.3]))
@@ -87,7 +96,7 @@ def simplified(part: Part, triangles: int) -> Part:
         if count and (is_nearer or best.num_tri() < count <= triangles):
             best = lighter
     result = best.to_mesh()
-    light = Part(result.vert_properties[:, :3].astype(float), result.tri_verts.astype(np.int64))
+    light = Part(result.vert_properties[:, :3] + centre, result.tri_verts.astype(np.int64))
     return largest_shell(light)
 
 
@@ -105,7 +114,12 @@ def collision_hull(part: Part) -> Part:
     planes = np.c_[directions, -(points @ directions.T).max(0)]
     vertices = spatial.HalfspaceIntersection(planes, points.mean(0)).intersections
     size = np.linalg.norm(np.ptp(points, axis=0))
-    hull = spatial.ConvexHull(np.unique((vertices / size).round(6), axis=0) * size)
+    return convex_hull(np.unique((vertices / size).round(6), axis=0) * size)
+
+
+def convex_hull(points: np.ndarray) -> Part:
+    """With its faces turned outwards."""
+    hull = spatial.ConvexHull(points)
     a, b, c = hull.points[hull.simplices].swapaxes(0, 1)
     is_inward = (np.cross(b - a, c - a) * hull.equations[:, :3]).sum(1) < 0
     faces = np.where(is_inward[:, None], hull.simplices[:, ::-1], hull.simplices)

@@ -1,5 +1,5 @@
 """Self-contained HTML pages of results."""
 
-from run_harness.report.page import Section, fill_template, write_page
+from run_harness.report.page import Section, data_url, fill_template, write_page
 
-__all__ = ["Section", "fill_template", "write_page"]
+__all__ = ["Section", "data_url", "fill_template", "write_page"]

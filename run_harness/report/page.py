@@ -42,11 +42,12 @@ def write_page(path: Path, title: str, origin: object, sections: Sequence[Sectio
 def fill_template(path: Path, package: str, **values: object) -> None:
     """Writes a package's `page.html`, in which the filter `data_url` embeds a picture."""
     environment = jinja2.Environment(loader=jinja2.PackageLoader(package, "."), autoescape=True)
-    environment.filters["data_url"] = _data_url
+    environment.filters["data_url"] = data_url
     path.write_text(environment.get_template("page.html").render(values), "utf-8", "replace")
 
 
-def _data_url(pixels: np.ndarray, photographic: bool = True) -> str:
+def data_url(pixels: np.ndarray, photographic: bool = True) -> str:
+    """Embeds a uint8 picture, with some loss if it is `photographic`."""
     buffer, kind = io.BytesIO(), "webp" if photographic else "png"
     options = {"quality": 75, "method": 0} if photographic else {}
     Image.fromarray(pixels).save(buffer, kind, **options)

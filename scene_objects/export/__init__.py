@@ -1,1 +1,1 @@
-"""Writes meshes, masks, a MuJoCo model and a page."""
+"""Gives the objects a frame, a size, textures and physics, and writes their files."""

@@ -1,117 +1,158 @@
-"""A MuJoCo model of the scene, in which each object is a convex hull at rest."""
+"""The objects as rigid bodies, and a MuJoCo scene in which they start at rest."""
 
+import dataclasses
+import itertools
 from collections.abc import Sequence
-from itertools import combinations
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
 import numpy as np
-from scipy import optimize, spatial
+from scipy import spatial
 from scipy.spatial.transform import Rotation
 
-from data_pipelines.geometry import meshing, standing
+from data_pipelines.assets import bodies, collision
+from data_pipelines.assets.bodies import Body, add
+from data_pipelines.geometry import meshing
 from data_pipelines.geometry.mesh import Part
 from scene_objects.calibration.support import Similarity
-from scene_objects.result import SceneObject
+from scene_objects.result import Extraction, SceneObject
 
-_SOLE = 0.06  # Of an object's size: what is this near the support stands on it.
-_SAFE_TILT = 8.0
-
-
-def resting_hulls(parts: Sequence[Part]) -> list[np.ndarray]:
-    """The corners of each object's hull, in the stage's frame.
-
-    Hulls of touching objects overlap, and would burst apart, so a plane is put between each two.
-    Each also gets a flat base under its centre, unless it lies on another object.
-    """
-    hulls = [_grounded(meshing.collision_hull(part).vertices) for part in parts]
-    planes = [[np.r_[0, 0, -1.0, 0], *spatial.ConvexHull(each).equations] for each in hulls]
-    for one, other in combinations(range(len(parts)), 2):
-        if _deepest(np.array(planes[one] + planes[other]))[1] > 0:
-            between = _between(parts[one].vertices, parts[other].vertices)
-            planes[one].append(between + np.array([0, 0, 0, 5e-4]))
-            planes[other].append(-between + np.array([0, 0, 0, 5e-4]))
-    corners = []
-    for hull, own in zip(hulls, map(np.array, planes), strict=True):
-        inside, depth = _deepest(own)
-        if depth > 1e-4:
-            hull = spatial.HalfspaceIntersection(own, inside, qhull_options="QJ").intersections
-        corners.append(np.unique(_grounded(hull).round(5), axis=0))
-    return corners
+_REACH = 0.15  # In longest sides of an object: the gap across which it rests on something.
+_CLEARANCE = 1e-3  # In the same unit: what is left between pieces that overlapped.
 
 
-def _grounded(corners: np.ndarray) -> np.ndarray:
-    """Presses the lowest corners onto the support, and widens them to a base that is safe."""
-    size = np.ptp(corners, axis=0).max()
-    if corners[:, 2].min() > 2 * _SOLE * size:
-        return corners
-    centre = _centre_of_mass(corners)
-    is_low = corners[:, 2] < corners[:, 2].min() + _SOLE * min(size, 2 * np.ptp(corners[:, 2]))
-    corners = np.where(is_low[:, None], corners * [1, 1, 0], corners)
-    if standing.tipping_angle(corners[is_low], centre) >= _SAFE_TILT:
-        return corners
-    turns = np.linspace(0, 2 * np.pi, 8, endpoint=False)
-    radius = 1.5 * np.tan(np.radians(_SAFE_TILT)) * centre[2]
-    ring = radius * np.c_[np.cos(turns), np.sin(turns), 0 * turns]
-    return np.r_[corners, ring + centre * [1, 1, 0]]
+def own_frame(pose: np.ndarray, size: np.ndarray, metres_per_unit: float) -> Similarity:
+    """To the frame of an object's asset, from the pose and size of its box."""
+    return Similarity(pose[:3, 3] - pose[:3, 2] * size[2] / 2, pose[:3, :3].T, metres_per_unit)
 
 
-def _centre_of_mass(corners: np.ndarray) -> np.ndarray:
-    middle = corners.mean(0)
-    faces = corners[spatial.ConvexHull(corners, qhull_options="QJ").simplices] - middle
-    volumes = np.abs(np.linalg.det(faces))
-    return middle + volumes @ faces.sum(1) / (4 * volumes.sum())
+def rigid_body(one: SceneObject, result: Extraction, density: float) -> tuple[Body, Similarity]:
+    """Also returns the change from the result's frame to the body's."""
+    assert one.texture
+    frame = own_frame(*one.box(result.stage.up), result.scale.metres_per_unit)
+    part = frame.of_mesh(one.mesh)
+    pieces = [*map(frame.of_mesh, one.pieces)] or collision.decomposed(part)
+    mass = one.mass or density * one.volume * frame.scale**3
+    return Body(one.name, part, one.texture, pieces, mass), frame
 
 
-def _deepest(planes: np.ndarray) -> tuple[np.ndarray, float]:
-    """The point that is farthest behind all of some planes, and how far."""
-    limits = np.c_[planes[:, :3], np.ones(len(planes))]
-    found = optimize.linprog([0, 0, 0, -1], limits, -planes[:, 3], bounds=(None, None))
-    return found.x[:3], float(found.x[3])
+@dataclasses.dataclass
+class _Placed:
+    """A body in the scene. Its colliders are in the scene's frame, and the first is its base."""
+
+    body: Body
+    rotation: np.ndarray
+    position: np.ndarray
+    colliders: list[Part | None] = dataclasses.field(default_factory=list)
+    rests_on: "_Placed | None" = None
+
+    @property
+    def size(self) -> float:
+        return float(np.ptp(self.body.mesh.vertices, axis=0).max())
+
+    def in_scene(self, part: Part) -> Part:
+        return part.mapped(self.rotation).moved(self.position)
 
 
-def _between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-    """The plane that leaves least of each set of points on the wrong side, with `one` behind it."""
-    one, other = (each[:: max(len(each) // 600, 1)] for each in (one, other))
-    directions = np.random.default_rng(0).normal(size=(600, 3))
-    directions = np.r_[directions, directions * [1, 1, 0], [[0, 0, 1], [0, 0, -1]]]
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    ends = np.quantile(one @ directions.T, 0.98, axis=0)
-    starts = np.quantile(other @ directions.T, 0.02, axis=0)
-    best = (starts - ends).argmax()
-    return np.r_[directions[best], -(starts[best] + ends[best]) / 2]
+def write(path: Path, objects: Sequence[tuple[Body, Similarity]], scene: Similarity) -> list[str]:
+    """Writes MJCF, beside the folder `assets`. Returns a warning for each object that floats."""
+    placed = [
+        _Placed(body, scene.rotation @ frame.rotation.T, scene.of_points(frame.origin))
+        for body, frame in objects
+    ]
+    stands = _seat(placed)
+    _separate(placed, list(stands.values()))
 
-
-def write(path: Path, objects: Sequence[SceneObject], stage: Similarity) -> None:
-    """Writes MJCF. Gravity is 9.81 of the capture's units, along its down."""
-
-    def add(parent: ElementTree.Element, tag: str, **values: object) -> ElementTree.Element:
-        element = ElementTree.SubElement(parent, tag)
-        for key, value in values.items():
-            if not isinstance(value, str):
-                value = " ".join(f"{n:.8g}" for n in np.ravel(np.asarray(value)))
-            element.set(key, value)
-        return element
-
-    root, radius = ElementTree.Element("mujoco", model="scene"), 1 / stage.scale
-    add(root, "option", gravity=-9.81 * stage.up, integrator="implicitfast")
-    add(root, "statistic", center=stage.origin, extent=2 * radius)
+    points = np.concatenate([each.in_scene(each.body.mesh).vertices for each in placed])
+    extent = float(np.linalg.norm(np.ptp(points, axis=0)))
+    root = Element("mujoco", model="scene")
+    add(root, "option", gravity=[0, 0, -9.81], integrator="implicitfast")
+    add(root, "statistic", center=[0, 0, points[:, 2].max() / 2], extent=extent)
+    add(add(root, "visual"), "headlight", ambient=[0.55] * 3, diffuse=[0.3] * 3, specular=[0] * 3)
     assets, world = add(root, "asset"), add(root, "worldbody")
-    turn = Rotation.from_matrix(stage.rotation.T).as_quat(scalar_first=True)
-    add(world, "light", pos=stage.origin + 3 * radius * stage.up, dir=-stage.up)
-    size = [radius, radius, radius / 10]
-    add(world, "geom", name="support", type="plane", pos=stage.origin, quat=turn, size=size)
-    parts = [stage.of_mesh(each.mesh) for each in objects]
-    for each, part, hull in zip(objects, parts, resting_hulls(parts), strict=True):
-        middle, light = hull.mean(0), meshing.simplified(part, 3000)
-        add(assets, "mesh", name=f"{each.name}_hull", vertex=radius * (hull - middle))
-        vertices = radius * (light.vertices - middle)
-        add(assets, "mesh", name=each.name, vertex=vertices, face=light.faces, inertia="shell")
-        body = add(world, "body", name=each.name, pos=stage.to_capture(middle), quat=turn)
-        add(body, "freejoint")
-        add(body, "geom", type="mesh", mesh=f"{each.name}_hull", group=3, density=500)
-        color = [*each.colors.mean(0), 1]
-        only_shown = {"contype": 0, "conaffinity": 0, "density": 0}
-        add(body, "geom", type="mesh", mesh=each.name, rgba=color, **only_shown)
-    ElementTree.indent(root)
-    path.write_bytes(ElementTree.tostring(root, "utf-8"))
+    add(world, "light", pos=[0, 0, 3 * extent], dir=[0, 0, -1], diffuse=[0.3] * 3)
+    size = [extent, extent, extent / 10]
+    add(world, "geom", name="support", type="plane", size=size, friction=bodies.FRICTION)
+    for name, stand in stands.items():
+        bodies.add_collider(assets, world, f"{name}_stand", stand)
+    for each in placed:
+        own = [p.moved(-each.position).mapped(each.rotation.T) for p in each.colliders if p]
+        element = each.body.add_to_mjcf(assets, world, own, f"assets/{each.body.name}/")
+        quaternion = Rotation.from_matrix(each.rotation).as_quat(scalar_first=True)
+        element.attrib.update(pos=bodies.as_text(each.position), quat=bodies.as_text(quaternion))
+    bodies.write_xml(path, root)
+    return [f"{name}: Nothing is under it, so scene.xml puts it on a stand." for name in stands]
+
+
+def _seat(placed: Sequence[_Placed]) -> dict[str, Part]:
+    """Gives each object a level surface to rest on, from the lowest up.
+
+    That is the support, or a plate that is added to the object beneath, or else a fixed plate.
+    Returns the fixed plates.
+    """
+    stands, lower = {}, list[_Placed]()
+    for each in sorted(placed, key=lambda each: each.position[2]):
+        height, reach = each.position[2], _REACH * each.size
+        foot = each.rotation @ (each.body.inertial[0] * [1, 1, 0]) + each.position
+        gaps = [_gap(foot, other) for other in lower]
+        if gaps and min(gaps) < reach and height > max(min(gaps), reach / 3):
+            each.rests_on = lower[int(np.argmin(gaps))]
+        elif height < reach:
+            each.position[2] = 0
+        each.colliders = [each.in_scene(part) for part in each.body.colliders]
+        if each.position[2] > 0:
+            base = each.in_scene(each.body.colliders[0]).vertices
+            rim = foot + (base - foot) * [1.1, 1.1, 0]
+            plate = meshing.convex_hull(np.r_[rim, rim - np.array([0, 0, min(reach / 3, height)])])
+            if each.rests_on:
+                each.rests_on.colliders.append(plate)
+            else:
+                stands[each.body.name] = plate
+        lower.append(each)
+    return stands
+
+
+def _gap(point: np.ndarray, other: _Placed) -> float:
+    """About how far a point is from an object that is under it, or infinity if it is not under."""
+    hulls = [spatial.ConvexHull(part.vertices) for part in other.colliders if part]
+    outline = spatial.ConvexHull(np.concatenate([hull.points[:, :2] for hull in hulls]))
+    if (outline.equations @ [*point[:2], 1]).max() > 0:
+        return np.inf
+    return min(float((hull.equations @ [*point, 1]).max()) for hull in hulls)
+
+
+def _separate(placed: Sequence[_Placed], stands: Sequence[Part]) -> None:
+    """Clips the pieces of neighbours where they overlap, or they would burst apart.
+
+    Two pieces lose the same depth, but a base is kept whole, and so is an object on another.
+    """
+    for one, other in itertools.combinations(placed, 2):
+        clearance = _CLEARANCE * min(one.size, other.size)
+        for i, j in np.argwhere(_boxes_meet(one.colliders, other.colliders)):
+            first, second = one.colliders[i], other.colliders[j]
+            if not (first and second):
+                continue
+            normal, depth = collision.penetration(first, second)
+            if depth < clearance / 100:
+                continue
+            share = 0.5 + ((j == 0) * 0.5 - (i == 0) * 0.5)
+            share = 1 if other.rests_on is one else 0 if one.rests_on is other else share
+            end = (first.vertices @ normal).max() - share * depth
+            one.colliders[i] = collision.clipped(first, np.r_[normal, clearance * share - end])
+            plane = np.r_[-normal, end + clearance * (1 - share)]
+            other.colliders[j] = collision.clipped(second, plane)
+    for each in placed if stands else ():
+        for i, j in np.argwhere(_boxes_meet(each.colliders, stands)):
+            if piece := each.colliders[i]:
+                normal, depth = collision.penetration(piece, stands[j])
+                plane = np.r_[normal, depth - (piece.vertices @ normal).max()]
+                each.colliders[i] = collision.clipped(piece, plane)
+
+
+def _boxes_meet(some: Sequence[Part | None], others: Sequence[Part | None]) -> np.ndarray:
+    def corners(parts: Sequence[Part | None]) -> np.ndarray:
+        points = (part.vertices if part else np.full((1, 3), np.nan) for part in parts)
+        return np.array([[each.min(0), each.max(0)] for each in points]).swapaxes(0, 1)
+
+    (low, high), (other_low, other_high) = corners(some), corners(others)
+    return ((low[:, None] < other_high) & (other_low < high[:, None])).all(-1)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from data_pipelines import images
+from data_pipelines.assets.atlas import Texture
 from data_pipelines.cameras.lenses import Lens
 from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
@@ -24,9 +25,13 @@ class Drawing(NamedTuple):
 
 
 def draw(
-    parts: Sequence[Part], lens: Lens, pose: np.ndarray, colors: Sequence[np.ndarray] = ()
+    parts: Sequence[Part],
+    lens: Lens,
+    pose: np.ndarray,
+    colors: Sequence[np.ndarray] = (),
+    textures: Sequence[Texture] = (),
 ) -> Drawing:
-    """Without `colors` for the parts' vertices, the drawing's are not meaningful."""
+    """The drawing is black unless the parts are given vertex `colors` or `textures`."""
     size = lens.height, lens.width
     if not parts:
         nowhere = np.full(size, np.inf, np.float32)
@@ -38,9 +43,14 @@ def draw(
     seen = rasterize(places, whole.faces, *size, cull=True)
     numbers = np.repeat(np.arange(1, len(parts) + 1), [len(part.faces) for part in parts])
     ids = np.append(numbers, 0).astype(np.uint8)[seen.nearest]
-    if not colors:
-        return Drawing(ids, seen.depths, np.zeros((*size, 3), np.uint8))
-    return Drawing(ids, seen.depths, images.to_bytes(seen.interpolate(np.concatenate(colors), 1)))
+    picture = np.zeros((*size, 3), np.uint8)
+    if colors:
+        picture = images.to_bytes(seen.interpolate(np.concatenate(colors), 1))
+    elif textures:
+        uv = seen.interpolate(np.concatenate([each.uv for each in textures]))
+        for number, texture in enumerate(textures, 1):
+            picture[ids == number] = texture.sample(uv[ids == number])
+    return Drawing(ids, seen.depths, picture)
 
 
 def with_support(depths: np.ndarray, lens: Lens, pose: np.ndarray, stage: Similarity) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Corrects a stored result, without fitting the capture again."""
