@@ -8,15 +8,36 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from data_pipelines import colors
+from data_pipelines.colors import linear_to_srgb as linear_to_srgb, srgb_to_linear as srgb_to_linear
 from run_harness.errors import UserError, reading, require
 from run_harness.storage.files import PathLike
 
-SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif")
+HEIF_SUFFIXES = (".heic", ".heif", ".hif")
+SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
+    *(".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".qoi", *HEIF_SUFFIXES),
+)
+# Pictures that are refused by name. Of a raw file, Pillow would read the thumbnail.
+UNREADABLE_SUFFIXES = (
+    *(".exr", ".hdr", ".jxl", ".psd", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf"),
+    *(".rw2", ".pef", ".srw"),
+)
 MAX_PIXELS = 128_000_000
 
 _WARNING_FILTERS = threading.Lock()  # They are the whole process's.
+
+_INVERSES = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
 
 # A part of a picture: left, top, right and bottom, in fractions of its size.
 Box = tuple[float, float, float, float]
@@ -28,23 +49,71 @@ def _opened(source: PathLike | bytes, name: object) -> Iterator[Image.Image]:
     too_large = f"{name} has more than {MAX_PIXELS:,} pixels. Scale it down."
     quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
     with reading(name, "a picture"), _WARNING_FILTERS, quiet:
+        if _start(source)[4:8] == b"ftyp":  # HEIF, whatever the file is called.
+            import pillow_heif
+
+            pillow_heif.register_heif_opener(thumbnails=False)
         try:
             with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
                 require(image.width * image.height <= MAX_PIXELS, too_large)
                 yield image
         except Image.DecompressionBombError:
             raise UserError(too_large) from None
+        except UnidentifiedImageError:
+            raise ValueError(
+                "its format is not known" if _start(source) else "it is empty"
+            ) from None
 
 
-def _open(source: PathLike | bytes, name: object, upright: bool) -> Image.Image:
-    with _opened(source, name) as image:
-        return ImageOps.exif_transpose(image) if upright else image.copy()
+def _start(source: PathLike | bytes) -> bytes:
+    if isinstance(source, bytes):
+        return source[:8]
+    require_readable(Path(source))
+    with open(source, "rb") as file:
+        return file.read(8)
+
+
+def require_readable(path: Path) -> None:
+    """Refuses by name the kinds of picture that other programs read and we do not."""
+    require(
+        path.suffix.lower() not in UNREADABLE_SUFFIXES,
+        f"{path} is in {path.suffix[1:].upper()} format, which cannot be read. Save it as JPEG or "
+        "PNG, and the others like it.",
+    )
+
+
+def _orientation(image: Image.Image) -> int:
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return orientation if orientation in range(1, 9) else 1
+
+
+def oriented(pixels: np.ndarray, orientation: int, inverse: bool = False) -> np.ndarray:
+    """Stored pixels as an EXIF orientation shows them, or with `inverse` the other way round."""
+    orientation = {6: 8, 8: 6}.get(orientation, orientation) if inverse else orientation
+    pixels = pixels.swapaxes(0, 1) if orientation > 4 else pixels
+    pixels = pixels[:, ::-1] if orientation in (2, 3, 6, 7) else pixels
+    return pixels[::-1] if orientation in (3, 4, 7, 8) else pixels
+
+
+def decode(
+    source: PathLike | bytes, name: object = None, upright: bool = True
+) -> tuple[Image.Image, str | None]:
+    """A picture in its own mode and colours, and Pillow's name for its format."""
+    with _opened(source, name or source) as image:
+        if upright:
+            return ImageOps.exif_transpose(image), image.format
+        # Pillow turns a TIFF as it loads it.
+        applied = _orientation(image) if image.format == "TIFF" else 1
+        stored = image.transpose(_INVERSES[applied]) if applied > 1 else image.copy()
+        return stored, image.format
 
 
 def size(source: PathLike | bytes, name: object = None) -> tuple[int, int, int]:
     """The height and width of the stored pixels, and the EXIF orientation: 1 if it is upright."""
     with _opened(source, name or source) as image:
-        return image.height, image.width, image.getexif().get(ExifTags.Base.Orientation, 1)
+        (width, height), orientation = image.size, _orientation(image)
+        is_turned = image.format == "TIFF" and orientation > 4
+        return (width, height, orientation) if is_turned else (height, width, orientation)
 
 
 def verify(source: PathLike | bytes, name: object = None) -> None:
@@ -60,25 +129,38 @@ def exif(source: PathLike | bytes) -> dict[int, object]:
         return {**image.getexif(), **image.getexif().get_ifd(ExifTags.IFD.Exif)}
 
 
-def read(source: PathLike | bytes, name: object = None, upright: bool = True) -> np.ndarray:
+def read(
+    source: PathLike | bytes, name: object = None, upright: bool = True, srgb: bool = True
+) -> np.ndarray:
     """Reads a picture of any kind, as RGB or (if it has transparency) RGBA.
 
     Args:
         source: A path, or a file's contents.
         name: What to call the source in an error. Defaults to the path.
         upright: Applies the EXIF orientation. Otherwise the pixels are as they are stored.
+        srgb: Converts from the colour space that the file states.
     """
-    image = _open(source, name or source, upright)
+    image, _ = decode(source, name, upright)
+    stated = image.info if srgb else {}
     if image.mode.startswith("I"):  # Pillow's own conversion clips 16-bit grey to white.
         image = Image.fromarray(np.clip(np.asarray(image) / 257 + 0.5, 0, 255).astype(np.uint8))
     elif image.mode == "F":
         image = Image.fromarray(to_bytes(np.nan_to_num(np.asarray(image))))
-    return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+    plain = image.convert("RGBA" if image.has_transparency_data else "RGB")
+    nclx = stated.get("nclx_profile") or {}  # HEIF's other way to state it.
+    space = nclx.get("color_primaries", 0), nclx.get("transfer_characteristics", 0)
+    if profile := stated.get("icc_profile"):
+        pixels = np.asarray(colors.from_profile(plain if image.mode == "P" else image, profile))
+    elif colors.needs_conversion(*space):
+        pixels = colors.from_signal(np.asarray(plain)[..., :3].astype(np.uint16) * 257, *space)
+    else:
+        return np.asarray(plain)
+    return np.dstack([pixels, plain.getchannel("A")]) if plain.mode == "RGBA" else pixels
 
 
 def read_labels(source: PathLike | bytes, name: object = None, upright: bool = True) -> np.ndarray:
     """Reads a picture of object ids, as integers. In a colour picture each colour is an id."""
-    image = _open(source, name or source, upright)
+    image, _ = decode(source, name, upright)
     labels = np.asarray(image.convert("RGB") if len(image.getbands()) > 1 else image, np.int64)
     return labels @ [65536, 256, 1] if labels.ndim == 3 else labels
 
@@ -153,14 +235,3 @@ def resize(pixels: np.ndarray, size: int, labels: bool = False) -> np.ndarray:
     box = tuple(np.multiply(central_square(height, width), [width, height] * 2))
     method = Image.Resampling.NEAREST if labels else Image.Resampling.BICUBIC
     return np.asarray(Image.fromarray(pixels).resize((size, size), method, box))
-
-
-def srgb_to_linear(values: np.ndarray) -> np.ndarray:
-    """Undoes the sRGB curve, in 0..1."""
-    return np.where(values <= 0.04045, values / 12.92, ((values + 0.055) / 1.055) ** 2.4)
-
-
-def linear_to_srgb(values: np.ndarray) -> np.ndarray:
-    """Clips to 0..1 and applies the sRGB curve."""
-    values = np.clip(values, 0, 1)
-    return np.where(values <= 0.0031308, values * 12.92, 1.055 * values ** (1 / 2.4) - 0.055)

@@ -39,6 +39,10 @@ class WriteError(UserError, OSError):
     """An output could not be written, through no fault of the input."""
 
 
+class Incomplete(UserError):
+    """A batch skipped some of its inputs, and wrote the results of the others."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
     """Returns the error for a mistyped name, with the nearest right one."""
     names = sorted(known)

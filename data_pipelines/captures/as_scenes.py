@@ -65,20 +65,12 @@ def _checked(capture: Capture) -> Capture:
             f"{bare[0].entry.named_by} has no mask, so only some pictures have one. Give all of "
             "them a mask, or none."
         )
-    first = capture[0]
     if bent := next((view for view in capture if not view.lens.is_pinhole), None):
         _LOG.warning(
             "%s has lens distortion (%s). Its pictures are resampled as a pinhole's, which cuts "
             "off their edges.",
             bent.folder,
             bent.lens.distortion.name,
-        )
-    if first.entry.calibration.size and first.is_stretched:
-        _LOG.warning(
-            "%s has another shape than %s states, and is taken to be stretched. If it was cropped, "
-            "correct the size and the principal point there.",
-            first.path,
-            first.entry.named_by,
         )
     return capture
 

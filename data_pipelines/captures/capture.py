@@ -3,16 +3,16 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from data_pipelines import images
 from data_pipelines.cameras.lenses import Lens
 from data_pipelines.cameras.pinhole import Cameras
-from data_pipelines.formats.camera_files.picture_files import require_readable
+from data_pipelines.formats import mask_files
 from data_pipelines.formats.camera_files.posed_picture import PosedPicture
 from run_harness.errors import UserError, reading, require
 
@@ -79,12 +79,26 @@ class View:
             f"{self.path} is {width}×{height}, and lies on its side against the size in "
             f"{self.entry.named_by}. Use the pictures that the cameras were found from.",
         )
-        return self.entry.calibration.lens(height, width, self.entry.reduction)
-
-    @property
-    def is_stretched(self) -> bool:
-        """Whether the picture has another shape than the camera file states."""
-        return not self._fits(self.lens.height, self.lens.width)
+        rows, columns = self.entry.calibration.size or (height, width)
+        require(
+            self._fits(height, width),
+            f"{self.path} is {width}×{height}, and {self.entry.named_by} states {columns:g}×"
+            f"{rows:g}, so it was cropped or stretched. Use the whole picture, or state its own "
+            "size and intrinsics.",
+        )
+        stated = self.entry.calibration
+        lens = stated.lens(height, width, self.entry.reduction)
+        cx, cy = lens.intrinsics[2:]
+        is_centred = max(abs(cx / width - 0.5), abs(cy / height - 0.5)) < (
+            0.5 if stated.size else 0.1
+        )
+        require(
+            is_centred or not stated.must_be_centred,
+            f"{self.path} is {width}×{height}, and its principal point of {cx:.0f}, {cy:.0f} is "
+            "far from the middle, as if for another size. State in the calibration the width and "
+            "height that it is for.",
+        )
+        return lens
 
     @property
     def has_mask(self) -> bool:
@@ -101,36 +115,30 @@ class View:
     def mask(self) -> np.ndarray | None:
         """[height, width] int32 object ids, alike in all views, with 0 for the background."""
         if self.entry.mask:
-            return self._labels(self.entry.mask)
+            return self._layer(self.entry.mask, mask_files.object_ids).astype(np.int32)
         if not self.entry.object_masks:
             return None
         mask = np.zeros((self.lens.height, self.lens.width), np.int32)
         for number, file in self.entry.object_masks:
-            mask[self._labels(file) > 0] = number
+            mask[self._layer(file, _is_covered) > 0] = number
         return mask
 
     def usable(self) -> np.ndarray | None:
-        """[height, width] booleans, false where nerfstudio's `mask_path` says to look away."""
-        return self._labels(self.entry.usable) > 0 if self.entry.usable else None
+        """[height, width] booleans, false where a mask says to ignore the picture."""
+        kept = self._layer(self.entry.usable, _is_covered) > 0 if self.entry.usable else None
+        if not self.entry.ignored:
+            return kept
+        others = self._layer(self.entry.ignored, _is_covered) == 0
+        return others if kept is None else kept & others
 
     def depth(self) -> np.ndarray | None:
         """[height, width] float32 along the optical axis, in the pose's unit. 0 is unknown."""
         if not self.entry.depth:
             return None
-        path = self.folder / self.entry.depth
-        require_readable(path)
-        with reading(path, "a depth map"):
-            if path.suffix.lower() == ".npy":
-                stored = np.load(path).astype(np.float32)
-            else:
-                images.size(path)  # Refuses one that is too large.
-                with Image.open(path) as image:
-                    turned = ImageOps.exif_transpose(image) if self.upright else image
-                    stored = np.asarray(turned, np.float32)
-        stored = stored[..., 0] if stored.shape[2:] == (1,) else stored
-        require(stored.ndim == 2, f"{path} has colours. Save depth as one 16-bit channel.")
-        depth = np.where(np.isfinite(stored) & (stored > 0), stored, 0) * self.entry.depth_scale
-        return self._full_size(depth.astype(np.float32), path)
+        depth = self._layer(self.entry.depth, _read_depth) * np.float32(self.entry.depth_scale)
+        if self.entry.confidence:
+            depth *= self._layer(self.entry.confidence, _read_depth) > 0
+        return depth
 
     def square(self, size: int, alpha: bool = True) -> tuple[np.ndarray, Cameras]:
         """The central square at size² as a pinhole would have taken it, and that camera.
@@ -158,26 +166,67 @@ class View:
 
     @functools.cached_property
     def _header(self) -> tuple[int, int, int]:
-        height, width, orientation = images.size(self.content or self.path, self.path)
-        return height, width, orientation if orientation in range(1, 9) else 1
+        return images.size(self.content or self.path, self.path)
 
     def _fits(self, height: int, width: int) -> bool:
         """Tells whether this is the stated size at some scale, give or take rounding."""
         rows, columns = self.entry.calibration.size or (height, width)
         return abs(height * columns - width * rows) <= rows + columns
 
-    def _labels(self, file: str) -> np.ndarray:
-        path = self.folder / file
-        labels = images.read_labels(path, upright=self.upright)
-        return self._full_size(labels.astype(np.int32), path)
-
-    def _full_size(self, layer: np.ndarray, path: Path) -> np.ndarray:
-        (rows, columns), height, width = layer.shape, self.lens.height, self.lens.width
+    def _layer(self, file: str, read: Callable[[Path], np.ndarray]) -> np.ndarray:
+        """Lays a mask or depth map on the picture. It may be of the stored or the shown pixels."""
+        path, height, width = self.folder / file, self.lens.height, self.lens.width
+        layer = read(path)  # As a viewer shows it.
+        layouts = [layer]
+        if self.orientation > 1:
+            turned = images.oriented(layer, self.orientation, inverse=not self.upright)
+            if path.suffix.lower() == ".npy" or images.size(path)[2] == 1:
+                layouts.append(turned)
+            elif not self.upright:
+                layouts = [turned]
+        fitting = [
+            _resized(each, height, width)
+            for each in layouts
+            if each.size and abs(each.shape[0] / each.shape[1] - height / width) < 0.02
+        ]
         require(
-            layer.size and abs(rows / columns - height / width) < 0.02,
-            f"{path} is {columns}×{rows}, and its picture {width}×{height}. Give it that shape.",
+            fitting,
+            f"{path} is {layer.shape[1]}×{layer.shape[0]}, and its picture {width}×{height}. "
+            "Give it that shape.",
         )
-        return np.asarray(Image.fromarray(layer).resize((width, height), Image.Resampling.NEAREST))
+        if len(fitting) == 1 or read is _read_depth:
+            return fitting[0]
+        return _best_aligned(fitting[0], fitting[1], self.pixels())
+
+
+def _resized(layer: np.ndarray, height: int, width: int) -> np.ndarray:
+    image = Image.fromarray(layer.astype(np.int32) if layer.dtype.kind in "ib" else layer)
+    return np.asarray(image.resize((width, height), Image.Resampling.NEAREST))
+
+
+def _best_aligned(usual: np.ndarray, turned: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """A half turn keeps a mask's shape. It was turned if only so its outline follows edges."""
+    from scipy import ndimage
+
+    step = max(max(usual.shape) // 256, 1)
+    small = pixels[::step, ::step, :3]
+    contrast = ndimage.morphological_gradient(small, (3, 3, 1)).max(-1)
+    outlines = [ndimage.morphological_gradient(m[::step, ::step], 3) > 0 for m in (usual, turned)]
+    before, after = (np.median(contrast[each]) if each.any() else 0 for each in outlines)
+    return turned if after > 2 * max(before, contrast.mean()) else usual
+
+
+def _is_covered(path: Path) -> np.ndarray:
+    return mask_files.coverage(path) > 0.5
+
+
+def _read_depth(path: Path) -> np.ndarray:
+    with reading(path, "a depth map"):
+        is_array = path.suffix.lower() == ".npy"
+        stored = np.asarray(np.load(path) if is_array else images.decode(path)[0], np.float32)
+    stored = stored[..., 0] if stored.shape[2:] == (1,) else stored
+    require(stored.ndim == 2, f"{path} has colours. Save depth as one 16-bit channel.")
+    return np.where(np.isfinite(stored) & (stored > 0), stored, 0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -186,7 +235,8 @@ class Capture:
 
     Attributes:
         name: That of its folder or video.
-        format: "viewpoints.csv", "transforms.json", "colmap", "bop", "tum", "photos" or "video".
+        format: "viewpoints.csv", "transforms.json", "colmap", "bop", "polycam", "stray", "llff",
+            "idr", "tum", "photos" or "video".
         views: Those that have a picture and a camera.
         left_out: For each other picture, why: it is missing, say, or could not be placed.
         points: [N, 3] sparse points in the frame of the poses, if COLMAP found the cameras.

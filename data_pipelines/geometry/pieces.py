@@ -57,17 +57,16 @@ def _bridge(
 ) -> int:
     """Draws bridges into `values`, and returns how many pieces they reach."""
     # The search runs on every other point, and a way through another piece is nearly free.
-    coarse = ndimage.maximum_filter(values, 2)[::2, ::2, ::2]
-    owners = ndimage.maximum_filter(labels, 2)[::2, ::2, ::2]
+    coarse = ndimage.maximum_filter(np.pad(values, (0, 1), "edge"), 2)[::2, ::2, ::2]
     costs = np.where(coarse > 0, 0.05, 1 - np.maximum(coarse, EMPTY) / 4)
     search = graph.MCP_Geometric(costs)
-    body = owners == largest
+    cells_of = ndimage.value_indices(labels, ignore_value=0)
+    body = np.zeros(coarse.shape, bool)  # Pieces may share a coarse cell.
+    body[tuple((np.array(cells_of[largest]) + 1) // 2)] = True
     reach, _ = search.find_costs(np.argwhere(body & ~ndimage.binary_erosion(body)))
     joined, diagonal = 0, np.linalg.norm(values.shape)
     for label in loose:
-        cells = np.argwhere(owners == label)
-        if not len(cells):  # It touches the others so closely that they share its coarse cells.
-            cells = np.argwhere(labels == label)[:1] // 2
+        cells = np.unique((np.transpose(cells_of[label]) + 1) // 2, axis=0)
         way = np.array(search.traceback(cells[reach[tuple(cells.T)].argmin()]))
         if 2 * (coarse[tuple(way.T)] <= 0).sum() <= widest_gap * diagonal:
             _draw_tube(values, 2 * way - 0.5, max(_BRIDGE_RADIUS * diagonal, 2))

@@ -28,9 +28,14 @@ def find_scenes(path: files.PathLike) -> SceneCollection:
     for reader in _FORMATS:
         if collection := reader.find_scenes(root):
             return collection
+    if inner := photos.in_subfolders(root):
+        raise UserError(
+            f"{root} holds no scenes that can be recognised, but has pictures in subfolders, such "
+            f"as {inner[0].parent}. Name one, or move those of one scene into {root / 'images'}."
+        )
     raise UserError(
         f"{root} holds no scenes that can be recognised. Give a dataset folder, GQN's train and "
         "test folders, MulMON's HDF5 or CLEVR files, a multi_object_datasets file, folders of "
-        "pictures with a viewpoints.csv or a transforms.json, a COLMAP, BOP or TUM capture, a "
-        "folder of photos, or a video."
+        "pictures with a viewpoints.csv or a transforms.json, a capture of COLMAP, BOP, Polycam, "
+        "Stray Scanner, LLFF, IDR or TUM, a folder of photos, or a video."
     )

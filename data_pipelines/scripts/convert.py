@@ -3,7 +3,8 @@
   data-pipelines convert SOURCE --out=DIR [--size=N] [--normalize] [--up=z] [--split_file=CSV]
 
 Scenes: GQN or multi_object_datasets TFRecords, MulMON's HDF5 or CLEVR files, folders with
-viewpoints.csv or transforms.json, COLMAP, BOP or TUM captures, a folder of photos, or a video.
+viewpoints.csv or transforms.json, COLMAP, BOP, Polycam, Stray Scanner, LLFF, IDR or TUM captures,
+a folder of photos, or a video.
 Shapes: ShapeNetCore, ModelNet, 3D-R2N2, folders of meshes, or posed pictures with a mesh.
 """
 

@@ -5,6 +5,7 @@ import threading
 
 import safetensors
 
+from data_pipelines import downloads
 from data_pipelines.segmentation.layers import Layer
 from run_harness.errors import UserError, first_line
 
@@ -32,10 +33,8 @@ def load() -> Layer:
 
 @functools.cache
 def _first_attempt() -> Layer | Exception:
-    import huggingface_hub
-
     try:
-        path = huggingface_hub.hf_hub_download(MODEL, "model.safetensors", revision=_REVISION)
+        path = downloads.weights(MODEL, _REVISION)
         with safetensors.safe_open(path, "np") as file:
             names = file.keys()
             for_pictures = [name for name in names if not name.startswith("memory_")]

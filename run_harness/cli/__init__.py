@@ -35,6 +35,7 @@ from run_harness.cli.flags import (
     setting as setting,
 )
 from run_harness.errors import (
+    Incomplete,
     UserError,
     choose,
     is_out_of_memory,
@@ -78,7 +79,7 @@ def main(program: str, commands: Mapping[str, str], argv: Sequence[str] | None =
             _run(module, f"{program} {words[0]}".strip(), words[1:])
     except (UserError, OSError) as error:
         print(f"{program}: {error}", file=sys.stderr)
-        return 2
+        return 3 if isinstance(error, Incomplete) else 2
     except KeyboardInterrupt:
         print(f"{program}: interrupted.", file=sys.stderr)
         return 130

@@ -1,7 +1,9 @@
 """Finds the photos, masks and cameras that a user names."""
 
 import dataclasses
+import functools
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -12,6 +14,7 @@ from data_pipelines import images
 from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.captures.capture import View
 from data_pipelines.captures.sources import open_capture
+from data_pipelines.formats.camera_files import picture_files
 from run_harness.errors import UserError, require
 from run_harness.storage import files
 from run_harness.storage.files import PathLike
@@ -20,32 +23,37 @@ from voxel_ige.photo.masks import Cutout
 
 _LOG = logging.getLogger(__name__)
 _LONGEST_SIDE = 1536
-_MASK_ENDINGS = ("", "_mask", "-mask", ".mask")
+_MIRRORED_FOLDERS = 4  # How many of a picture's parent folders a folder of masks may repeat.
 
 
 def find(pictures: Sequence[PathLike], mask: PathLike | None = None) -> list[Path]:
-    """Lists files, and the pictures in folders. Those that are masks in `mask` are left out."""
+    """Lists files, and the pictures in folders, without the masks and HEIC twins among them."""
     paths = [
         each
         for path in map(Path, pictures)
-        for each in (files.children(path, images.SUFFIXES) if path.is_dir() else [path])
+        for each in (_pictures_in(path, mask) if path.is_dir() else [path])
     ]
     require(paths, f"There are no pictures in {', '.join(map(str, pictures))}.")
-    folder = Path(mask).resolve() if mask else None
-    names = {name for path in paths for name in _mask_names(path, _MASK_ENDINGS[1:])}
-    return [p for p in paths if p.parent.resolve() != folder or p.stem.casefold() not in names]
+    return picture_files.distinct(paths)
 
 
-def _mask_names(picture: Path, endings: Sequence[str] = _MASK_ENDINGS) -> list[str]:
-    return [(stem + end).casefold() for stem in (picture.stem, picture.name) for end in endings]
+def _pictures_in(folder: Path, mask: PathLike | None) -> list[Path]:
+    listed = [p for p in picture_files.below(folder) if p.suffix.lower() in picture_files.SUFFIXES]
+    inner = {path.parent for path in listed} - {folder}
+    if mask and Path(mask).resolve() != folder.resolve():
+        inner = {each for each in inner if not each.resolve().is_relative_to(Path(mask).resolve())}
+    if inner:
+        shown = ", ".join(map(str, sorted(inner)[:5])) + (" and more" if len(inner) > 5 else "")
+        _LOG.warning("The pictures in %s are not read. To include a subfolder, name it.", shown)
+    return [path for path in listed if path.parent == folder]
 
 
 def masks_for(paths: Sequence[Path], mask: PathLike | None) -> list[PathLike | None]:
-    """Each picture's mask, from one file or a folder of them."""
-    if not mask or mask == "none":
-        return [mask or None] * len(paths)
-    require(Path(mask).exists(), f"--mask={mask} does not exist. Check the path.")
-    if not Path(mask).is_dir():
+    """Each picture's mask: from one file, from a folder of them, or else from beside it."""
+    if mask == "none":
+        return [mask] * len(paths)
+    if mask and not Path(mask).is_dir():
+        require(Path(mask).exists(), f"--mask={mask} does not exist. Check the path.")
         require(
             len(paths) == 1,
             f"--mask={mask} is one file, for {len(paths)} pictures. Name a folder of masks, "
@@ -53,18 +61,38 @@ def masks_for(paths: Sequence[Path], mask: PathLike | None) -> list[PathLike | N
         )
         return [mask]
     pictures = {path.resolve() for path in paths}
-    listed = files.children(Path(mask), images.SUFFIXES)
-    by_name = {file.stem.casefold(): file for file in listed if file.resolve() not in pictures}
-    chosen: list[PathLike | None] = [
-        next((by_name[name] for name in _mask_names(path) if name in by_name), None)
-        for path in paths
-    ]
+
+    @functools.cache
+    def by_name(folder: Path) -> dict[str, Path]:
+        listed = files.children(folder, images.SUFFIXES) if folder.is_dir() else []
+        listed = [file for file in listed if file.resolve() not in pictures]
+        listed.sort(key=lambda file: file.suffix.lower() == ".png")  # The last prevails.
+        return {file.stem.casefold(): file for file in listed}
+
+    def own_mask(path: Path) -> Path | None:
+        stems, folders = picture_files.mask_stems(path), [path.parent]
+        if mask:
+            parents = Path(os.path.abspath(path)).parts[1:-1][-_MIRRORED_FOLDERS:]
+            folders = [Path(mask, *parents[start:]) for start in range(len(parents) + 1)]
+            stems.append(path.stem)
+        named = (by_name(folder).get(stem.casefold()) for folder in folders for stem in stems)
+        return next(filter(None, named), None)
+
+    chosen: list[PathLike | None] = [own_mask(path) for path in paths]
     require(
-        any(chosen),
+        not mask or any(chosen),
         f"--mask={mask} has no mask that is named as a picture, such as {paths[0].stem}.png.",
     )
-    for path in (path for path, own in zip(paths, chosen, strict=True) if own is None):
-        _LOG.warning("%s has no mask in %s, so it gets one as if none were given.", path, mask)
+    owners: dict[PathLike, Path] = {}
+    for path, own in zip(paths, chosen, strict=True):
+        if own and (rival := owners.setdefault(own, path)).resolve() != path.resolve():
+            better = Path(mask or "", path.absolute().parent.name, f"{path.name}.png")
+            raise UserError(
+                f"{own} could be the mask of {rival} or of {path}. Give each its own, such as "
+                f"{better}."
+            )
+        if mask and not own:
+            _LOG.warning("%s has no mask in %s, so it gets one as if none were given.", path, mask)
     return chosen
 
 
@@ -91,6 +119,8 @@ class PosedPhotos:
                 )
             views = [by_path[path] for path in dict.fromkeys(paths) if path in by_path]
             require(views, f"{cameras} has no camera for any of those pictures.")
+        if not mask and any(view.has_mask for view in views):
+            return cls(capture.name, views, [None] * len(views))
         return cls(capture.name, views, masks_for([view.path for view in views], mask))
 
     def read(self) -> tuple[list[Cutout], Cameras]:

@@ -1,6 +1,7 @@
 """Cuts the object out of a photo: by a given mask, by alpha, or by finding it."""
 
 import dataclasses
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -8,6 +9,7 @@ from scipy import ndimage
 
 from data_pipelines import images, segmentation
 from data_pipelines.cameras.pinhole import Cameras
+from data_pipelines.formats import mask_files
 from run_harness.errors import require
 from run_harness.storage.files import PathLike
 
@@ -46,13 +48,13 @@ class Cutout:
 
 def read(mask: np.ndarray | PathLike) -> np.ndarray:
     """Returns uint8 opacities from a mask: black and white, soft, object ids, or a cut-out."""
-    values = mask if isinstance(mask, np.ndarray) else images.read(mask)
+    if not isinstance(mask, np.ndarray):
+        return images.to_bytes(mask_files.coverage(Path(mask)))
+    values = mask
     require(values.ndim in (2, 3) and values.size, f"A mask of shape {values.shape} is no picture.")
     if values.ndim == 3:
         has_alpha = values.shape[-1] == 4 and np.ptp(values[..., 3].astype(float))
         values = values[..., 3] if has_alpha else values[..., :3].max(-1)
-    if not isinstance(mask, np.ndarray) and not values.any():  # Sixteen bits, with small ids.
-        values = images.read_labels(mask)
     is_soft = values.dtype.kind == "f" or (values.max() > 127 and len(np.unique(values[::2])) > 16)
     return images.to_bytes(values / max(values.max(), 1e-9) if is_soft else values > 0)
 

@@ -5,13 +5,15 @@
 
 An IMAGE may be a folder of them. Each result fills the cube [-0.5, 0.5]³, upright, with y up and
 the camera on the +x side. With --cameras, all pictures give one shape, in the cameras' own frame.
+If a picture had to be skipped, the others are written and the exit status is 3.
 """
 
 import os
+from pathlib import Path
 
 import voxel_ige
 from run_harness import cli
-from run_harness.errors import require
+from run_harness.errors import Incomplete, require
 from run_harness.storage import files
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.runs import RUNS
@@ -55,3 +57,6 @@ def run(flags: cli.Flags, image: str | None = None, *more: str) -> None:
     model = RUNS.load_choice(flags)
     voxel_ige.reconstruct_files(model, images, flags.out, flags.formats, view, **options)
     cli.announce(flags.out, "index.html")
+    about = Path(flags.out, "reconstruction.json")
+    if skipped := files.read_json(about)["skipped"]:
+        raise Incomplete(f"Skipped {len(skipped)} of the pictures. {about} says why.")

@@ -26,7 +26,6 @@ METRES_PER_UNIT = 0.001
 
 _LOG = logging.getLogger(__name__)
 _FILE = re.compile(r"scene_camera(_.+)?\.json")
-_KINDS = (("rgb", "gray"), ("depth",), ("mask_visib",))
 
 
 class _Instance(NamedTuple):
@@ -37,8 +36,22 @@ class _Instance(NamedTuple):
 
 
 def find(folder: Path) -> list[Path]:
-    """Lists the camera file of each sensor."""
-    return [path for path in files.children(folder, [".json"]) if _FILE.fullmatch(path.name)]
+    """Lists the camera file of each sensor, those with colour pictures first."""
+    paths = [path for path in files.children(folder, [".json"]) if _FILE.fullmatch(path.name)]
+    return sorted(
+        paths,
+        key=lambda path: (
+            not _pictures(path).startswith("rgb"),
+            len(path.name) > len("scene_camera.json"),
+        ),
+    )
+
+
+def _pictures(path: Path) -> str:
+    """A sensor's folder is `rgb_SENSOR` or `gray_SENSOR`, or in HOT3D just its name."""
+    sensor = path.stem.removeprefix("scene_camera")
+    own = sensor[1:] or "rgb"
+    return _folder(path.parent, ("rgb", "gray"), sensor) or own
 
 
 def is_dataset(root: Path) -> bool:
@@ -60,13 +73,18 @@ def read(path: Path) -> list[PosedPicture]:
     } or _from_an_object(instances, path)
     to_world = {number: np.linalg.inv(pose) for number, pose in poses.items() if number in entries}
     ids = _object_ids(instances, to_world, path)
-    colour, depth, masks = (_folder(folder, kind, sensor) for kind in _KINDS)
+    colour = _pictures(path)
+    require(
+        (folder / colour).is_dir() or not sensor,
+        f"{path} has no folder of pictures, such as rgb{sensor} or {colour}.",
+    )
+    depth, masks = (_folder(folder, (kind,), sensor) for kind in ("depth", "mask_visib"))
     pictures = []
     for number, pose in to_world.items():
         entry, where, stem = entries[number], f"{path}, image {number}", f"{number:06}"
         layers = [(n, f"{masks}/{stem}_{place:06}") for place, n in enumerate(ids.get(number, ()))]
         picture = PosedPicture(
-            f"{colour or 'rgb'}/{stem}",
+            f"{colour}/{stem}",
             from_opencv(pose[:3, :3], pose[:3, 3]),
             _lens(entry, where),
             where,

@@ -29,7 +29,16 @@ from run_harness.storage import files
 NAME = "colmap"
 
 _LOG = logging.getLogger(__name__)
-_PLACES = (".", "sparse", "colmap/sparse", "colmap", "colmap_sparse", "colmap_text", "model")
+_PLACES = (
+    ".",
+    "sparse",
+    "colmap/sparse",
+    "colmap",
+    "colmap_sparse",
+    "colmap_text",
+    "model",
+    "distorted/sparse",
+)
 
 
 class _Model(NamedTuple):
@@ -101,9 +110,17 @@ def project(path: Path) -> Path:
         if has_pictures(folder):
             return folder
         name = folder.resolve().name
-        if not re.search(r"sparse|colmap|model|text|txt|bin|calibration|^\d+$", name, re.I):
+        if not re.search(
+            r"sparse|colmap|model|text|txt|bin|calibration|distorted|^\d+$", name, re.I
+        ):
             break
     return path.parent
+
+
+def picture_folder(path: Path, root: Path) -> str:
+    """gaussian-splatting's `distorted` model is of `input`, and not of the undistorted `images`."""
+    is_distorted = (root / "distorted").resolve() in path.resolve().parents
+    return "input/" if is_distorted and (root / "input").is_dir() else ""
 
 
 def largest(models: Sequence[Path]) -> Path:

@@ -21,8 +21,12 @@ import zlib  # noqa: F401  # Loaded first, it keeps to its own functions.
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 _ALL_PAIRS = 40  # More pictures than this are matched only with some of those near in order.
 _ENOUGH = 0.8  # The share of the pictures that makes a second attempt not worth its time.
+_OTHER_ZOOM = 0.05  # Focal lengths that differ by less are taken for one.
+_SIGNIFICANT = 50  # The fall in chi-squared that each further focal length must bring.
 _SMALL = 512  # Pictures up to this side have too few features, unless they are upsampled.
 
 
@@ -38,6 +42,7 @@ def main(folder: Path, job: dict[str, Any]) -> None:
             break
     if models:
         model = max(models, key=lambda model: model.num_reg_images())
+        model = _with_own_zooms(model, job["groups"])
         for number in [n for n, point in model.points3D.items() if point.track.length() < 3]:
             model.delete_point3D(number)  # No third view confirms it.
         (folder / "sparse").mkdir()
@@ -101,6 +106,67 @@ def _map(database: Path) -> list[Any]:
         next_image_callback=lambda: print("mapping", next(placed), flush=True),
     )
     return list(models.values())
+
+
+def _with_own_zooms(model: Any, groups: dict[str, Any]) -> Any:
+    """Splits a camera without EXIF, if its pictures fit much better with other focal lengths."""
+    placed = {n: model.images[n] for n in model.reg_image_ids()}
+    shared = {n: (image.camera_id, 0) for n, image in placed.items()}
+    unknown = [n for n, image in placed.items() if groups[image.name.partition("/")[0]] is None]
+    if not unknown:
+        return model
+    separate = shared | {n: (shared[n][0], n) for n in unknown}
+    free = _adjusted(model, separate, distortion=False)
+    focal = {n: np.log(abs(free.images[n].camera.focal_length)) for n in unknown}
+    clustered = dict(shared)
+    for before, n in itertools.pairwise(sorted(unknown, key=lambda n: (shared[n], focal[n]))):
+        if shared[before] == shared[n]:
+            clustered[n] = (
+                separate[n] if focal[n] - focal[before] > _OTHER_ZOOM else clustered[before]
+            )
+    # A gradual zoom leaves no gaps between clusters.
+    is_spread = np.ptp(list(focal.values())) > 3 * _OTHER_ZOOM
+    for cameras in [clustered, separate] if is_spread else [clustered]:
+        if (added := len(set(cameras.values())) - model.num_cameras()) > 0:
+            candidate = _adjusted(free, cameras, distortion=cameras is clustered)
+            ours, theirs = _squared_errors(model), _squared_errors(candidate)
+            if ours.sum() - theirs.sum() > _SIGNIFICANT * added * theirs.mean():
+                model = candidate
+    return model
+
+
+def _adjusted(model: Any, cameras: dict[int, tuple[int, int]], distortion: bool) -> Any:
+    """A copy after bundle adjustment, in which pictures with equal keys share a camera."""
+    import pycolmap
+
+    copy, numbers = pycolmap.Reconstruction(), {}
+    for n, key in cameras.items():
+        image = model.images[n]
+        if key not in numbers:
+            numbers[key] = len(numbers) + 1
+            camera = pycolmap.Camera(image.camera.todict() | {"camera_id": numbers[key]})
+            copy.add_camera_with_trivial_rig(camera)
+        places = np.array([point.xy for point in image.points2D])
+        own = pycolmap.Image(image.name, places, numbers[key], n)
+        copy.add_image_with_trivial_frame(own, image.cam_from_world())
+    for point in model.points3D.values():
+        copy.add_point3D(point.xyz, point.track)
+    options = pycolmap.BundleAdjustmentOptions(refine_extra_params=distortion, print_summary=False)
+    options.ceres.solver_options.num_threads = 1
+    options.ceres.solver_options.function_tolerance = 1e-5
+    pycolmap.bundle_adjustment(copy, options)
+    return copy
+
+
+def _squared_errors(model: Any) -> np.ndarray:
+    """Of each observation, in pixels. The mapper has dropped those beyond four."""
+    errors = []
+    for image in (model.images[n] for n in model.reg_image_ids()):
+        seen = image.get_observation_points2D()
+        points = np.array([model.points3D[each.point3D_id].xyz for each in seen]).reshape(-1, 3)
+        places = image.camera.img_from_cam(image.cam_from_world() * points)
+        errors.append(np.square(places - np.reshape([each.xy for each in seen], (-1, 2))).sum(-1))
+    return np.fmin(np.concatenate(errors), 16)
 
 
 def _end_with_parent(folder: Path) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from data_pipelines.formats.camera_files.picture_files import Finder, require_readable
+from data_pipelines import images
+from data_pipelines.formats.camera_files.picture_files import Finder
 from data_pipelines.formats.camera_files.posed_picture import PosedPicture
 from run_harness.errors import UserError
 
@@ -40,7 +41,7 @@ class Locator:
             if not file:
                 located.missing.append(entry)
                 continue
-            require_readable(self._folder / file)
+            images.require_readable(self._folder / file)
             depth, _ = self._find(entry, "depth")
             no_depth += [entry.depth] if entry.depth and not depth else []
             mask_of = self._finders["mask"].require
@@ -51,7 +52,7 @@ class Locator:
                 mask=self._find(entry, "mask", needed=True)[0],
                 object_masks=tuple((n, mask_of(f, entry.named_by)) for n, f in entry.object_masks),
                 depth=depth,
-                usable=self._find(entry, "usable")[0],
+                usable=self._find(entry, "usable", needed=True)[0],
             )
             located.present.append(resolved)
         if no_depth:
@@ -69,7 +70,7 @@ class Locator:
             if file := finder.find(name, entry.named_by):
                 return file, 1
         except UserError:
-            if field in ("file", "mask"):
+            if field != "depth":
                 raise
             return None, 1  # The pictures are of use without the rest.
         file, reduction = finder.reduced(name, _FOLDERS[field])

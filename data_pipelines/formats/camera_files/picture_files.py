@@ -15,36 +15,89 @@ from run_harness.errors import UserError, require
 from run_harness.storage import files
 
 PICTURE_FOLDERS = ("images", "input", "rgb", "color", "image", "imgs", "photos", "frames")
-_SUFFIXES = (*images.SUFFIXES, ".ppm", ".pgm", ".pnm", ".tga", ".exr", ".heic", ".heif")
-_UNREADABLE = (".exr", ".heic", ".heif")
+SUFFIXES = (*images.SUFFIXES, *images.UNREADABLE_SUFFIXES)
+MASK_ENDINGS = ("_mask", "-mask", ".mask")
+IGNORE_PREFIX = "dynamic_mask_"  # instant-ngp's.
 
 # Turns the parts of a named path into those of a place to look.
 _Respelling = Callable[[tuple[str, ...]], tuple[str, ...]]
 
 
 def pictures_in(folder: Path) -> list[Path]:
-    """Lists the picture files in a folder."""
-    return files.children(folder, _SUFFIXES)
+    """Lists the pictures in a folder, each once, without their masks."""
+    return distinct(files.children(folder, SUFFIXES))
+
+
+def distinct(paths: Sequence[Path]) -> list[Path]:
+    """Leaves out the masks beside pictures, and the HEIC or raw twin of a JPEG."""
+    best: dict[tuple[Path, str], int] = {}
+    for path in paths:
+        best[_photo(path)] = min(_rank(path), best.get(_photo(path), 2))
+    marked = {
+        (path.parent, _fold(stem))
+        for path in paths
+        for stem in (*mask_stems(path)[1:], IGNORE_PREFIX + path.stem)
+    }
+    appended = {(path.parent, _fold(f"{path.name}.png")) for path in paths if not _rank(path)}
+    return [
+        path
+        for path in paths
+        if _rank(path) == best[_photo(path)]
+        and (path.parent, _fold(path.stem)) not in marked
+        and (path.parent, _fold(path.name)) not in appended
+    ]
+
+
+def _photo(path: Path) -> tuple[Path, str]:
+    """What the files of one photo share. Converters make `A.jpg` or `A.heic.jpg` of `A.heic`."""
+    bare = path.with_suffix("")
+    return path.parent, _fold(bare.stem if _rank(bare) else bare.name)
+
+
+def mask_stems(picture: Path) -> list[str]:
+    """What the mask beside a picture may be called, less its extension; the most exact first."""
+    marked = [stem + end for stem in (picture.name, picture.stem) for end in MASK_ENDINGS]
+    return [picture.name, *marked]
+
+
+def below(folder: Path, depth: int = 3) -> list[Path]:
+    """Lists the files in a folder, and in its subfolders down to some depth."""
+    listed = files.children(folder)
+    inner = [path for path in listed if depth and path.is_dir() and os.access(path, os.R_OK)]
+    own = [path for path in listed if path.is_file()]
+    return own + [path for each in inner for path in below(each, depth - 1)]
+
+
+def in_order(camera_file: Path, count: int, folders: Sequence[str] = PICTURE_FOLDERS) -> list[str]:
+    """The pictures of a camera file that names none, sorted as its own readers sort them."""
+    root = camera_file.parent
+    smaller = [p for p in files.subfolders(root) if re.fullmatch(rf"{folders[0]}_\d+", p.name)]
+    places = [root / name for name in folders if (root / name).is_dir()] + smaller
+    listed = next(filter(None, map(pictures_in, places)), [])
+    folder = listed[0].parent if listed else root / folders[0]
+    require(
+        len(listed) == count,
+        f"{camera_file} has {count} cameras, and {folder} has {len(listed)} pictures. They go "
+        "together by their order, so restore the same pictures.",
+    )
+    return sorted(path.relative_to(root).as_posix() for path in listed)
+
+
+def _rank(path: Path) -> int:
+    """Of the files of one photo, the lowest is read."""
+    suffix = path.suffix.lower()
+    return 2 if suffix in images.UNREADABLE_SUFFIXES else int(suffix in images.HEIF_SUFFIXES)
 
 
 def has_pictures(folder: Path) -> bool:
     """Tells whether a folder has pictures, or a subfolder that is named for them."""
     names = {re.sub(r"_\d+$", "", each.name.lower()) for each in files.subfolders(folder)}
-    return bool(names & set(PICTURE_FOLDERS) or pictures_in(folder))
+    return bool(names & set(PICTURE_FOLDERS) or files.children(folder, SUFFIXES))
 
 
 def natural_order(name: str) -> str:
     """A key that sorts 2 before 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name)
-
-
-def require_readable(path: Path) -> None:
-    """Refuses by name the kinds of picture that other programs read and we do not."""
-    require(
-        path.suffix.lower() not in _UNREADABLE,
-        f"{path} is in {path.suffix[1:].upper()} format, which cannot be read. Save it as JPEG or "
-        "PNG, and the others like it.",
-    )
 
 
 class Finder:
@@ -142,7 +195,7 @@ class Finder:
         listed = self._listing(path.parent).get(_fold(path.name), [])
         matches = [each for each in listed if each.is_file()]
         matches = [each for each in matches if each.stem == path.name] or matches
-        matches = [each for each in matches if each.suffix.lower() not in _UNREADABLE] or matches
+        matches = [each for each in matches if _rank(each) == min(map(_rank, matches))]
         require(
             len(matches) < 2,
             f"{named_by} names {path}, which could be {' or '.join(one.name for one in matches)}. "
@@ -156,7 +209,7 @@ class Finder:
             listing = self._listings[folder] = collections.defaultdict(list)
             for path in files.children(folder) if self._is_folder(folder) else self._alike(folder):
                 listing[_fold(path.name)].append(path)
-                if path.suffix.lower() in _SUFFIXES:
+                if path.suffix.lower() in SUFFIXES:
                     listing[_fold(path.stem)].append(path)
         return self._listings[folder]
 

@@ -25,6 +25,7 @@ class Calibration(NamedTuple):
         distortion: How it differs from a pinhole.
         size: The height and width that the file gives the picture.
         depth_scale: The unit of depth, if the file gives one.
+        must_be_centred: Whether a principal point far from the middle is taken for a mistake.
     """
 
     intrinsics: np.ndarray
@@ -32,6 +33,7 @@ class Calibration(NamedTuple):
     distortion: Distortion = PINHOLE
     size: tuple[float, float] | None = None
     depth_scale: float | None = None
+    must_be_centred: bool = False
 
     def lens(self, height: int, width: int, reduction: int = 1) -> Lens:
         """For a picture of this size, which was scaled down by `reduction` after calibration."""
@@ -57,6 +59,8 @@ class PosedPicture:
         depth: The file of its depths along the optical axis.
         depth_scale: Turns that file's values into the unit of the pose.
         usable: The file that is 0 where the picture should be ignored.
+        ignored: The file that is not 0 there.
+        confidence: The file that is 0 where the depth is unreliable.
     """
 
     file: str
@@ -70,6 +74,8 @@ class PosedPicture:
     depth: str | None = None
     depth_scale: float = 1.0
     usable: str | None = None
+    ignored: str | None = None
+    confidence: str | None = None
 
     def locate(self, folder: Path, name: str) -> Path:
         """Finds a named picture, which may lack its ending or differ in letter case."""

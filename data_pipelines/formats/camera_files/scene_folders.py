@@ -7,15 +7,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 
-from data_pipelines.captures import capture
+from data_pipelines.captures import capture, depth_units
 from data_pipelines.captures.as_scenes import CaptureScenes
 from data_pipelines.captures.capture import Capture
 from data_pipelines.formats.camera_files import (
     bop,
     colmap,
+    idr,
+    llff,
     picture_files,
+    polycam,
+    side_files,
+    stray,
     transforms_json,
     tum,
+    videos,
     viewpoints_csv,
 )
 from data_pipelines.formats.camera_files.locator import Located, Locator
@@ -28,7 +34,7 @@ from run_harness.storage import files
 _LOG = logging.getLogger(__name__)
 # Each has NAME, find(folder), read(camera file), and METRES_PER_UNIT if it defines a unit.
 # A folder is of the first whose files it has.
-_FORMATS = (viewpoints_csv, transforms_json, colmap, bop, tum)
+_FORMATS = (viewpoints_csv, transforms_json, colmap, bop, polycam, stray, llff, idr, tum)
 # These name their pictures. The others give cameras to some of the pictures in a folder.
 _LISTS = (viewpoints_csv, transforms_json)
 
@@ -47,8 +53,23 @@ class SceneFolder:
             return {}
         return _splits(self._entries())
 
-    def read(self, split: str | None = None) -> Capture:
+    def read(self, split: str | None = None, video_frames: int = videos.FRAMES) -> Capture:
         """Reads the views of a split, or all of them."""
+        unit = getattr(self.reader, "METRES_PER_UNIT", None)
+        require(not split or self.reader is not stray, f"{self.folder} has no splits.")
+        views = self._frames(video_frames) if self.reader is stray else self._pictures(split)
+        return depth_units.checked(dataclasses.replace(views, metres_per_unit=unit))
+
+    def _frames(self, count: int) -> Capture:
+        (path,) = self.camera_files
+        posed = {entry.file: entry for entry in stray.read(path)}
+        contents = videos.frames(self.folder / stray.VIDEO, count, as_shown=False)
+        entries = [posed[name] for name in contents if name in posed]
+        require(entries, f"{path} has no pose for any of the frames, such as {min(contents)}.")
+        left_out = {name: f"no pose in {path.name}" for name in contents if name not in posed}
+        return capture.gather(self.folder, stray.NAME, self.folder, entries, left_out, contents)
+
+    def _pictures(self, split: str | None) -> Capture:
         by_file = self._entries()
         if split:
             path = choose("split", split, _splits(by_file))
@@ -67,16 +88,20 @@ class SceneFolder:
                 "are all its other pictures. Put them there."
             )
         require_few(len(entries), first)
+        entries = side_files.with_masks(self.folder, entries, self.reader in (colmap, llff))
         if self.reader not in _LISTS:
             left_out |= dict.fromkeys(_unlisted(self.folder, entries), f"no pose in {first.name}")
         return dataclasses.replace(
             capture.gather(self.folder, self.reader.NAME, self.folder, entries, left_out),
             points=colmap.points(first) if self.reader is colmap else None,
-            metres_per_unit=getattr(self.reader, "METRES_PER_UNIT", None),
         )
 
     def _entries(self) -> dict[Path, Located]:
         listed = {path: self.reader.read(path) for path in self._chosen()}
+        if self.reader is colmap:
+            ((path, entries),) = listed.items()
+            start = colmap.picture_folder(path, self.folder)
+            listed[path] = [dataclasses.replace(each, file=start + each.file) for each in entries]
         locator = Locator(self.folder, [entry for each in listed.values() for entry in each])
         all_needed = self.reader is viewpoints_csv  # It is typed by hand, so a name may be a slip.
         return {path: locator.locate(each, all_needed) for path, each in listed.items()}
@@ -115,6 +140,11 @@ def recognise(path: Path) -> SceneFolder | None:
             if reader is viewpoints_csv and len(rivals := paths + transforms_json.find(path)) > 1:
                 names = f"{rivals[0].name} and {rivals[1].name}"
                 raise UserError(f"{path} has {names}. Keep one, or name one.")
+            for other in _FORMATS[_FORMATS.index(reader) + 1 :]:
+                if unread := other.find(path):
+                    _LOG.warning("Reading %s. To read %s instead, name it.", paths[0], unread[0])
+            if reader is polycam:
+                return SceneFolder(paths[0].parent.parent, reader, paths)
             is_model = reader is colmap and not picture_files.has_pictures(path)
             return SceneFolder(colmap.project(paths[0]) if is_model else path, reader, paths)
     return None
@@ -128,7 +158,7 @@ def _recognise_file(path: Path) -> SceneFolder | None:
         if path in reader.find(folder) and reader is not colmap:
             return SceneFolder(folder, reader, [path])
     is_part = path.stem in ("cameras", "images", "points3D", "rgb", "depth", "scene_gt")
-    return recognise(folder) if is_part else None
+    return recognise(folder) if is_part and path.suffix.lower() not in videos.SUFFIXES else None
 
 
 def camera_files(folder: Path) -> list[Path]:
@@ -145,10 +175,10 @@ def find(folder: Path) -> list[Path]:
     return [path for path in inner if camera_files(path)]
 
 
-def read(path: Path, split: str | None = None) -> Capture:
+def read(path: Path, split: str | None = None, video_frames: int = videos.FRAMES) -> Capture:
     """Reads a scene folder, or one of its camera files."""
     if scene := recognise(path):
-        return scene.read(split)
+        return scene.read(split, video_frames)
     raise UserError(f"{path} has no camera file. Add a viewpoints.csv or a transforms.json.")
 
 
@@ -199,5 +229,7 @@ def _splits_of_views(paths: list[Path]) -> dict[str, list[Path]]:
 
 
 def comes_with_meshes(folder: Path) -> bool:
-    """COLMAP leaves its meshes beside the pictures, and that does not make them a shape's."""
-    return folder.is_dir() and bool(colmap.find(folder)) and not transforms_json.find(folder)
+    """Scanners leave their meshes beside the pictures, and that does not make them a shape's."""
+    if not folder.is_dir() or transforms_json.find(folder):
+        return False
+    return any(reader.find(folder) for reader in (colmap, polycam, stray))

@@ -7,7 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from data_pipelines.cameras import distortions
-from data_pipelines.formats.camera_files import calibration, picture_files, values
+from data_pipelines.formats.camera_files import (
+    calibration,
+    calibration_files,
+    picture_files,
+    values,
+)
 from data_pipelines.formats.camera_files.posed_picture import (
     Calibration,
     PosedPicture,
@@ -118,8 +123,8 @@ def _poses(path: Path, times: np.ndarray) -> list[np.ndarray | None]:
 
 
 def _calibration(folder: Path) -> Calibration:
-    if calibrations := calibration.find(folder):
-        return calibration.read(calibrations[0])
+    if calibrations := calibration_files.find(folder):
+        return calibration_files.read(calibrations)
     names = [folder.absolute().name]
     if (folder / "rgb.txt").is_file():  # Its comments name the recording.
         with (folder / "rgb.txt").open(encoding="utf-8-sig") as file:

@@ -1,6 +1,7 @@
 """Numbers out of camera files, with errors that say which one is wrong."""
 
 import math
+import re
 import reprlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,6 +21,13 @@ def number(value: Any, name: str, where: object) -> float:
     if not abs(result) < 1e30:
         raise UserError(f"{where}: {name} has {reprlib.repr(value)}, which is not a number.")
     return result
+
+
+def decimal(value: Any) -> Any:
+    """Spells a number with a decimal point and a hyphen. Cameras need no thousands separators."""
+    if isinstance(value, str) and re.fullmatch(r"[-+\u2212]?\d+([,.]\d*)?([eE][-+]?\d+)?", value):
+        return value.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    return value
 
 
 def positive(value: Any, name: str, where: object) -> float:

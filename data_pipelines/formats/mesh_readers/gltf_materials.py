@@ -1,5 +1,6 @@
 """The base colours and textures of glTF materials."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 
@@ -59,19 +60,22 @@ class Materials:
             if (index := owner.get("source")) is None:
                 continue
             if index not in self._pictures:
-                self._pictures[index] = textures.load(self._encoded(index))
+                self._pictures[index] = self._load(index)
             if self._pictures[index] is not None:
                 return self._pictures[index]
         return None
 
-    def _encoded(self, index: int) -> bytes | None:
-        try:
+    def _load(self, index: int) -> textures.Texture | None:
+        name, content = f"images[{index}]", None
+        with contextlib.suppress(ValueError, OSError):  # A missing texture is no error.
             image = self._asset.item("images", index)
             if "bufferView" in image:
-                return bytes(self._asset.view(image["bufferView"]))
-            return self._asset.fetch(image.get("uri", ""))
-        except (ValueError, OSError):  # A missing texture is no error.
-            return None
+                content = bytes(self._asset.view(image["bufferView"]))
+            else:
+                uri = image.get("uri", "")
+                name = uri if 0 < len(uri) < 256 else name
+                content = self._asset.fetch(uri)
+        return textures.load(content, name, self._asset.source.path)
 
 
 def _base(material: Json) -> tuple[list[float], Json | None]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import logging
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from data_pipelines.formats.mesh_readers import parts
 from data_pipelines.formats.mesh_readers.source import Source, utf8
 from data_pipelines.formats.mesh_readers.textures import Wrap
 
+_LOG = logging.getLogger(__name__)
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?"
 _OPTION = re.compile(
     rf"-(o|s|t|mm|bm|boost|texres)((?:\s+{_NUMBER}){{1,3}})\s+"
@@ -27,6 +29,7 @@ class Material:
 
     color: np.ndarray = dataclasses.field(default_factory=parts.GREY.copy)
     texture: Path | None = None
+    texture_name: str = ""
     offset: Sequence[float] = (0, 0)
     scale: Sequence[float] = (1, 1)
     wrap: Wrap = "repeat"
@@ -39,6 +42,11 @@ def read(source: Source, statements: Sequence[str]) -> dict[str, Material]:
     for path in paths or _libraries(source, f"{source.path.stem}.mtl"):
         with contextlib.suppress(OSError):
             materials = dict(_materials(source.sibling(path), source)) | materials
+    lost = [names for names in dict.fromkeys(statements) if not _libraries(source, names)]
+    if lost and (paths or not materials):
+        _LOG.warning(
+            "%s lacks its materials %s, and is coloured without them.", source.path, lost[0]
+        )
     return materials
 
 
@@ -81,7 +89,7 @@ def _materials(library: Source, mesh: Source) -> Iterator[tuple[str, Material]]:
                 color = np.array(rest.partition("#")[0].split()[:3], float)
                 material.color = parts.fractions(np.nan_to_num(color) * np.ones(3))
         elif keyword.lower() == "map_kd":
-            name = _apply_options(material, rest)
+            name = material.texture_name = _apply_options(material, rest)
             material.texture = _find(library, name) or _find(mesh, name)
 
 

@@ -37,7 +37,8 @@ def read(source: Source) -> list[Part]:
     for label, members in parts.groups(labels[owners]):
         material, places = materials[label], triangles[members]
         is_mapped = (uv_corners[places] >= 0).all(1)
-        if is_mapped.any() and (texture := load(material.texture)) is not None:
+        name = material.texture_name
+        if name and is_mapped.any() and (texture := load(material.texture, name, source.path)):
             mapped, places = places[is_mapped], places[~is_mapped]
             used, uv_faces = parts.compact(uv_corners[mapped])
             placed = uv()[used] * material.scale + material.offset

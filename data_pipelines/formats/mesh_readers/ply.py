@@ -189,10 +189,8 @@ def _parts(
         uv, uv_faces = mapping
         labels = table.values.get("texnumber", np.zeros(len(table.sizes[names[0]])))[owners]
         for label, members in parts.groups(np.where(uv_faces[:, 0] < 0, -1, labels.astype(int))):
-            path = (
-                source.find(header.textures[label]) if 0 <= label < len(header.textures) else None
-            )
-            if (texture := textures.load(path)) is not None:
+            name = header.textures[label] if 0 <= label < len(header.textures) else None
+            if name and (texture := textures.load(source.find(name), name, source.path)):
                 by_material.append(
                     parts.textured(vertices, faces[members], uv, uv_faces[members], texture.pixels)
                 )

@@ -1,5 +1,6 @@
 """Textures, small enough to keep and ready to be repeated."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -12,6 +13,7 @@ from run_harness.errors import UserError
 
 Wrap = Literal["repeat", "mirror", "clamp"]
 
+_LOG = logging.getLogger(__name__)
 _SIDE = 512
 
 
@@ -43,14 +45,17 @@ class Texture:
         return self._extended[key], np.column_stack([u, v])
 
 
-def load(source: Path | bytes | None) -> Texture | None:
-    """Reads a texture. A damaged one counts as a missing one."""
+def load(source: Path | bytes | None, name: str, mesh: Path) -> Texture | None:
+    """Reads a mesh's texture, or warns that it is missing or damaged."""
     if source is None:
+        _LOG.warning("%s lacks its texture %s, and is coloured without it.", mesh, name)
         return None
-    try:
-        picture = Image.fromarray(images.read(source, "A texture", upright=False)[..., :3])
-    except UserError:
+    try:  # glTF says to ignore a texture's colour profile.
+        pixels = images.read(source, f"The texture {name}", upright=False, srgb=False)
+    except UserError as error:
+        _LOG.warning("%s %s is coloured without it.", error, mesh)
         return None
+    picture = Image.fromarray(pixels[..., :3])
     picture.thumbnail((_SIDE, _SIDE), Image.Resampling.BOX)
     return Texture(np.asarray(picture))
 

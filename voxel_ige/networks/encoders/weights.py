@@ -7,6 +7,7 @@ import keras
 import numpy as np
 import safetensors.numpy
 
+from data_pipelines import downloads
 from run_harness.errors import UserError, reading, require
 from run_harness.internals import layers_within
 from run_harness.registry import resolved
@@ -84,10 +85,8 @@ def shrink_kernels(encoder: keras.Model) -> None:
 
 def fetch(name: str) -> str:
     """Returns the path of timm's file for an encoder, which is downloaded once."""
-    import huggingface_hub
-
     repository, revision = ENCODERS.choose(name).imagenet or ("", "")
-    return huggingface_hub.hf_hub_download(repository, "model.safetensors", revision=revision)
+    return downloads.weights(repository, revision)
 
 
 def read_timm(encoder: keras.Model, source: str) -> None:
