@@ -41,8 +41,7 @@ class SceneObject:
 
     @property
     def volume(self) -> float:
-        corners = self.mesh.vertices[self.mesh.faces] - self.mesh.vertices.mean(0)
-        return float(np.linalg.det(corners).sum() / 6)
+        return self.mesh.volume
 
     def box(self, up: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The [4, 4] pose and the sides of the smallest upright box round it: x longest, z up."""
@@ -75,6 +74,9 @@ class Scale(NamedTuple):
     metres_per_unit: float
     source: str
     description: str
+
+
+_UNKNOWN = Scale(1.0, "nominal", "The real size is unknown.")
 
 
 class Comparison(NamedTuple):
@@ -111,4 +113,4 @@ class Extraction:
     camera_error: float | None
     warnings: Sequence[str]
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
-    scale: Scale = Scale(1.0, "nominal", "The real size is unknown.")
+    scale: Scale = _UNKNOWN

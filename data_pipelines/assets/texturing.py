@@ -1,7 +1,7 @@
 """Bakes a texture from posed photos, by two-band blending (Baumberg, BMVC 2002).
 
 The low frequencies are a robust mean of all photos, which hides seams and rejects highlights. The
-high frequencies come from the best photo alone, so print stays sharp where the mesh is a little off.
+high frequencies come from the best photo alone, so that print stays sharp on an inexact mesh.
 """
 
 from collections.abc import Sequence
@@ -20,10 +20,11 @@ from data_pipelines.geometry import coloring, mesh, meshing
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.rendering.rasterizer import rasterize
 
-_LARGEST_CROP = 1536
+LARGEST_CROP = 1536
+MOST_PHOTOS = 40  # More would cost time and memory, and add little.
 _GUIDE_SIDE = 256  # Of the pictures that hold visibility and the low frequencies.
 _TEXELS_PER_PIXEL = 1.5
-_BAND = 0.012  # The deviation of the low-pass filter, in diagonals of the object's picture.
+_BAND = 0.005  # The deviation of the low-pass filter, in diagonals of the object's picture.
 _FEATHER = 0.02  # In the same unit: a photo's weight fades over this distance to an outline.
 _DEPTH_SLACK = 0.02  # In diagonals of the mesh.
 _OUTLIER = 20.0  # The scale, in grey levels, of the Cauchy weight of a photo that disagrees.
@@ -53,7 +54,7 @@ class Photo(NamedTuple):
         if (high - low).min() < 4:
             return None
         box = tuple(np.r_[low / size, high / size].tolist())
-        lens = self.lens.resized(*(high - low)[::-1].tolist(), box).shrunk(_LARGEST_CROP)
+        lens = self.lens.resized(*(high - low)[::-1].tolist(), box).shrunk(LARGEST_CROP)
         region = Image.fromarray(self.pixels[low[1] : high[1], low[0] : high[0]])
         return Photo(np.array(region.resize((lens.width, lens.height))), lens, self.pose)
 
@@ -243,7 +244,7 @@ def _blend(
             mean = total = 0.0
             for n in range(seen):
                 excess = (greys[n] - grey) / (3 * _OUTLIER)
-                weight = weights[n] / (1 + excess**2 * (3 if excess > 0 else 0.5))
+                weight = weights[n] / (1 + excess**2 * (1 if excess > 0 else 0.3))
                 mean, total = mean + weight * greys[n], total + weight
                 if last:
                     weights[n] = weight

@@ -29,6 +29,11 @@ class Part:
     uv: np.ndarray | None = None
     texture: np.ndarray | None = None
 
+    @property
+    def volume(self) -> float:
+        """Of a closed mesh."""
+        return float(np.linalg.det(self.vertices[self.faces] - self.vertices.mean(0)).sum() / 6)
+
     def moved(self, offset: ArrayLike) -> Self:
         return dataclasses.replace(self, vertices=self.vertices + np.asarray(offset))
 

@@ -65,5 +65,5 @@ class Edits:
         for number in [*self._reshaped, *self._measures["size"], *self.mass]:
             require(
                 1 <= number <= count,
-                f"There is no object {number}: the result has {count}. index.html shows the numbers.",
+                f"There is no object {number}: the result has {count}. See its index.html.",
             )

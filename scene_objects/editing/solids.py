@@ -8,7 +8,7 @@ import trimesh
 from scipy import optimize, sparse, spatial
 
 from data_pipelines.assets import collision
-from data_pipelines.geometry import mesh, meshing
+from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
 
 # In diagonals of the box round all the meshes.

@@ -22,7 +22,7 @@ def write(folder: Path, capture: Capture, are_ours: bool = False) -> None:
     taken. If they `are_ours`, from an earlier result, they are copied.
     """
     (folder / "images").mkdir()
-    has_usable = any(view.entry.usable for view in capture)
+    has_usable = any(view.entry.usable or view.entry.ignored for view in capture)
     if has_usable:
         (folder / "usable").mkdir()
 

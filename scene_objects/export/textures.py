@@ -15,7 +15,6 @@ from scene_objects import threads
 from scene_objects.meshing import drawing
 from scene_objects.result import Comparison, Extraction, SceneObject
 
-_MOST_PHOTOS = 40
 _COMPARED_SIDE = 1024
 _BACKDROP = 238
 
@@ -29,7 +28,7 @@ def textured(result: Extraction, hidden: Sequence[Part] = ()) -> Extraction:
     """
     bare = [each for each in result.objects if each.texture is None]
     views = [view for view in result.capture if bare and view.name in result.fitted_views]
-    views = views[:: len(views) // (_MOST_PHOTOS + 1) + 1]
+    views = views[:: len(views) // (texturing.MOST_PHOTOS + 1) + 1]
     crops = threads.each(lambda view: _crops(view, bare), views)
 
     def bake(one: SceneObject) -> SceneObject:

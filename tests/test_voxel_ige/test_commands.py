@@ -100,6 +100,7 @@ def test_reconstruct_writes_every_format_and_the_export_agrees(command, serve, r
     np.testing.assert_array_equal(binvox.read(tmp_path / f"out/{name}-2.binvox").grid, grid)
     for ending in ("obj", "ply", "stl", "glb"):
         surface = trimesh.load_mesh(tmp_path / f"out/{name}.{ending}")
+        surface.merge_vertices(merge_tex=True, merge_norm=True)  # Across the texture's seams.
         assert surface.is_watertight
         assert surface.volume == pytest.approx(grid.mean(), rel=0.6)
     page = (tmp_path / "out/index.html").read_text()

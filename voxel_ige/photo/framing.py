@@ -25,10 +25,12 @@ class Framed:
     Attributes:
         shown: What the model is given: uint8 [128, 128, 3], on white.
         detailed: uint8 RGBA, for the mesh's outline and colours.
+        box: Where the cut-out's pixels lie in the square, if they were only scaled.
     """
 
     shown: np.ndarray
     detailed: np.ndarray
+    box: images.Box = (0, 0, 1, 1)
 
 
 def is_framed(cutout: Cutout, span: float) -> bool:
@@ -45,15 +47,16 @@ def centred(cutout: Cutout, span: float) -> Framed:
     """Puts the object in the middle of a square that its outline just fits."""
     outline = np.array(cutout.pixels.shape[1::-1])
     extent = outline / cutouts.side_for(outline, span)
-    return from_square(_placed(cutout.pixels, 0.5 - extent / 2, extent))
+    low = 0.5 - extent / 2
+    return from_square(_placed(cutout.pixels, low, extent), (*low, *(low + extent)))
 
 
-def from_square(detailed: np.ndarray) -> Framed:
+def from_square(detailed: np.ndarray, box: images.Box = (0, 0, 1, 1)) -> Framed:
     """Takes a cut-out that is framed already."""
     small = Image.fromarray(detailed).resize((IMAGE_SIZE,) * 2, Image.Resampling.BILINEAR)
     pixels = np.array(small)
     pixels[..., :3] = np.minimum(pixels[..., :3] * _exposure(pixels), cutouts.BRIGHTEST)
-    return Framed(images.flatten(pixels), detailed)
+    return Framed(images.flatten(pixels), detailed, box)
 
 
 def in_place(picture: np.ndarray, cutout: Cutout) -> Framed:
@@ -63,8 +66,8 @@ def in_place(picture: np.ndarray, cutout: Cutout) -> Framed:
     detailed = _placed(cutout.pixels, low, high - low)
     is_on_white = cutout.source == "plain background" and picture[0, 0].min() > cutouts.BRIGHTEST
     if _exposure(detailed) < 1 or not (is_on_white or cutout.source in ("alpha", "none")):
-        return from_square(detailed)
-    return Framed(images.resize(images.flatten(picture), IMAGE_SIZE), detailed)
+        return from_square(detailed, (*low, *high))
+    return Framed(images.resize(images.flatten(picture), IMAGE_SIZE), detailed, (*low, *high))
 
 
 def _exposure(pixels: np.ndarray) -> float:

@@ -12,7 +12,7 @@ from data_pipelines.geometry.fields import Field
 from run_harness.errors import require
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.model import IGENet
-from voxel_ige.photo import fusion, posed_views, postprocessing
+from voxel_ige.photo import fusion, posed_views, postprocessing, texture_photos
 from voxel_ige.photo.masks import Cutout
 from voxel_ige.photo.result import Reconstruction, Workings
 
@@ -46,6 +46,7 @@ def several(
     side, resolution = float(np.linalg.norm(high - low)), view.resolution or size
     cube = Field.empty((low + high - side) / 2, (low + high + side) / 2, side / resolution)
     occupancy = expit(field.resampled(cube).values)
+    photos = [texture_photos.of_cutout(c, c.camera(cameras[n])) for n, c in enumerate(cutouts)]
     return Reconstruction(
         views[0].framed.shown,
         aimed[0],
@@ -54,5 +55,5 @@ def several(
         (*((low + high) / 2).tolist(), side),
         dataclasses.replace(solid, part=postprocessing.placed(solid.part, up, mesh)),
         cutouts=cutouts,
-        workings=Workings(solid, steps, aimed[0], up),
+        workings=Workings(solid, steps, aimed[0], up, photos),
     )

@@ -9,16 +9,21 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import threadpoolctl
+from scipy.spatial.transform import Rotation
 
 from data_pipelines import images
+from data_pipelines.assets import bodies
 from data_pipelines.formats import colored_meshes, grids, meshes
+from data_pipelines.geometry import mesh as parts, surfaces
+from data_pipelines.geometry.mesh import Part
 from run_harness.errors import UserError
 from run_harness.report import Section, write_page
 from run_harness.storage import files
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.model import IGENet
-from voxel_ige.photo import inputs, reconstruction, report
+from voxel_ige.photo import inputs, reconstruction, report, texture_photos
 from voxel_ige.photo.result import Reconstruction
 
 _LOG = logging.getLogger(__name__)
@@ -56,7 +61,7 @@ def reconstruct_files(
         mask: A picture's mask, a folder of masks that are named as the pictures are, or "none".
         cameras: A camera file. The pictures, or by default all that it lists, then give one shape.
         mesh: Its size, origin and triangle budget.
-        hull: Also writes a collision hull in each mesh format.
+        hull: Also writes convex pieces in each mesh format, and an asset for simulators.
     """
     view, mesh = view or ViewSettings(), mesh or MeshSettings()
     suffixes = list(dict.fromkeys("." + name.lower().lstrip(".") for name in formats))
@@ -67,7 +72,7 @@ def reconstruct_files(
     jobs: dict[str, tuple[str, Callable[[], Reconstruction]]] = {}
     if cameras:
         posed = inputs.PosedPhotos.find(cameras, pictures, mask)
-        jobs["shape"] = posed.name, lambda: reconstruction.several(model, *posed.read(), view, mesh)
+        jobs["shape"] = posed.name, lambda: _posed(model, posed, view, mesh)
     else:
         paths = inputs.find(pictures, mask)
         given = inputs.masks_for(paths, mask)
@@ -75,7 +80,7 @@ def reconstruct_files(
             jobs[name] = path.name, _job(model, path, own, view, mesh)
 
     with files.new_folder(out) as folder:
-        writer = _Writer(folder, suffixes, hull, str(model.origin))
+        writer = _Writer(folder, suffixes, hull, str(model.origin), view, mesh)
         written, skipped = _run(jobs, writer)
         first, *others = (each.about["camera"] for each in written.values())
         about = {
@@ -96,6 +101,17 @@ def _job(
     model: IGENet, path: Path, mask: files.PathLike | None, view: ViewSettings, mesh: MeshSettings
 ) -> Callable[[], Reconstruction]:
     return lambda: reconstruction.single(model, *reconstruction.prepare(path, mask), view, mesh)
+
+
+def _posed(
+    model: IGENet, posed: inputs.PosedPhotos, view: ViewSettings, mesh: MeshSettings
+) -> Reconstruction:
+    result = reconstruction.several(model, *posed.read(), view, mesh)
+    workings = result.workings
+    assert workings is not None
+    pairs = zip(workings.photos, posed.views, strict=True)
+    photos = [texture_photos.at_full_size(*pair, workings.solid.part) for pair in pairs]
+    return dataclasses.replace(result, workings=dataclasses.replace(workings, photos=photos))
 
 
 def _run(
@@ -139,26 +155,60 @@ class _Writer:
     suffixes: Sequence[str]
     hull: bool
     origin: str
+    view: ViewSettings
+    mesh: MeshSettings
 
     def write(self, result: Reconstruction, name: str, label: str, on_page: bool) -> _Written:
         part, workings = result.mesh, result.workings
         assert workings is not None
-        hull = result.hull if self.hull and len(part.faces) else None
+        texture = result.texture if {".obj", ".glb"} & set(self.suffixes) else None
         for suffix in self.suffixes:
             path = self.folder / f"{name}{suffix}"
             if suffix not in meshes.WRITTEN_SUFFIXES:
                 grids.write(path, result.occupancy, self.origin)
             elif len(part.faces):
-                colored_meshes.write(path, part, result.colors, self.origin)
-                if hull:
-                    meshes.write(self.folder / f"{name}.hull{suffix}", hull, self.origin)
+                colored_meshes.write(path, part, result.colors, self.origin, texture)
+                if self.hull:
+                    path = self.folder / f"{name}.hull{suffix}"
+                    colored_meshes.write_parts(path, result.convex_pieces, self.origin)
             else:
                 _LOG.warning("The model found nothing in %s, so it gets no %s.", label, suffix)
         sheet = report.preview(result, workings, self.origin)
         (self.folder / f"{name}.preview.png").write_bytes(images.encode_png(sheet))
         about = _about(result, label)
+        if self.hull and len(part.faces):
+            about["asset"] = self._write_asset(result, _portable(name))
         section = report.section(result, workings, label, about["summary"]) if on_page else None
         return _Written(about, section)
+
+    def _write_asset(self, result: Reconstruction, name: str) -> dict[str, Any]:
+        """Stands the mesh on the origin with z up, at its given size or else a nominal one."""
+        assert result.workings and result.texture
+        turn = surfaces.to_z_up(self.view.up)
+        if result.angles is None:  # Posed photos keep their cameras' frame.
+            turn = Rotation.align_vectors([0, 0, 1], result.workings.up)[0].as_matrix()
+        low, high = parts.bounds([result.mesh.mapped(turn)])
+        is_known = bool(self.mesh.size or self.mesh.height)
+        scale = 1.0 if is_known else bodies.NOMINAL_SIZE / (high - low).max()
+        foot = np.r_[(low + high)[:2] / 2, low[2]]
+
+        def stood(part: Part) -> Part:
+            return part.mapped(turn).moved(-foot).scaled(scale)
+
+        shape, pieces = stood(result.mesh), [*map(stood, result.convex_pieces)]
+        body = bodies.Body(name, shape, result.texture, pieces, bodies.DENSITY * shape.volume)
+        body.write(self.folder / "assets" / name)
+        return {
+            "folder": f"assets/{name}",
+            "size": (scale * (high - low)).tolist(),
+            "size_source": "given" if is_known else "nominal",
+            "mass": body.mass,
+        }
+
+
+def _portable(name: str) -> str:
+    """A name that is safe in OBJ, XML and a file system."""
+    return re.sub(r"[^\w.-]|^\.", "_", name)
 
 
 def _about(result: Reconstruction, label: str) -> dict[str, Any]:
@@ -190,7 +240,7 @@ def _distinct_names(paths: Sequence[Path]) -> list[str]:
     names, taken = [], set[str]()
 
     def folded(name: str) -> str:
-        return re.sub(r"[\s#]", "_", name.casefold().removesuffix(".hull"))
+        return _portable(name.casefold().removesuffix(".hull"))
 
     for path in paths:
         name, number = path.stem, 1

@@ -1,11 +1,14 @@
 """What a reconstruction gives."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from data_pipelines.assets import collision, texturing
+from data_pipelines.assets.atlas import Texture
 from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.geometry import meshing, surfaces
 from data_pipelines.geometry.fields import Field
@@ -26,12 +29,14 @@ class Workings:
         steps: The model's initial estimate, and its logits after each inner step.
         camera: The first picture's, once framed.
         up: The direction that is up.
+        photos: What the texture is baked from.
     """
 
     solid: Solid
     steps: Sequence[Field]
     camera: Cameras
     up: np.ndarray
+    photos: Sequence[texturing.Photo]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,9 +81,23 @@ class Reconstruction:
         """sRGB in 0..1, for each of the mesh's vertices."""
         return self.solid.colors if self.solid else np.full((len(self.mesh.vertices), 3), 0.7)
 
+    @functools.cached_property
+    def texture(self) -> Texture | None:
+        """The `image` that is baked from the photos, and the `uv` of each face's corners."""
+        if self.workings is None or not len(self.workings.solid.part.faces):
+            return None
+        solid, photos = self.workings.solid, self.workings.photos
+        photos = photos[:: len(photos) // (texturing.MOST_PHOTOS + 1) + 1]
+        return texturing.bake(solid.part, solid.colors, photos, self.workings.up)
+
+    @functools.cached_property
+    def convex_pieces(self) -> list[Part]:
+        """Convex solids that follow the mesh into its hollows, for collisions."""
+        return collision.decomposed(self.mesh)
+
     @property
     def hull(self) -> Part:
-        """A convex solid round the mesh, for collisions."""
+        """One convex solid round the mesh."""
         return meshing.collision_hull(self.mesh)
 
     @property

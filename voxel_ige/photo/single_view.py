@@ -14,7 +14,14 @@ from data_pipelines.shapes import shape
 from voxel_ige import world_grids
 from voxel_ige.configs import MeshSettings, ViewSettings
 from voxel_ige.model import IGENet
-from voxel_ige.photo import framing, graph_framing, outlines, postprocessing, symmetry
+from voxel_ige.photo import (
+    framing,
+    graph_framing,
+    outlines,
+    postprocessing,
+    symmetry,
+    texture_photos,
+)
 from voxel_ige.photo.framing import Framed
 from voxel_ige.photo.masks import Cutout
 from voxel_ige.photo.result import Reconstruction, Workings
@@ -74,6 +81,7 @@ def single(
     )
     placed = postprocessing.placed(solid.part.mapped(turn), turn @ _Z, mesh)
     steps = [frustum.onto(_ROUND_THE_CUBE, each.numpy()) for each in estimates]
+    photo = texture_photos.of_cutout(cutout, frustum.camera.cropped(*framed.box), pixels)
     return Reconstruction(
         framed.shown,
         frustum.camera,
@@ -82,7 +90,7 @@ def single(
         solid=dataclasses.replace(solid, part=placed),
         angles=(float(camera.elevation), float(camera.fov)),
         cutouts=[cutout],
-        workings=Workings(solid, steps, frustum.camera, _Z),
+        workings=Workings(solid, steps, frustum.camera, _Z, [photo]),
     )
 
 
