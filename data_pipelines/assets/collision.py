@@ -23,11 +23,9 @@ def decomposed(part: Part) -> list[Part]:
 
 
 def _pieces(shell: Part) -> list[Part]:
-    planes = spatial.ConvexHull(shell.vertices).equations
-    planes = planes[:: len(planes) // 1000 + 1]
-    points = shell.vertices[:: len(shell.vertices) // 3000 + 1]
-    depths = -(points @ planes[:, :3].T + planes[:, 3]).max(1)
-    if depths.max() < _CONCAVITY:
+    surface = spatial.KDTree(meshing.samples(shell, 20_000)[0])
+    on_hull, _ = meshing.samples(meshing.convex_hull(shell.vertices), 1000)
+    if surface.query(on_hull)[0].max() < _CONCAVITY:
         return [meshing.collision_hull(shell)]
     light = meshing.simplified(shell, _TRIANGLES)
     coacd.set_log_level("off")

@@ -56,6 +56,15 @@ def vertex_normals(part: Part) -> np.ndarray:
     return np.where(lengths > 0, sums / np.maximum(lengths, 1e-300), [0, 0, 1])
 
 
+def samples(part: Part, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Points spread over the surface, the same each time, and their normals."""
+    import trimesh
+
+    triangles = trimesh.Trimesh(part.vertices, part.faces, process=False)
+    points, faces = trimesh.sample.sample_surface(triangles, count, seed=0)
+    return np.asarray(points), triangles.face_normals[faces]
+
+
 def smoothed(part: Part, rounds: int = 12) -> Part:
     """Taubin's smoothing, which takes out ripples and keeps the volume."""
     means, vertices = neighbour_means(part), part.vertices

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 import manifold3d
 import numpy as np
-import trimesh
 from scipy import optimize, sparse, spatial
 
 from data_pipelines.assets import collision
-from data_pipelines.geometry import mesh
+from data_pipelines.geometry import mesh, meshing
 from data_pipelines.geometry.mesh import Part
 
 # In diagonals of the box round all the meshes.
@@ -36,7 +35,9 @@ def merged(parts: Sequence[Part]) -> Part:
 
 def _bridges(one: Part, other: Part) -> list[Part]:
     """The convex hull of each patch in which two surfaces nearly touch."""
-    (near, near_normals), (far, far_normals) = (_samples(each, 20_000) for each in (one, other))
+    (near, near_normals), (far, far_normals) = (
+        meshing.samples(each, 20_000) for each in (one, other)
+    )
     gaps, partners = spatial.KDTree(far).query(near, distance_upper_bound=_WIDEST_GAP)
     if np.isinf(gaps.min()):
         return []
@@ -71,7 +72,7 @@ def halves(part: Part) -> list[Part]:
 
 def _parting_plane(part: Part) -> tuple[np.ndarray, float]:
     """The normal and offset that leave the smallest convex hulls, with a bias to short cuts."""
-    points, normals = _samples(part, 6000)
+    points, normals = meshing.samples(part, 6000)
 
     def cost(plane: np.ndarray, count: int) -> float:
         normal = plane[:3] / np.linalg.norm(plane[:3])
@@ -106,13 +107,6 @@ def _shells(solid: manifold3d.Manifold) -> list[manifold3d.Manifold]:
     """From the largest, without cavities and slivers."""
     shells = (each for each in solid.decompose() if each.volume() > 1e-9)
     return sorted(shells, key=manifold3d.Manifold.volume, reverse=True)
-
-
-def _samples(part: Part, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Points spread over the surface, and their normals."""
-    surface = trimesh.Trimesh(part.vertices, part.faces, process=False)
-    points, faces = trimesh.sample.sample_surface(surface, count, seed=0)
-    return np.asarray(points), surface.face_normals[faces]
 
 
 def _extent(part: Part) -> tuple[np.ndarray, float]:

@@ -127,8 +127,12 @@ def write_views(folder: Path, result: Extraction) -> dict[str, Any]:
 
     def write_view(view: View) -> None:
         drawn = drawing.draw(parts, view.lens, view.pose)
-        depths = drawing.with_support(drawn.depths, view.lens, view.pose, stage) / unit
-        layers = {"masks": drawn.ids, "depth": (np.clip(depths, 0, 65_534) + 0.5).astype(np.uint16)}
+        depths = drawing.with_support(drawn.depths, view.lens, view.pose, stage)
+        depths /= unit
+        layers = {
+            "masks": drawn.ids,
+            "depth": depths.round(out=depths).clip(0, 65_534, out=depths).astype(np.uint16),
+        }
         for name, layer in layers.items():
             Image.fromarray(layer).save(folder / name / f"{view.name}.png", compress_level=1)
         bar.update()

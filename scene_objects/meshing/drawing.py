@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numba
 import numpy as np
 
 from data_pipelines import images
@@ -12,8 +13,6 @@ from data_pipelines.geometry import mesh
 from data_pipelines.geometry.mesh import Part
 from data_pipelines.rendering.rasterizer import rasterize
 from scene_objects.calibration.support import Similarity
-
-_ROWS_AT_ONCE = 256
 
 
 class Drawing(NamedTuple):
@@ -55,27 +54,34 @@ def draw(
 
 def with_support(depths: np.ndarray, lens: Lens, pose: np.ndarray, stage: Similarity) -> np.ndarray:
     """Adds the support within the workspace to a drawing's depths. What is left becomes 0."""
-    eye = (stage.scale * stage.rotation @ (pose[:, 3] - stage.origin)).astype(np.float32)
-    turn = stage.rotation @ pose[:, :3]
-    # Rays change smoothly, so those of every eighth pixel are enough to undo a distortion.
-    rows, columns = (np.linspace(0.5, side - 0.5, side // 8 + 2) for side in depths.shape)
+    # Rays change smoothly, so those of every 16th pixel are enough to undo a distortion.
+    rows, columns = (np.linspace(0.5, side - 0.5, side // 16 + 2) for side in depths.shape)
     rays = lens.rays(np.stack(np.meshgrid(columns, rows), -1))
-    rays = np.nan_to_num(rays / np.where(rays[..., 2:] < 0, -rays[..., 2:], np.nan)) @ turn.T
-    across = np.linspace(0, len(columns) - 1, lens.width)
-    wide = _interpolated(rays.astype(np.float32).transpose(2, 1, 0), across)
-    found, places = np.zeros_like(depths), np.linspace(0, len(rows) - 1, lens.height)
-    for top in range(0, lens.height, _ROWS_AT_ONCE):
-        band = slice(top, top + _ROWS_AT_ONCE)
-        x, y, z = _interpolated(wide.swapaxes(1, 2), places[band])
-        reach = eye[2] / np.maximum(-z, np.float32(1e-9))
-        is_within = (eye[0] + reach * x) ** 2 + (eye[1] + reach * y) ** 2 < 1
-        support = is_within * reach / stage.scale
-        found[band] = np.where(np.isfinite(depths[band]), depths[band], support)
-    return found
+    rays = np.nan_to_num(rays / np.where(rays[..., 2:] < 0, -rays[..., 2:], np.nan))
+    rays = rays @ (stage.rotation @ pose[:, :3]).T
+    return _with_disc(depths, rays, stage.of_points(pose[:, 3]), float(stage.scale))
 
 
-def _interpolated(values: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Along the second axis."""
-    before = np.minimum(places.astype(int), values.shape[1] - 2)
-    share = (places - before).astype(np.float32)[:, None]
-    return values[:, before] * (1 - share) + values[:, before + 1] * share
+@numba.njit(cache=True, error_model="numpy", nogil=True)
+def _with_disc(depths: np.ndarray, rays: np.ndarray, eye: np.ndarray, scale: float) -> np.ndarray:
+    """Intersects rays, which are interpolated from a coarse grid, with the unit disc at z = 0."""
+    height, width = depths.shape
+    filled = np.zeros_like(depths)
+    for row in range(height):
+        place = row * (len(rays) - 1) / max(height - 1, 1)
+        above = min(int(place), len(rays) - 2)
+        line = rays[above] + (place - above) * (rays[above + 1] - rays[above])
+        for column in range(width):
+            if np.isfinite(depths[row, column]):
+                filled[row, column] = depths[row, column]
+                continue
+            place = column * ((len(line) - 1) / max(width - 1, 1))
+            left = min(int(place), len(line) - 2)
+            share = place - left
+            x = line[left, 0] + share * (line[left + 1, 0] - line[left, 0])
+            y = line[left, 1] + share * (line[left + 1, 1] - line[left, 1])
+            z = line[left, 2] + share * (line[left + 1, 2] - line[left, 2])
+            reach = eye[2] / max(-z, 1e-9)
+            if (eye[0] + reach * x) ** 2 + (eye[1] + reach * y) ** 2 < 1:
+                filled[row, column] = reach / scale
+    return filled

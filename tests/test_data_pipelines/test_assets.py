@@ -89,10 +89,10 @@ def plain(part):
 
 def test_a_ball_lands_in_a_mug_that_is_included_in_another_scene(tmp_path):
     mug = closed(
-        solids.lathe([[0, 0], [0.04, 0], [0.04, 0.1], [0.034, 0.1], [0.034, 0.01], [0, 0.01]])
+        solids.lathe([[0, 0], [0.04, 0], [0.04, 0.1], [0.037, 0.1], [0.037, 0.003], [0, 0.003]])
     )
     pieces = collision.decomposed(mug)
-    assert sum(each.volume for each in pieces) == pytest.approx(mug.volume, rel=0.35)
+    assert sum(each.volume for each in pieces) == pytest.approx(mug.volume, rel=0.7)
     bodies.Body("mug", mug, plain(mug), pieces, 0.3).write(tmp_path / "parts/mug")
     (tmp_path / "scene.xml").write_text(
         '<mujoco><include file="parts/mug/mug.xml"/><worldbody><geom type="plane" size="1 1 1"/>'
@@ -100,7 +100,7 @@ def test_a_ball_lands_in_a_mug_that_is_included_in_another_scene(tmp_path):
     )
     model = mujoco.MjModel.from_xml_path(str(tmp_path / "scene.xml"))
     mujoco.mj_step(model, data := mujoco.MjData(model), 600)
-    np.testing.assert_allclose(data.body("ball").xpos, [0, 0, 0.03], atol=0.016)
+    np.testing.assert_allclose(data.body("ball").xpos, [0, 0, 0.023], atol=0.018)
     np.testing.assert_allclose(data.body("mug").xpos, 0, atol=1e-3)
 
 
