@@ -16,9 +16,23 @@ from run_harness.errors import UserError, reading, require
 from run_harness.storage.files import PathLike
 
 HEIF_SUFFIXES = (".heic", ".heif", ".hif")
+WRITTEN_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif")
 SUFFIXES = (
-    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".bmp", ".tif", ".tiff", ".webp", ".gif"),
-    *(".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".qoi", *HEIF_SUFFIXES),
+    *WRITTEN_SUFFIXES,
+    *(
+        ".jpe",
+        ".jfif",
+        ".mpo",
+        ".avif",
+        ".jp2",
+        ".ppm",
+        ".pgm",
+        ".pbm",
+        ".pnm",
+        ".tga",
+        ".qoi",
+        *HEIF_SUFFIXES,
+    ),
 )
 # Pictures that are refused by name. Of a raw file, Pillow would read the thumbnail.
 UNREADABLE_SUFFIXES = (

@@ -87,16 +87,16 @@ def command(capsys):
     """Runs a console script in this process, and returns its standard output.
 
     With `fails`, it expects a clean refusal whose message has each of those words. With `warns`,
-    it expects each of those words on standard error.
+    it expects each of those words on standard error. `status` is any other exit status than 0 or 2.
     """
 
-    def run(program, *words, fails=(), warns=()):
+    def run(program, *words, fails=(), warns=(), status=None):
         package = {"mulmon": "mulmon_tf"}.get(program, program.replace("-", "_"))
         commands = importlib.import_module(f"{package}.__main__").COMMANDS
         capsys.readouterr()
-        status = cli.main(program, commands, [str(word) for word in words])
+        ended = cli.main(program, commands, [str(word) for word in words])
         out, err = capsys.readouterr()
-        assert status == (2 if fails else 0), err
+        assert ended == (status or (2 if fails else 0)), err
         for word in [fails] if isinstance(fails, str) else fails:
             assert str(word) in err.splitlines()[-1]
         for word in warns:

@@ -30,7 +30,7 @@ def run(flags: cli.Flags, path: str) -> None:
     from data_pipelines.formats.camera_files import scene_folders
 
     require(
-        not flags.out or Path(flags.out).suffix.lower() in images.SUFFIXES,
+        not flags.out or Path(flags.out).suffix.lower() in images.WRITTEN_SUFFIXES,
         f"--out={flags.out} must end like a picture file, such as .png.",
     )
     kinds = {

@@ -7,10 +7,11 @@ import subprocess
 import sys
 import tracemalloc
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given, settings, strategies as st
-from PIL import Image
+from PIL import Image, ImageOps
 from scipy.spatial.transform import Rotation
 
 from data_pipelines import inspection, open_capture, open_scenes
@@ -184,6 +185,7 @@ def test_panoramas(tmp_path, top, equal_area):
         ({"transform_matrix": None}, "no transform_matrix"),
         ({"file_path": None}, "no file_path"),
         ({"mask": "gone.png"}, "gone.png, which is missing"),
+        ({"mask_path": "gone.png"}, "gone.png, which is missing"),
     ],
 )
 def test_a_bad_frame_is_named_by_its_number(tmp_path, entries, cause):
@@ -579,6 +581,182 @@ def test_damaged_camera_files_give_cameras_or_a_clear_error(camera_files, data):
                 assert np.isfinite([*view.pose.ravel(), *view.lens.intrinsics]).all()
     finally:
         path.write_bytes(content)
+
+
+def write_polycam(folder, corrected=True):
+    for view in range(3):
+        pose = opencv_pose(view) * [1, -1, -1, 1]
+        camera = {f"t_{row}{column}": pose[row, column] for row, column in np.ndindex(3, 4)}
+        camera |= {"fx": 60, "fy": 60, "cx": 54, "cy": 31, "width": WIDTH, "height": HEIGHT}
+        name, keyframes = f"{900 + 70 * view}", folder / "keyframes"
+        for prefix in ("", "corrected_")[: 1 + corrected]:
+            drift = {"t_03": 9} if corrected and not prefix else {}
+            save_dot(keyframes / f"{prefix}images/{name}.png", off_centre(*local(view)))
+            (keyframes / f"{prefix}cameras").mkdir(exist_ok=True)
+            (keyframes / f"{prefix}cameras/{name}.json").write_text(json.dumps(camera | drift))
+        save_array(keyframes / f"depth/{name}.png", np.full((3, 4), 1250, np.uint16))
+        save_array(keyframes / f"confidence/{name}.png", np.uint8([[0, 127, 255, 255]] * 3))
+    (folder / "polycam.mp4").touch()
+    (folder / "raw.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+    return folder
+
+
+@pytest.mark.parametrize(("corrected", "named"), [(True, "."), (False, "keyframes")])
+def test_polycams_raw_export(tmp_path, corrected, named):
+    capture = assert_sees_the_dot(write_polycam(tmp_path, corrected) / named)
+    assert (capture.metres_per_unit, kind_of(tmp_path)) == (1, "scenes")
+    np.testing.assert_allclose(capture[0].depth()[0, ::24], [0, 1.25, 1.25, 1.25])
+
+
+@pytest.mark.parametrize("in_rows", [False, True])
+def test_a_stray_scanner_recording(tmp_path, in_rows):
+    rows = ["timestamp, frame, x, y, z, qx, qy, qz, qw" + in_rows * ", fx, fy, cx, cy"]
+    with av.open(str(tmp_path / "rgb.mp4"), "w") as container:
+        stream = container.add_stream("libx264", 60, {"qp": "0"}, width=WIDTH, height=HEIGHT)
+        stream.set_display_rotation(-90)  # The cameras are those of the stored pixels.
+        for view in range(4):
+            save_dot(tmp_path / "dot.png", pinhole(*local(view)))
+            container.mux(stream.encode(av.VideoFrame.from_image(Image.open(tmp_path / "dot.png"))))
+            pose = opencv_pose(view) if view else np.eye(4)
+            cells = (
+                [*pose[:3, 3], *Rotation.from_matrix(pose[:3, :3]).as_quat()]
+                if view
+                else ["nan"] * 7
+            )
+            rows.append(
+                ", ".join(
+                    map(str, [view / 60, f"{view:06}", *cells, *in_rows * [60, 60, 47.5, 35.5]])
+                )
+            )
+        container.mux(stream.encode())
+    (tmp_path / "odometry.csv").write_text("\n".join(rows))
+    (tmp_path / "camera_matrix.csv").write_text(f"{60 + 9 * in_rows},0,47.5\n0,60,35.5\n0,0,1")
+    save_array(tmp_path / "depth/000002.png", np.full((3, 4), 1250, np.uint16))
+    capture = open_capture(tmp_path)
+    assert (capture.metres_per_unit, list(capture.left_out)) == (1, ["frame_000000.jpg"])
+    np.testing.assert_allclose(capture[1].depth(), 1.25)
+    for view in capture:
+        ray = (POINT - view.pose[:, 3]) @ view.pose[:, :3]
+        dot = view.pixels() * (view.pixels() > 20)
+        np.testing.assert_allclose(view.lens.project(ray), centroid(dot), atol=0.1)
+
+
+@pytest.mark.parametrize("pictures", ["images", "images_2"])
+def test_llffs_poses_go_with_the_pictures_in_plain_order(tmp_path, pictures):
+    rows = []
+    for view, name in enumerate(["1", "10", "2"]):
+        save_dot(tmp_path / pictures / f"{name}.png", pinhole(*local(view)))
+        right, down, forward, position = opencv_pose(view)[:3].T
+        rows.append([*np.c_[down, right, -forward, position, [144, 192, 120]].ravel(), 1, 9])
+    np.save(tmp_path / "poses_bounds.npy", rows)
+    assert_sees_the_dot(tmp_path)
+    (tmp_path / pictures / "1.png").unlink()
+    with pytest.raises(UserError, match=r"3 cameras.*2 pictures"):
+        open_capture(tmp_path)
+    np.save(tmp_path / "poses_bounds.npy", np.array([{}]))
+    with pytest.raises(UserError, match="allow_pickle"):
+        open_capture(tmp_path)
+
+
+def test_idrs_projections_at_any_scale_and_sign(tmp_path):
+    k, stored = np.array([[60, 0, 53.5, 0], [0, 60, 30.5, 0], [0, 0, 1, 0], [0, 0, 0, 1]]), {}
+    for view, factor in enumerate([1, 250, -2]):
+        save_dot(tmp_path / f"image/{view:06}.png", off_centre(*local(view)))
+        save_array(tmp_path / f"mask/{view:03}.png", np.uint8([[0, 255, 0, 0]] * 3))
+        stored[f"world_mat_{view}"] = factor * k @ np.linalg.inv(opencv_pose(view))
+        stored[f"world_mat_inv_{view}"] = stored[f"scale_mat_{view}"] = 7 * np.eye(4)
+    np.savez(tmp_path / "cameras.npz", **stored)
+    assert assert_sees_the_dot(tmp_path)[2].mask()[0, ::24].tolist() == [0, 255, 0, 0]
+
+
+def test_gaussian_splattings_distorted_model_is_of_its_input(tmp_path):
+    assert_sees_the_dot(write_colmap(tmp_path, "distorted/sparse/0", "input"))
+    write_colmap(tmp_path)
+    assert open_capture(tmp_path)[0].path.parent.name == "images"
+    assert open_capture(tmp_path / "distorted/sparse/0")[0].path.parent.name == "input"
+
+
+@pytest.mark.parametrize(("sensor", "pictures"), [("gray1", "gray1"), ("xyz", "gray_xyz")])
+def test_each_bop_sensor_has_its_own_folder(tmp_path, sensor, pictures):
+    shutil.copytree(write_bop(tmp_path) / "rgb", tmp_path / pictures)
+    colour = (tmp_path / "scene_camera.json").rename(tmp_path / "scene_camera_rgb.json")
+    grey = shutil.copy(colour, tmp_path / f"scene_camera_{sensor}.json")
+    assert open_capture(tmp_path)[0].path.parent.name == "rgb"
+    assert open_capture(grey)[0].path.parent.name == pictures
+    shutil.rmtree(tmp_path / pictures)
+    with pytest.raises(UserError, match="no folder of pictures"):
+        open_capture(grey)
+
+
+def test_a_second_camera_file_is_named(tmp_path, caplog):
+    capture = open_capture(write_colmap(write_nerf(tmp_path)))
+    assert (capture.format, capture.points) == ("transforms.json", None)
+    assert "sparse/0/images.txt instead" in caplog.text
+    (tmp_path / "sparse/0/points3D.txt").write_text("# Points\n7 1 2 3.5 0 0 0 0.1 1 0\n")
+    assert open_capture(tmp_path / "sparse/0").points.tolist() == [[1, 2, 3.5]]
+
+
+@pytest.mark.parametrize(
+    ("write", "name", "is_white_kept"),
+    [
+        (write_colmap, "masks/1.png.png", True),
+        (write_colmap, "masks/1.png", True),
+        (write_colmap, "images/1_mask.jpg", True),
+        (write_nerf, "images/1.png.mask.png", True),
+        (write_nerf, "images/dynamic_mask_1.png", False),
+    ],
+)
+def test_masks_that_no_camera_file_names(tmp_path, write, name, is_white_kept):
+    white = np.indices((HEIGHT, WIDTH))[1] > 29
+    save_array(write(tmp_path) / name, np.uint8(255 * white))
+    capture = open_capture(tmp_path)
+    np.testing.assert_array_equal(capture[1].usable(), white == is_white_kept)
+    assert (capture[0].usable(), capture.left_out) == (None, {})
+
+
+@pytest.mark.parametrize("orientation", [2, 3, 6, 7, 8])
+@pytest.mark.parametrize("kind", ["stored", "shown", "tagged"])
+def test_a_mask_may_be_of_the_stored_or_the_shown_pixels(tmp_path, orientation, kind):
+    write_nerf(tmp_path, frame={"mask": "mask.png"}, views=[0])
+    stored, exif = np.zeros((HEIGHT, WIDTH), np.uint8), Image.Exif()
+    stored[9:30, 12:40], exif[274] = 200, orientation
+    Image.fromarray(stored).save(path := tmp_path / "images/0.png", exif=exif)
+    mask = ImageOps.exif_transpose(Image.open(path)) if kind == "shown" else Image.fromarray(stored)
+    mask.save(tmp_path / "mask.png", exif=exif if kind == "tagged" else b"")
+    np.testing.assert_array_equal(open_capture(tmp_path)[0].mask(), stored)
+
+
+def test_pictures_that_their_lens_does_not_fit_are_refused(tmp_path):
+    with pytest.raises(UserError, match=r"96×60.*96×72.*cropped"):
+        open_scenes(write_nerf(tmp_path / "a", size=(96, 60))).read(0)
+    with pytest.raises(UserError, match="another size"):
+        open_scenes(write_tum(tmp_path / "b", content="90 90 71.5 53.5")).read(0)
+
+
+@pytest.mark.parametrize(("steps", "factor"), [(1000, None), (5000, "0.2"), (10, "1e+02")])
+def test_depths_in_another_unit_than_the_poses_are_left_out(tmp_path, caplog, steps, factor):
+    write_nerf(tmp_path)
+    rows, columns = np.indices((HEIGHT, WIDTH)) + 0.5
+    rays = np.dstack([(columns - 48) / FOCAL, (rows - 36) / FOCAL, np.ones_like(rows)])
+    for view in range(3):
+        pose = opencv_pose(view)
+        side = [0.3, 0.1, 1] @ pose[:3]  # Of a sloping floor.
+        floor = -side[3] / (rays @ side[:3])
+        save_array(tmp_path / f"{view}.png", np.uint16(steps * floor * (abs(floor - 5) < 5) + 0.5))
+    edit_json(
+        tmp_path / "transforms.json",
+        lambda top: [f.update(depth_file_path=f"{n}.png") for n, f in enumerate(top["frames"])],
+    )
+    assert open_capture(tmp_path)[0].has_depth == (factor is None)
+    if factor:
+        stated = float(caplog.text.partition("by about ")[2].partition(",")[0])
+        assert stated == pytest.approx(float(factor), rel=0.06)
+
+
+def test_unreadable_views_are_told_from_the_rest(tmp_path):
+    (write_nerf(tmp_path) / "images/0.png").write_bytes(b"")
+    (cut := tmp_path / "images/2.png").write_bytes(cut.read_bytes()[:-60])
+    assert list(open_capture(tmp_path).unreadable()) == ["0", "2"]
 
 
 def test_a_long_csv_is_refused_before_its_end(tmp_path):

@@ -171,3 +171,33 @@ def test_masks_may_lie_beside_their_pictures(tmp_path):
         (tmp_path / name).touch()
     pictures = inputs.find([tmp_path], tmp_path)
     assert inputs.masks_for(pictures, tmp_path) == [tmp_path / "a_mask.png"]
+    assert inputs.masks_for(pictures, None) == [tmp_path / "a_mask.png"]
+
+
+def test_each_picture_gets_its_own_mask(tmp_path):
+    def touch(*names):
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / name).touch()
+        return [tmp_path / name for name in names]
+
+    pictures = touch("a.jpg", "a.png", "duck/IMG_1.jpg", "boot/IMG_1.jpg")
+    expected = touch("masks/a.jpg.png", "masks/a.png")
+    touch("masks/IMG_1.png")
+    with pytest.raises(UserError, match=r"IMG_1\.png could be the mask of .*duck.* or of .*boot"):
+        inputs.masks_for(pictures, tmp_path / "masks")
+    expected += touch("masks/duck/IMG_1.png", "masks/boot/IMG_1.jpg.png")
+    assert inputs.masks_for(pictures, tmp_path / "masks") == expected
+
+
+def test_pictures_in_subfolders_are_named_and_twins_count_once(tmp_path, caplog):
+    (tmp_path / "more").mkdir()
+    for name in ("a.HEIC", "a.jpg", "b.heic", "c.dng", "more/d.jpg"):
+        (tmp_path / name).touch()
+    assert [path.name for path in inputs.find([tmp_path])] == ["a.jpg", "b.heic", "c.dng"]
+    assert f"{tmp_path / 'more'} are not read" in caplog.text
+
+
+def test_a_sixteen_bit_mask_keeps_its_small_ids(tmp_path):
+    Image.fromarray(np.uint16([[0, 7, 300]])).save(tmp_path / "mask.png")
+    assert masks.read(tmp_path / "mask.png").tolist() == [[0, 255, 255]]

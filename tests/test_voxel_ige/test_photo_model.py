@@ -111,7 +111,8 @@ def test_a_bad_picture_costs_only_itself_and_evaluate_scores_the_rest(command, t
         "reconstruct",
         tmp_path,
         f"--out={tmp_path / 'out'}",
-        warns=["a.png", "elevation"],
+        warns=["a.png", "elevation", "Skipped 1 of the pictures"],
+        status=3,
     )
     about = json.loads((tmp_path / "out/reconstruction.json").read_text())
     assert (list(about["shapes"]), list(about["skipped"])) == (["box"], ["a"])

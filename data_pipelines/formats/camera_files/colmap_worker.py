@@ -26,7 +26,7 @@ import numpy as np
 _ALL_PAIRS = 40  # More pictures than this are matched only with some of those near in order.
 _ENOUGH = 0.8  # The share of the pictures that makes a second attempt not worth its time.
 _OTHER_ZOOM = 0.05  # Focal lengths that differ by less are taken for one.
-_SIGNIFICANT = 50  # The fall in chi-squared that each further focal length must bring.
+_SIGNIFICANT = 50  # The fall in squared error, in mean ones, that justifies a parameter.
 _SMALL = 512  # Pictures up to this side have too few features, unless they are upsampled.
 
 
@@ -37,12 +37,11 @@ def main(folder: Path, job: dict[str, Any]) -> None:
         database = folder / ("thorough.db" if thorough else "quick.db")
         _extract(database, job, thorough)
         _match(database, job["threads"], count, thorough)
-        models += _map(database)
+        models += [_zoomed(model, database, job["groups"]) for model in _map(database)[:1]]
         if any(model.num_reg_images() >= _ENOUGH * count for model in models):
             break
     if models:
         model = max(models, key=lambda model: model.num_reg_images())
-        model = _with_own_zooms(model, job["groups"])
         for number in [n for n, point in model.points3D.items() if point.track.length() < 3]:
             model.delete_point3D(number)  # No third view confirms it.
         (folder / "sparse").mkdir()
@@ -86,6 +85,7 @@ def _match(database: Path, threads: int, count: int, thorough: bool) -> None:
 
 
 def _map(database: Path) -> list[Any]:
+    """Returns the models, the largest first."""
     import pycolmap
 
     pycolmap.set_random_seed(0)
@@ -105,46 +105,98 @@ def _map(database: Path) -> list[Any]:
         options,
         next_image_callback=lambda: print("mapping", next(placed), flush=True),
     )
-    return list(models.values())
+    return sorted(models.values(), key=lambda model: -model.num_reg_images())
+
+
+def _zoomed(model: Any, database: Path, groups: dict[str, Any]) -> Any:
+    """Maps again if some photos prove to be zoomed, since the wrong lens rejected good matches."""
+    import pycolmap
+
+    split = _with_own_zooms(model, groups)
+    if len(_cameras(split)) == len(_cameras(model)):
+        return model
+    again = database.with_stem(f"{database.stem}-zoomed")
+    shutil.copy(database, again)
+    with pycolmap.Database.open(again) as stored:
+        stored.clear_frames()
+        stored.clear_rigs()
+        numbers: dict[object, tuple[int, int]] = {}
+        for image in stored.read_all_images():
+            is_placed = split.exists_image(image.image_id)
+            camera = (
+                split.images[image.image_id].camera
+                if is_placed
+                else stored.read_camera(image.camera_id)
+            )
+            key = camera.camera_id if is_placed else image.name
+            if key not in numbers:
+                rig, number = pycolmap.Rig(), stored.write_camera(camera)
+                rig.add_ref_sensor(pycolmap.sensor_t(pycolmap.SensorType.CAMERA, number))
+                numbers[key] = number, stored.write_rig(rig)
+            image.camera_id, rig_number = numbers[key]
+            stored.update_image(image)
+            frame = pycolmap.Frame(rig_id=rig_number)
+            frame.add_data_id(image.data_id)
+            stored.write_frame(frame)
+    better = [each for each in _map(again) if each.num_reg_images() >= split.num_reg_images()]
+    return _with_own_zooms(better[0], groups) if better else split
 
 
 def _with_own_zooms(model: Any, groups: dict[str, Any]) -> Any:
     """Splits a camera without EXIF, if its pictures fit much better with other focal lengths."""
-    placed = {n: model.images[n] for n in model.reg_image_ids()}
-    shared = {n: (image.camera_id, 0) for n, image in placed.items()}
-    unknown = [n for n, image in placed.items() if groups[image.name.partition("/")[0]] is None]
+    shared = {n: (model.images[n].name.partition("/")[0], 0) for n in model.reg_image_ids()}
+    unknown = [n for n, (group, _) in shared.items() if groups[group] is None]
     if not unknown:
         return model
     separate = shared | {n: (shared[n][0], n) for n in unknown}
     free = _adjusted(model, separate, distortion=False)
     focal = {n: np.log(abs(free.images[n].camera.focal_length)) for n in unknown}
-    clustered = dict(shared)
-    for before, n in itertools.pairwise(sorted(unknown, key=lambda n: (shared[n], focal[n]))):
-        if shared[before] == shared[n]:
-            clustered[n] = (
-                separate[n] if focal[n] - focal[before] > _OTHER_ZOOM else clustered[before]
-            )
-    # A gradual zoom leaves no gaps between clusters.
-    is_spread = np.ptp(list(focal.values())) > 3 * _OTHER_ZOOM
-    for cameras in [clustered, separate] if is_spread else [clustered]:
-        if (added := len(set(cameras.values())) - model.num_cameras()) > 0:
-            candidate = _adjusted(free, cameras, distortion=cameras is clustered)
-            ours, theirs = _squared_errors(model), _squared_errors(candidate)
-            if ours.sum() - theirs.sum() > _SIGNIFICANT * added * theirs.mean():
-                model = candidate
-    return model
+    order = sorted(unknown, key=lambda n: (shared[n], focal[n]))
+    pairs = [(a, b) for a, b in itertools.pairwise(order) if shared[a] == shared[b]]
+    gaps = {b: focal[b] - focal[a] for a, b in pairs if focal[b] - focal[a] > _OTHER_ZOOM}
+
+    def split(starts: set[int]) -> Any:
+        cameras = dict(shared)
+        for before, n in pairs:
+            cameras[n] = separate[n] if n in starts else cameras[before]
+        if not starts and len(_cameras(model)) == len(set(shared.values())):
+            return model
+        plain, distorted = (_adjusted(free, cameras, distortion) for distortion in (False, True))
+        return distorted if _is_better(distorted, plain, len(_cameras(plain))) else plain
+
+    starts = set(gaps)
+    best = split(starts)
+    for n in sorted(gaps, key=lambda n: gaps[n]):
+        if not _is_better(best, simpler := split(starts - {n})):
+            best, starts = simpler, starts - {n}
+    is_spread = np.ptp(list(focal.values())) > 3 * _OTHER_ZOOM  # A gradual zoom leaves no gaps.
+    return free if is_spread and _is_better(free, best) else best
 
 
-def _adjusted(model: Any, cameras: dict[int, tuple[int, int]], distortion: bool) -> Any:
+def _is_better(model: Any, simpler: Any, added: int = 0) -> bool:
+    """Whether it earns its added parameters, which by default are its further focal lengths."""
+    added = added or len(_cameras(model)) - len(_cameras(simpler))
+    errors = _squared_errors(model)
+    fall = _squared_errors(simpler).sum() - errors.sum()
+    return added > 0 and fall > _SIGNIFICANT * added * errors.mean()
+
+
+def _cameras(model: Any) -> set[int]:
+    return {model.images[n].camera_id for n in model.reg_image_ids()}
+
+
+def _adjusted(model: Any, cameras: dict[int, tuple[str, int]], distortion: bool) -> Any:
     """A copy after bundle adjustment, in which pictures with equal keys share a camera."""
     import pycolmap
 
-    copy, numbers = pycolmap.Reconstruction(), {}
+    copy = pycolmap.Reconstruction()
+    numbers: dict[tuple[str, int], int] = {}
     for n, key in cameras.items():
         image = model.images[n]
         if key not in numbers:
             numbers[key] = len(numbers) + 1
             camera = pycolmap.Camera(image.camera.todict() | {"camera_id": numbers[key]})
+            camera.params = [*camera.params[:3], 0]  # A wrong focal length distorts the estimate.
             copy.add_camera_with_trivial_rig(camera)
         places = np.array([point.xy for point in image.points2D])
         own = pycolmap.Image(image.name, places, numbers[key], n)
@@ -153,7 +205,7 @@ def _adjusted(model: Any, cameras: dict[int, tuple[int, int]], distortion: bool)
         copy.add_point3D(point.xyz, point.track)
     options = pycolmap.BundleAdjustmentOptions(refine_extra_params=distortion, print_summary=False)
     options.ceres.solver_options.num_threads = 1
-    options.ceres.solver_options.function_tolerance = 1e-5
+    options.ceres.solver_options.function_tolerance = 1e-6
     pycolmap.bundle_adjustment(copy, options)
     return copy
 
