@@ -54,7 +54,8 @@ class Photo(NamedTuple):
         if (high - low).min() < 4:
             return None
         box = tuple(np.r_[low / size, high / size].tolist())
-        lens = self.lens.resized(*(high - low)[::-1].tolist(), box).shrunk(LARGEST_CROP)
+        width, height = (high - low).tolist()
+        lens = self.lens.resized(height, width, box).shrunk(LARGEST_CROP)
         region = Image.fromarray(self.pixels[low[1] : high[1], low[0] : high[0]])
         return Photo(np.array(region.resize((lens.width, lens.height))), lens, self.pose)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from data_pipelines import images
 from data_pipelines.captures.capture import Capture, View
@@ -22,6 +23,7 @@ _DICTIONARIES = (
 )
 _MOST_VIEWS = 32
 _LONGEST_SIDE = 2048
+_EDGE_WINDOW = 0.07  # In sides of the marker, on each side of an edge: less than its black border.
 _MOST_MISS = 0.1  # In sides of the marker: how far a ray may pass from a corner.
 _MOST_SKEW = 0.08  # The relative spread of a marker's sides and diagonals.
 _LEAST_PARALLAX = np.radians(8)
@@ -35,7 +37,7 @@ class Measurement(NamedTuple):
 
     side: float
     dictionary: str
-    count: int
+    markers: int
 
 
 def detect(capture: Capture) -> Detections:
@@ -65,15 +67,39 @@ def _markers_in(view: View) -> dict[tuple[str, int], np.ndarray]:
     corners, ids, _, kinds = detector.detectMarkersMultiDict(pixels)
     if not len(corners):
         return {}
-    names = [_DICTIONARIES[kind] for kind in np.ravel(kinds)]
-    markers = list(zip(names, np.ravel(ids).tolist(), strict=True))
+    names = [_DICTIONARIES[kind] for kind in map(int, np.ravel(kinds))]
+    markers = list(zip(names, map(int, np.ravel(ids)), strict=True))
     zoom = np.divide([view.lens.width, view.lens.height], [lens.width, lens.height])
     # OpenCV has the first pixel's centre at 0. Copies of one marker cannot be told apart.
     return {
-        marker: (np.reshape(quad, (4, 2)) + 0.5) * zoom
+        marker: (_refined(np.reshape(quad, (4, 2)), pixels) + 0.5) * zoom
         for marker, quad in zip(markers, corners, strict=True)
         if markers.count(marker) == 1
     }
+
+
+def _refined(corners: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Intersects lines that are fitted to a marker's edges, whose corners run clockwise.
+
+    Blur rounds a corner, so the detector's own lie inside the square, but it moves no edge.
+    """
+    along, across = np.linspace(0.15, 0.85, 16), np.linspace(-1, 1, 13)
+    for _ in range(3):
+        lines = []
+        for start, end in zip(corners, np.roll(corners, -1, 0), strict=True):
+            outward = (end - start)[::-1] * [1, -1] / np.linalg.norm(end - start)
+            reach = _EDGE_WINDOW * np.ptp(corners @ outward)
+            points = start + along[:, None] * (end - start)
+            places = points[:, None] + reach * across[:, None] * outward
+            profiles = ndimage.map_coordinates(pixels, places.T[::-1], float, 1, "nearest")
+            rises = np.diff(profiles, axis=0).clip(1e-3) ** 2
+            offsets = reach * (across[1:] + across[:-1]) / 2 @ rises / rises.sum(0)
+            points += offsets[:, None] * outward
+            normal = np.linalg.svd(points - points.mean(0))[2][1]
+            lines.append([*normal, -normal @ points.mean(0)])
+        crossings = np.cross(np.roll(lines, 1, 0), lines)
+        corners = crossings[:, :2] / crossings[:, 2:]
+    return corners
 
 
 def measure(capture: Capture, detections: Detections) -> Measurement | None:

@@ -56,11 +56,11 @@ def edit(
     return after
 
 
-def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[Sequence[int]]]:
+def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[list[int]]]:
     """Also returns the old numbers that each new object came from."""
     old = dict(enumerate(result.objects, 1))
     groups = {number: sorted(group) for group in edits.merge for number in group}
-    kept, appended = [], list[tuple[SceneObject, Sequence[int]]]()
+    kept, appended = [], list[tuple[SceneObject, list[int]]]()
     for number, one in old.items():
         group = groups.get(number, [number])
         if number in edits.drop or number != group[0]:

@@ -88,10 +88,11 @@ def _parting_plane(part: Part) -> tuple[np.ndarray, float]:
     steps = np.arange(_DIRECTIONS) + 0.5  # A Fibonacci lattice on the hemisphere.
     z, turns = steps / _DIRECTIONS, steps * np.pi * (3 - np.sqrt(5))
     directions = np.c_[np.sqrt(1 - z**2)[:, None] * np.c_[np.cos(turns), np.sin(turns)], z]
+    between = np.linspace([1, 0], [0, 1], 14).T
     candidates = [
         np.r_[normal, offset]
         for normal in directions
-        for offset in np.linspace(*np.quantile(points @ normal, [0.04, 0.96]), 14)
+        for offset in np.quantile(points @ normal, [0.04, 0.96]) @ between
     ]
     start = min(candidates, key=lambda plane: cost(plane, 500))
     options = {"initial_simplex": [start, *(start + np.diag([0.15] * 3 + [0.03]))], "maxfev": 120}

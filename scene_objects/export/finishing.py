@@ -73,7 +73,7 @@ def _scale(result: Extraction, assets: AssetSettings, detections: markers.Detect
             assets.marker_size / measured.side,
             "markers",
             f"The real size comes from markers of {1000 * assets.marker_size:g} mm "
-            f"({measured.count} of {measured.dictionary}).",
+            f"({measured.markers} of {measured.dictionary}).",
         )
     if assets.unit:
         description = f"The real size comes from --unit={assets.unit}."

@@ -39,7 +39,7 @@ def check(flags: cli.Flags, result: str) -> None:
 def _edits(flags: cli.Flags) -> Edits:
     def parsed(flag: str, parse: Callable[[str], Value], example: str) -> list[Value]:
         values = []
-        for text in flags[flag].value:
+        for text in getattr(flags, flag):
             try:
                 values.append(parse(text))
             except ValueError:

@@ -204,7 +204,7 @@ def test_estimated_cameras_give_an_upright_result_in_metres(capture):
     assert found.scale[:2] == (1, "markers")
     low, high = mesh.bounds([each.mesh for each in found.objects])
     np.testing.assert_allclose((low + high)[::2], 0, atol=1e-6)
-    np.testing.assert_allclose([low[1], high[1]], [0, 0.12], rtol=0.02, atol=1e-6)
+    np.testing.assert_allclose([low[1], high[1]], [0, 0.12], rtol=0.005, atol=1e-6)
     np.testing.assert_allclose(found.stage.up, [0, 1, 0], atol=1e-9)
     back = [0, np.sin(np.radians(35)), np.cos(np.radians(35))]
     np.testing.assert_allclose(found.capture[0].pose[:, 2], back, atol=1e-6)
@@ -216,7 +216,7 @@ def test_estimated_cameras_give_an_upright_result_in_metres(capture):
 def test_the_dictionary_of_april_tags_is_found(tmp_path):
     tagged = open_capture(photograph(tmp_path / "tags", cv2.aruco.DICT_APRILTAG_36h11))
     measured = scale.measure(tagged, scale.detect(tagged))
-    assert measured == (pytest.approx(100 * MARKER, rel=0.02), "DICT_APRILTAG_36h11", 4)
+    assert measured == (pytest.approx(100 * MARKER, rel=0.005), "DICT_APRILTAG_36h11", 4)
 
 
 def test_the_size_comes_from_the_format_or_is_nominal(capture, monkeypatch):
@@ -321,7 +321,8 @@ def test_the_page_draws_turns_hides_and_gives_pixel_coordinates(result):
         pytest.skip("Chromium is not installed")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--enable-unsafe-swiftshader", "--disable-quic"]
+            executable_path=chromium,
+            args=["--enable-unsafe-swiftshader", "--disable-background-networking"],
         )
         page, faults = browser.new_page(viewport={"width": 700, "height": 700}, offline=True), []
         page.on("pageerror", lambda error: faults.append(error))

@@ -23,7 +23,7 @@ def of_cutout(cutout: Cutout, camera: Cameras, picture: np.ndarray | None = None
         )
         region = Image.fromarray(picture[top:bottom, left:right, :3])
         region.thumbnail((LARGEST_CROP,) * 2)
-        pixels = np.dstack([region, Image.fromarray(pixels[..., 3]).resize(region.size)])
+        pixels = _masked(np.asarray(region), pixels[..., 3])
     height, width = pixels.shape[:2]
     intrinsics = camera.intrinsics * [width, height, width, height]
     return Photo(pixels, Lens(height, width, tuple(intrinsics.tolist())), camera.pose)
@@ -38,5 +38,9 @@ def at_full_size(small: Photo, view: View, part: Part) -> Photo:
     centres = np.dstack(np.meshgrid(np.arange(lens.width), np.arange(lens.height))) + 0.5
     rays = lens.rays(centres) @ view.pose[:, :3].T @ small.pose[:, :3]
     indices = np.nan_to_num(small.lens.project(rays), nan=-1).transpose(2, 0, 1)[::-1] - 0.5
-    alpha = Image.fromarray(ndimage.map_coordinates(small.pixels[..., 3], indices, order=1))
-    return crop._replace(pixels=np.dstack([crop.pixels, alpha.resize(crop.pixels.shape[1::-1])]))
+    alpha = ndimage.map_coordinates(small.pixels[..., 3], indices, order=1)
+    return crop._replace(pixels=_masked(crop.pixels, alpha))
+
+
+def _masked(pixels: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    return np.dstack([pixels, np.asarray(Image.fromarray(alpha).resize(pixels.shape[1::-1]))])
