@@ -42,7 +42,7 @@ class Body:
     @functools.cached_property
     def colliders(self) -> list[Part]:
         """The flat base, and then the convex pieces."""
-        return [collision.sole(self.mesh), *self.pieces]
+        return [collision.sole(self.mesh, self.inertial[0]), *self.pieces]
 
     @functools.cached_property
     def inertial(self) -> tuple[np.ndarray, np.ndarray]:

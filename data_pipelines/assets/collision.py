@@ -2,7 +2,6 @@
 
 import coacd
 import numpy as np
-import trimesh
 from scipy import spatial
 
 from data_pipelines.geometry import meshing, standing
@@ -52,16 +51,15 @@ def solid_hull(points: np.ndarray) -> Part | None:
     return meshing.convex_hull(points) if extents[2] > 1e-3 * extents[0] else None
 
 
-def sole(part: Part) -> Part:
+def sole(part: Part, centre: np.ndarray) -> Part:
     """A thin, flat base for a mesh whose lowest point is on the floor.
 
     The underside of a scanned object is a guess, and it is seldom flat. The base spans the lowest
-    vertices, and is widened under the centre of mass if the object would tip easily.
+    vertices, and is widened under the `centre` of mass if the object would tip easily.
     """
     extents = np.ptp(part.vertices, axis=0)
     level = _SOLE * min(extents.max(), 2 * extents[2])
     feet = part.vertices[part.vertices[:, 2] < level] * [1, 1, 0]
-    centre = trimesh.Trimesh(part.vertices, part.faces, process=False).center_mass
     turns = np.linspace(0, 2 * np.pi, 8, endpoint=False)
     directions = np.c_[np.cos(turns), np.sin(turns), 0 * turns]
     feet = feet[(feet @ directions.T).argmax(0)]  # Few corners give steady contacts.

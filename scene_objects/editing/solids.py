@@ -14,6 +14,7 @@ from data_pipelines.geometry.mesh import Part
 _WIDEST_GAP = 0.06  # Meshes that are farther apart stay separate shells.
 _CONTACT = 0.015  # What is this little farther than the nearest point is bridged as well.
 
+_SLIVER = 1e-9  # In cubed diagonals.
 _LEAST_SHARE = 0.03  # Of the surface, on each side of a cut.
 _SHORTNESS = 0.1  # The exponent of a cut's relative length in its cost.
 _DIRECTIONS = 60
@@ -29,8 +30,8 @@ def merged(parts: Sequence[Part]) -> Part:
         for other in parts[:number]
         for bridge in _bridges(one, other)
     ]
-    shells = _shells(_union([_to_manifold(each) for each in [*parts, *bridges]]))
-    return mesh.join([_to_part(each) for each in shells]).scaled(diagonal).moved(centre)
+    union = _union([_to_manifold(each) for each in [*parts, *bridges]])
+    return _to_part(union).scaled(diagonal).moved(centre)
 
 
 def _bridges(one: Part, other: Part) -> list[Part]:
@@ -105,8 +106,8 @@ def _union(solids: Sequence[manifold3d.Manifold]) -> manifold3d.Manifold:
 
 
 def _shells(solid: manifold3d.Manifold) -> list[manifold3d.Manifold]:
-    """From the largest, without cavities and slivers."""
-    shells = (each for each in solid.decompose() if each.volume() > 1e-9)
+    """From the largest, without slivers."""
+    shells = (each for each in solid.decompose() if each.volume() > _SLIVER)
     return sorted(shells, key=manifold3d.Manifold.volume, reverse=True)
 
 
@@ -123,6 +124,7 @@ def _to_manifold(part: Part) -> manifold3d.Manifold:
 
 
 def _to_part(solid: manifold3d.Manifold) -> Part:
-    """Very short edges are collapsed, or programs that weld vertices would open the mesh."""
+    """Fills cavities, and collapses very short edges, at which welding would open the mesh."""
     surface = solid.as_original().simplify(1e-5).to_mesh()
-    return Part(surface.vert_properties[:, :3].astype(float), surface.tri_verts.astype(np.int64))
+    part = Part(surface.vert_properties[:, :3].astype(float), surface.tri_verts.astype(np.int64))
+    return mesh.join([shell for shell in meshing.shells(part) if shell.volume > _SLIVER])

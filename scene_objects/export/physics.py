@@ -50,6 +50,10 @@ class _Placed:
     def size(self) -> float:
         return float(np.ptp(self.body.mesh.vertices, axis=0).max())
 
+    @property
+    def centre(self) -> np.ndarray:
+        return self.rotation @ self.body.inertial[0] + self.position
+
     def in_scene(self, part: Part) -> Part:
         return part.mapped(self.rotation).moved(self.position)
 
@@ -60,6 +64,7 @@ def write(path: Path, objects: Sequence[tuple[Body, Similarity]], scene: Similar
         _Placed(body, scene.rotation @ frame.rotation.T, scene.of_points(frame.origin))
         for body, frame in objects
     ]
+    _stack(placed)
     stands = _seat(placed)
     _separate(placed, list(stands.values()))
 
@@ -84,31 +89,44 @@ def write(path: Path, objects: Sequence[tuple[Body, Similarity]], scene: Similar
     return [f"{name}: Nothing is under it, so scene.xml puts it on a stand." for name in stands]
 
 
-def _seat(placed: Sequence[_Placed]) -> dict[str, Part]:
-    """Gives each object a level surface to rest on, from the lowest up.
-
-    That is the support, or a plate that is added to the object beneath, or else a fixed plate.
-    Returns the fixed plates.
-    """
-    stands, lower = {}, list[_Placed]()
+def _stack(placed: Sequence[_Placed]) -> None:
+    """Finds what each object rests on, and lowers those that nearly touch the support onto it."""
+    lower: list[_Placed] = []
     for each in sorted(placed, key=lambda each: each.position[2]):
         height, reach = each.position[2], _REACH * each.size
-        foot = each.rotation @ (each.body.inertial[0] * [1, 1, 0]) + each.position
-        gaps = [_gap(foot, other) for other in lower]
+        gaps = [_gap(np.r_[each.centre[:2], height], other) for other in lower]
         if gaps and min(gaps) < reach and height > max(min(gaps), reach / 3):
             each.rests_on = lower[int(np.argmin(gaps))]
         elif height < reach:
             each.position[2] = 0
         each.colliders = [each.in_scene(part) for part in each.body.colliders]
-        if each.position[2] > 0:
-            base = each.in_scene(each.body.colliders[0]).vertices
-            rim = foot + (base - foot) * [1.1, 1.1, 0]
-            plate = meshing.convex_hull(np.r_[rim, rim - np.array([0, 0, min(reach / 3, height)])])
+        lower.append(each)
+
+
+def _seat(placed: Sequence[_Placed]) -> dict[str, Part]:
+    """Widens each base for what it carries, and puts a level plate under each that is raised.
+
+    The plate is a part of the object beneath, or else it is fixed. Returns the fixed ones.
+    """
+
+    def carried(one: _Placed) -> list[_Placed]:
+        return [one, *(top for each in placed if each.rests_on is one for top in carried(each))]
+
+    stands = {}
+    for each in placed:
+        stack = carried(each)
+        centre = np.average([one.centre for one in stack], 0, [one.body.mass for one in stack])
+        base = collision.sole(each.body.mesh, (centre - each.position) @ each.rotation)
+        each.colliders[0] = base = each.in_scene(base)
+        if (height := each.position[2]) > 0:
+            middle = np.r_[base.vertices.mean(0)[:2], height]
+            rim = middle + (base.vertices - middle) * [1.1, 1.1, 0]
+            depth = np.array([0, 0, min(_REACH / 3 * each.size, height)])
+            plate = meshing.convex_hull(np.r_[rim, rim - depth])
             if each.rests_on:
                 each.rests_on.colliders.append(plate)
             else:
                 stands[each.body.name] = plate
-        lower.append(each)
     return stands
 
 

@@ -182,6 +182,7 @@ def test_overlapping_leaning_stacked_and_floating_objects_stay_at_rest(tmp_path)
     leaning = box([0.2, -0.05, 0], [0.215, 0.05, 0.15]).turned("y", 20, (0.215, 0, 0))
     parts = [PARTS[0], ball([0.03, 0, 0.035], 0.035), leaning, ball([-0.04, 0, 0.147], 0.03)]
     parts += [ball([0, 0.2, 0.1], 0.03), ball([0.03, 0, 0.093], 0.02)]
+    parts += [box([0, -0.2, 0], [0.02, -0.18, 0.1]), box([-0.1, -0.22, 0.1], [0.11, -0.16, 0.13])]
     objects = []
     for number, part in enumerate(parts):
         low, high = mesh.bounds([part])

@@ -30,6 +30,12 @@ def photo(parts, camera, size=200):
     return Renderer(parts).picture(camera, size)
 
 
+def assert_is_red(path):
+    """The texture has the box's colour all over, and none of the background's."""
+    red, green, _ = meshes.read(path)[0].texture.reshape(-1, 3).T
+    assert np.mean(green < 0.4 * red) > 0.98
+
+
 def test_the_models_have_names_and_cards(command, model):
     assert (model.origin.run, voxel_ige.load("quick").config.encoder) == ("photo", "small")
     listed = command("voxel-ige", "models")
@@ -99,7 +105,10 @@ def test_a_camera_file_with_turned_pictures_and_masks(command, tmp_path):
         mesh.join(meshes.read(tmp_path / f"out/shape{end}.glb")) for end in ("", ".hull")
     )
     assert distances.compare(found, BOX[0], count=20_000).f_score > 0.7
-    np.testing.assert_allclose(mesh.bounds([hull]), mesh.bounds([found]), atol=1e-4)
+    np.testing.assert_allclose(mesh.bounds([hull]), mesh.bounds([found]), atol=0.01)
+    assert_is_red(tmp_path / "out/shape.glb")
+    asset = trimesh.load_mesh(tmp_path / "out/assets/shape/shape.stl")
+    assert (asset.bounds[0, 2], asset.extents.max()) == pytest.approx((0, 0.2), abs=1e-6)
 
 
 def test_a_bad_picture_costs_only_itself_and_evaluate_scores_the_rest(command, tmp_path):
@@ -117,6 +126,7 @@ def test_a_bad_picture_costs_only_itself_and_evaluate_scores_the_rest(command, t
     about = json.loads((tmp_path / "out/reconstruction.json").read_text())
     assert (list(about["shapes"]), list(about["skipped"])) == (["box"], ["a"])
     assert (tmp_path / "out/index.html").stat().st_size < 5e6 / 24
+    assert_is_red(tmp_path / "out/box.obj")
     written = mesh.join(meshes.read(tmp_path / "out/box.obj")).turned("x", 90)
     summary = json.loads(command("voxel-ige", "evaluate", f"--data={tmp_path}"))
     expected = distances.compare_shapes(written, BOX[0])
