@@ -357,7 +357,7 @@ def test_the_page_draws_turns_hides_and_gives_pixel_coordinates(result):
         side = photo.locator("img").bounding_box()["width"]
         photo.locator("img").click(position={"x": side / 4, "y": side / 2})
         name, place = page.locator("#add").text_content().split(":")
-        assert name == "--add='<b> &'"
+        assert name == "'<b> &'"
         np.testing.assert_allclose(json.loads(f"[{place}]"), [SIDE / 4, SIDE / 2], atol=2)
         assert photo.locator("output").text_content() == f"at {place}"
         assert not page.locator("b").count()
