@@ -39,6 +39,14 @@ def largest_shell(part: Part) -> Part:
     return Part(part.vertices[used], faces)
 
 
+def shells(part: Part) -> list[Part]:
+    """The connected surfaces."""
+    count, labels = sparse.csgraph.connected_components(neighbour_means(part))
+    groups = (part.faces[labels[part.faces[:, 0]] == label] for label in range(count))
+    compacted = (np.unique(faces, return_inverse=True) for faces in groups if len(faces))
+    return [Part(part.vertices[used], faces) for used, faces in compacted]
+
+
 def vertex_normals(part: Part) -> np.ndarray:
     """Unit normals, in which each face counts by its area."""
     a, b, c = (part.vertices[part.faces[:, corner]] for corner in range(3))
@@ -46,6 +54,15 @@ def vertex_normals(part: Part) -> np.ndarray:
     sums = np.transpose([np.bincount(part.faces.ravel(), n, len(part.vertices)) for n in crossed.T])
     lengths = np.linalg.norm(sums, axis=1, keepdims=True)
     return np.where(lengths > 0, sums / np.maximum(lengths, 1e-300), [0, 0, 1])
+
+
+def samples(part: Part, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Points spread over the surface, the same each time, and their normals."""
+    import trimesh
+
+    triangles = trimesh.Trimesh(part.vertices, part.faces, process=False)
+    points, faces = trimesh.sample.sample_surface(triangles, count, seed=0)
+    return np.asarray(points), triangles.face_normals[faces]
 
 
 def smoothed(part: Part, rounds: int = 12) -> Part:
@@ -74,18 +91,21 @@ def simplified(part: Part, triangles: int) -> Part:
 
     if len(part.faces) <= triangles:
         return part
-    vertices = np.ascontiguousarray(part.vertices, np.float32)
+    centre = part.vertices.mean(0)  # Single precision is too coarse far from the origin.
+    vertices = np.ascontiguousarray(part.vertices - centre, np.float32)
     faces = np.ascontiguousarray(part.faces, np.uint32)
     solid = manifold3d.Manifold(manifold3d.Mesh(vertices, faces))
-    size = np.linalg.norm(np.ptp(part.vertices, axis=0))
-    tolerance = 0.5 * size / triangles
-    while solid.num_tri() > triangles and tolerance < 0.3 * size:
-        if not (lighter := solid.simplify(tolerance)).num_tri():
-            break
-        # On a curved surface, the count falls in inverse proportion to the tolerance.
-        solid, tolerance = lighter, tolerance * np.clip(lighter.num_tri() / triangles, 1.2, 4)
-    result = solid.to_mesh()
-    light = Part(result.vert_properties[:, :3].astype(float), result.tri_verts.astype(np.int64))
+    low, high = np.log(np.linalg.norm(np.ptp(part.vertices, axis=0)) * np.array([1e-5, 0.3]))
+    best = solid
+    for _ in range(9):  # A search for the least error that meets the budget.
+        lighter = solid.simplify(np.exp(middle := (low + high) / 2))
+        count = lighter.num_tri()
+        low, high = (middle, high) if count > triangles else (low, middle)
+        is_nearer = best.num_tri() > triangles and count < best.num_tri()
+        if count and (is_nearer or best.num_tri() < count <= triangles):
+            best = lighter
+    result = best.to_mesh()
+    light = Part(result.vert_properties[:, :3] + centre, result.tri_verts.astype(np.int64))
     return largest_shell(light)
 
 
@@ -103,7 +123,12 @@ def collision_hull(part: Part) -> Part:
     planes = np.c_[directions, -(points @ directions.T).max(0)]
     vertices = spatial.HalfspaceIntersection(planes, points.mean(0)).intersections
     size = np.linalg.norm(np.ptp(points, axis=0))
-    hull = spatial.ConvexHull(np.unique((vertices / size).round(6), axis=0) * size)
+    return convex_hull(np.unique((vertices / size).round(6), axis=0) * size)
+
+
+def convex_hull(points: np.ndarray) -> Part:
+    """With its faces turned outwards."""
+    hull = spatial.ConvexHull(points)
     a, b, c = hull.points[hull.simplices].swapaxes(0, 1)
     is_inward = (np.cross(b - a, c - a) * hull.equations[:, :3]).sum(1) < 0
     faces = np.where(is_inward[:, None], hull.simplices[:, ::-1], hull.simplices)
