@@ -75,7 +75,8 @@ def from_signal(signal: np.ndarray, primaries: int, transfer: int) -> np.ndarray
             light *= (1000 / _REFERENCE_WHITE * luminance**0.2)[..., None]
         light = np.maximum(light @ to_srgb.T, 0)
         if is_hdr:  # Reinhard's curve above the knee, on the largest channel to keep the hue.
-            peak = functools.reduce(np.maximum, np.moveaxis(light, -1, 0), np.float32(_KNEE))
+            red, green, blue = np.moveaxis(light, -1, 0)
+            peak = np.maximum(np.maximum(red, green), np.maximum(blue, _KNEE))
             excess = (peak - _KNEE) / (1 - _KNEE)
             light *= ((_KNEE + (1 - _KNEE) * excess / (1 + excess)) / peak)[..., None]
         levels = np.minimum(light, 1) * (_LEVELS - 1) + 0.5

@@ -169,7 +169,7 @@ def read(
         pixels = colors.from_signal(np.asarray(plain)[..., :3].astype(np.uint16) * 257, *space)
     else:
         return np.asarray(plain)
-    return np.dstack([pixels, plain.getchannel("A")]) if plain.mode == "RGBA" else pixels
+    return np.dstack([pixels, np.asarray(plain)[..., 3]]) if plain.mode == "RGBA" else pixels
 
 
 def read_labels(source: PathLike | bytes, name: object = None, upright: bool = True) -> np.ndarray:

@@ -55,6 +55,6 @@ def _agreement(first: View, second: View) -> np.ndarray:
     baseline = (first.pose[:, 3] - second.pose[:, 3]) / _FACTORS[:, None, None]
     points = (offsets + baseline) @ second.pose[:, :3]
     places = second.lens.project(points)
-    is_seen = ((places >= 0) & (places < theirs.shape[::-1])).all(-1)
+    is_seen = np.asarray(((places >= 0) & (places < theirs.shape[::-1])).all(-1))
     x, y = np.moveaxis(np.where(is_seen[..., None], places, 0).astype(int), -1, 0)
     return (is_seen & (abs(theirs[y, x] + points[..., 2]) < _TOLERANCE * theirs[y, x])).mean(1)

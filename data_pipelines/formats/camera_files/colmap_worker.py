@@ -24,6 +24,7 @@ from typing import Any
 import numpy as np
 
 _ALL_PAIRS = 40  # More pictures than this are matched only with some of those near in order.
+_RETRIED_PAIRS = 1000
 _ENOUGH = 0.8  # The share of the pictures that makes a second attempt not worth its time.
 _OTHER_ZOOM = 0.05  # Focal lengths that differ by less are taken for one.
 _SIGNIFICANT = 50  # The fall in squared error, in mean ones, that justifies a parameter.
@@ -37,11 +38,16 @@ def main(folder: Path, job: dict[str, Any]) -> None:
         database = folder / ("thorough.db" if thorough else "quick.db")
         _extract(database, job, thorough)
         _match(database, job["threads"], count, thorough)
-        models += [_zoomed(model, database, job["groups"]) for model in _map(database)[:1]]
+        largest = _map(database)[:1]
+        placed = {n for model in largest for n in model.reg_image_ids()}
+        if len(placed) < count and not thorough:
+            _match_unplaced(database, job["threads"], placed)
+            largest = [max(both, key=_size)] if (both := largest + _map(database)) else []
+        models += [_zoomed(model, database, job["groups"]) for model in largest]
         if any(model.num_reg_images() >= _ENOUGH * count for model in models):
             break
     if models:
-        model = max(models, key=lambda model: model.num_reg_images())
+        model = max(models, key=_size)
         for number in [n for n, point in model.points3D.items() if point.track.length() < 3]:
             model.delete_point3D(number)  # No third view confirms it.
         (folder / "sparse").mkdir()
@@ -74,14 +80,45 @@ def _match(database: Path, threads: int, count: int, thorough: bool) -> None:
     import pycolmap
 
     print("matching", 0, flush=True)
+    match = pycolmap.match_exhaustive if count <= _ALL_PAIRS else pycolmap.match_sequential
+    match(database, **_matching_options(threads, guided=thorough))
+
+
+def _match_unplaced(database: Path, threads: int, placed: set[int]) -> None:
+    """Matches each picture that is not placed with the others again, along the epipolar lines."""
+    import pycolmap
+
+    print("matching", len(placed), flush=True)
+    with pycolmap.Database.open(database) as stored:
+        names = {image.image_id: image.name for image in stored.read_all_images()}
+        pairs = [pair for pair in itertools.combinations(names, 2) if not placed.issuperset(pair)]
+        pairs = sorted(pairs, key=lambda pair: abs(pair[0] - pair[1]))[:_RETRIED_PAIRS]
+        for pair in pairs:
+            stored.delete_matches(*pair)
+            stored.delete_two_view_geometry(*pair)
+    listing = database.with_name("pairs.txt")
+    listing.write_text("".join(f"{names[a]} {names[b]}\n" for a, b in pairs))
+    pairing = pycolmap.ImportedPairingOptions(match_list_path=listing)
+    options = _matching_options(threads, guided=True)
+    options["matching_options"].sift.max_ratio = 0.85  # A wide step leaves few distinct matches.
+    options["verification_options"].ransac.max_num_trials = 2000
+    pycolmap.match_image_pairs(database, pairing_options=pairing, **options)
+
+
+def _matching_options(threads: int, guided: bool) -> dict[str, Any]:
+    import pycolmap
+
     # What stays in its place in the frame is a caption, or is fixed to the camera.
     verification = pycolmap.TwoViewGeometryOptions(filter_stationary_matches=True)
     verification.ransac.random_seed = 0
-    if not thorough:  # Pairs that share nothing use up every trial.
+    if not guided:  # Pairs that share nothing use up every trial.
         verification.ransac.max_num_trials = 1000
-    matching = pycolmap.FeatureMatchingOptions(guided_matching=thorough, num_threads=threads)
-    match = pycolmap.match_exhaustive if count <= _ALL_PAIRS else pycolmap.match_sequential
-    match(database, matching, verification_options=verification)
+    matching = pycolmap.FeatureMatchingOptions(guided_matching=guided, num_threads=threads)
+    return {"matching_options": matching, "verification_options": verification}
+
+
+def _size(model: Any) -> int:
+    return model.num_reg_images()
 
 
 def _map(database: Path) -> list[Any]:
@@ -105,7 +142,7 @@ def _map(database: Path) -> list[Any]:
         options,
         next_image_callback=lambda: print("mapping", next(placed), flush=True),
     )
-    return sorted(models.values(), key=lambda model: -model.num_reg_images())
+    return sorted(models.values(), key=_size, reverse=True)
 
 
 def _zoomed(model: Any, database: Path, groups: dict[str, Any]) -> Any:

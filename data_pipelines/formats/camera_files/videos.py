@@ -5,7 +5,6 @@ import io
 import itertools
 import logging
 from collections.abc import Iterator
-from fractions import Fraction
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,7 +59,7 @@ def frames(path: Path, count: int, as_shown: bool = True) -> dict[str, bytes]:
             best = max(stretch, key=lambda each: (each.is_intact, _sharpness(each.decoded)))
             image, buffer = _srgb(best.decoded), io.BytesIO()
             if as_shown:
-                image = _shown(image, best.decoded, stream.sample_aspect_ratio or Fraction(1))
+                image = _shown(image, best.decoded, float(stream.sample_aspect_ratio or 1))
             image.save(buffer, "JPEG", quality=95)
             chosen[name_of(best.number)] = buffer.getvalue()
     require(chosen, f"{path} has no frame that can be decoded. Replace it with an intact copy.")
@@ -126,9 +125,11 @@ def _srgb(frame: Any) -> Image.Image:
     return Image.fromarray(colors.from_signal(frame.to_ndarray(format="rgb48le"), *space))
 
 
-def _shown(image: Image.Image, frame: Any, pixel_aspect: Fraction) -> Image.Image:
+def _shown(image: Image.Image, frame: Any, pixel_aspect: float) -> Image.Image:
     size = round(image.width * max(pixel_aspect, 1)), round(image.height / min(pixel_aspect, 1))
-    require(1 / 4 <= pixel_aspect <= 4, f"A video has pixels of {pixel_aspect}. Encode it again.")
+    require(
+        1 / 4 <= pixel_aspect <= 4, f"A video has pixels of {pixel_aspect:g}:1. Encode it again."
+    )
     image = image.resize(size, Image.Resampling.LANCZOS)
     if (matrix := frame.side_data.get("DISPLAYMATRIX")) is None:
         return image
