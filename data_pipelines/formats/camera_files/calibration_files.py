@@ -20,7 +20,9 @@ _FILE = re.compile(
     r"(.*(calib|intrinsic|cam).*|k|tum\d?|settings|sensor)\.(txt|csv|json|ya?ml)", re.I
 )
 # All names are in lower case, without punctuation.
-_MATRIX = re.compile(r"(cam)?k|(cam|camera|intrinsics?)(matrix|mat)|intrinsics?|mtx|numbers")
+_MATRIX = re.compile(
+    r"(cam)?k|(cam|camera|intrinsics?)(matrix|mat)|(cam|camera)?intrinsics?|mtx|numbers"
+)
 _COEFFICIENTS = re.compile(r"d|kc|coeffs|dist(ortion)?(coef(f?s?|ficients))?")
 _EIGHT = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
 _LIKE_DISTORTION = re.compile(r".*(distort|coef|radial|tangential).*|[kpsd]\d|sx1|sy1|xi|omega")
@@ -35,7 +37,9 @@ _LEAST_FOCAL = 10  # Pixels.
 def find(folder: Path) -> list[Path]:
     """Lists the files that are named like a calibration."""
     named = [path for path in files.children(folder) if _FILE.fullmatch(path.name)]
-    return [path for path in named if not re.search("traj|pose|extrinsic|truth", path.name, re.I)]
+    return [
+        path for path in named if not re.search("traj|pose|extrinsic|truth|time", path.name, re.I)
+    ]
 
 
 def read(paths: Sequence[Path]) -> Calibration:
@@ -68,8 +72,9 @@ def read(paths: Sequence[Path]) -> Calibration:
 def _fitness(*names: object) -> int:
     """1 for the name of a colour camera, -1 for that of another kind, and 0 if it does not say."""
     for name in reversed(names):
-        text = re.sub(r"depth_to_(?=color|rgb)|rgb_d\b", "", words(str(name)))
-        is_color, is_other = (re.search(rf"(^|_)({p})(_|$)", text) for p in (COLOR, NOT_COLOR))
+        text = re.sub(r"depth_to_(?=color|rgb)|rgb_?d(?![a-z])", "", words(str(name)))
+        is_color = re.search(COLOR, text)
+        is_other = re.search(rf"depth|infra|(^|_)({NOT_COLOR})(_|$)", text)
         if bool(is_color) != bool(is_other):
             return 1 if is_color else -1
     return 0
@@ -91,7 +96,7 @@ def _cameras(path: Path, content: list[Value]) -> list[tuple[int, str, dict[str,
             is_outer = blocks == place[: len(blocks)] and blocks not in places
             if (is_own or is_outer) and _fitness(*blocks[shared[0] :]) >= 0:
                 entries.setdefault(name, value)
-        fitness = _fitness(path.stem, *place, *(entries.get(name, "") for name in _LABELS))
+        fitness = _fitness(path.stem, *(entries.get(name, "") for name in _LABELS), *place)
         cameras.append((fitness, ", ".join([str(path), *filter(None, place)]), entries))
     return cameras
 

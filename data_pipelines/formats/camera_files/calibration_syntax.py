@@ -61,7 +61,7 @@ def _yaml(path: Path) -> Any:
     import yaml
 
     with reading(path, "YAML"):  # OpenCV writes a first line and tags that are its own.
-        text = re.sub(r"^%YAML.*", "", path.read_text("utf-8-sig"))
+        text = re.sub(r"(?m)^%YAML.*", "", path.read_text("utf-8-sig"))
         for row in re.findall(r"\[[^\[\]]*\]", text):
             require(
                 "." in row or not (re.search(r"\d,\d", row) and re.search(r"\d,\s", row)),
