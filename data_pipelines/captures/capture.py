@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-from PIL import Image
 
 from data_pipelines import images
 from data_pipelines.cameras.lenses import Lens
 from data_pipelines.cameras.pinhole import Cameras
+from data_pipelines.captures import layers
 from data_pipelines.formats import mask_files
 from data_pipelines.formats.camera_files.posed_picture import PosedPicture
-from run_harness.errors import UserError, reading, require
+from run_harness.errors import UserError, require
 
 _LOG = logging.getLogger(__name__)
 
@@ -120,24 +120,26 @@ class View:
             return None
         mask = np.zeros((self.lens.height, self.lens.width), np.int32)
         for number, file in self.entry.object_masks:
-            mask[self._layer(file, _is_covered) > 0] = number
+            mask[self._layer(file, layers.is_covered) > 0] = number
         return mask
 
     def usable(self) -> np.ndarray | None:
         """[height, width] booleans, false where a mask says to ignore the picture."""
-        kept = self._layer(self.entry.usable, _is_covered) > 0 if self.entry.usable else None
+        kept = self._layer(self.entry.usable, layers.is_covered) > 0 if self.entry.usable else None
         if not self.entry.ignored:
             return kept
-        others = self._layer(self.entry.ignored, _is_covered) == 0
+        others = self._layer(self.entry.ignored, layers.is_covered) == 0
         return others if kept is None else kept & others
 
     def depth(self) -> np.ndarray | None:
         """[height, width] float32 along the optical axis, in the pose's unit. 0 is unknown."""
         if not self.entry.depth:
             return None
-        depth = self._layer(self.entry.depth, _read_depth) * np.float32(self.entry.depth_scale)
+        depth = self._layer(self.entry.depth, layers.read_depth) * np.float32(
+            self.entry.depth_scale
+        )
         if self.entry.confidence:
-            depth *= self._layer(self.entry.confidence, _read_depth) > 0
+            depth *= self._layer(self.entry.confidence, layers.read_depth) > 0
         return depth
 
     def square(self, size: int, alpha: bool = True) -> tuple[np.ndarray, Cameras]:
@@ -185,7 +187,7 @@ class View:
             elif not self.upright:
                 layouts = [turned]
         fitting = [
-            _resized(each, height, width)
+            layers.resized(each, height, width)
             for each in layouts
             if each.size and abs(each.shape[0] / each.shape[1] - height / width) < 0.02
         ]
@@ -194,39 +196,9 @@ class View:
             f"{path} is {layer.shape[1]}×{layer.shape[0]}, and its picture {width}×{height}. "
             "Give it that shape.",
         )
-        if len(fitting) == 1 or read is _read_depth:
+        if len(fitting) == 1 or read is layers.read_depth:
             return fitting[0]
-        return _best_aligned(fitting[0], fitting[1], self.pixels())
-
-
-def _resized(layer: np.ndarray, height: int, width: int) -> np.ndarray:
-    image = Image.fromarray(layer.astype(np.int32) if layer.dtype.kind in "ib" else layer)
-    return np.asarray(image.resize((width, height), Image.Resampling.NEAREST))
-
-
-def _best_aligned(usual: np.ndarray, turned: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """A half turn keeps a mask's shape. It was turned if only so its outline follows edges."""
-    from scipy import ndimage
-
-    step = max(max(usual.shape) // 256, 1)
-    small = pixels[::step, ::step, :3]
-    contrast = ndimage.morphological_gradient(small, (3, 3, 1)).max(-1)
-    outlines = [ndimage.morphological_gradient(m[::step, ::step], 3) > 0 for m in (usual, turned)]
-    before, after = (np.median(contrast[each]) if each.any() else 0 for each in outlines)
-    return turned if after > 2 * max(before, contrast.mean()) else usual
-
-
-def _is_covered(path: Path) -> np.ndarray:
-    return mask_files.coverage(path) > 0.5
-
-
-def _read_depth(path: Path) -> np.ndarray:
-    with reading(path, "a depth map"):
-        is_array = path.suffix.lower() == ".npy"
-        stored = np.asarray(np.load(path) if is_array else images.decode(path)[0], np.float32)
-    stored = stored[..., 0] if stored.shape[2:] == (1,) else stored
-    require(stored.ndim == 2, f"{path} has colours. Save depth as one 16-bit channel.")
-    return np.where(np.isfinite(stored) & (stored > 0), stored, 0)
+        return layers.best_aligned(fitting[0], fitting[1], self.pixels())
 
 
 @dataclasses.dataclass(frozen=True)
