@@ -40,7 +40,7 @@ def main(folder: Path, job: dict[str, Any]) -> None:
         _match(database, job["threads"], count, thorough)
         largest = _map(database)[:1]
         placed = {n for model in largest for n in model.reg_image_ids()}
-        if len(placed) < count and not thorough:
+        if len(placed) < (_ENOUGH * count if thorough else count):
             _match_unplaced(database, job["threads"], placed)
             largest = [max(both, key=_size)] if (both := largest + _map(database)) else []
         models += [_zoomed(model, database, job["groups"]) for model in largest]
