@@ -24,6 +24,7 @@ setup(
     install_requires=[
         "absl-py>=2.5",
         "av>=18",  # Videos.
+        "coacd>=1.0.14",  # Convex decomposition.
         "DracoPy>=2.2",
         "drjit>=1.5",
         "filelock>=4.7",
@@ -45,7 +46,9 @@ setup(
         "networkx>=3.6",  # trimesh's smooth shading.
         "numba>=0.68",
         "numpy>=2.4",
+        "opencv-python-headless>=5.1",  # ArUco and AprilTag markers.
         "pillow>=13",
+        "pillow-heif>=1.9",
         'pycolmap>=4.2; platform_machine != "aarch64"',  # It has no wheel for Linux on ARM.
         "PyYAML>=6",
         "safetensors>=0.8",
@@ -62,10 +65,11 @@ setup(
         "tqdm>=4.70",
         "trimesh>=5.2",
         "webencodings>=0.6",
+        "xatlas>=0.0.11",
     ],
     extras_require={
         "torch": ["torch>=2.13"],
-        "test": ["hypothesis", "mujoco", "mypy", "pytest", "pytest-xdist", "ruff"],
+        "test": ["hypothesis", "mujoco", "mypy", "playwright", "pytest", "pytest-xdist", "ruff"],
     },
     entry_points={
         "console_scripts": [

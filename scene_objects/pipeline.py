@@ -31,19 +31,7 @@ _FEWEST_TO_HOLD_OUT = 16
 
 
 def extract(capture: Capture | PathLike, settings: Settings | None = None) -> Extraction:
-    """Finds each object that the cameras look at, and makes a closed, coloured mesh of it.
-
-    >>> quickly = scene_objects.Settings(segmenter=False, completion=False)
-    >>> [each.name for each in scene_objects.extract("data/table/capture", quickly).objects]
-    ['object_01', 'object_02']
-
-    Args:
-        capture: Anything that `data_pipelines.open_capture` opens, or what it returns.
-        settings: What is known beforehand.
-
-    Raises:
-        UserError: If there are too few views, the cameras are wrong, or no object is found.
-    """
+    """Returns the meshes in the capture's frame. `scene_objects.extract` goes on to finish them."""
     settings = settings or Settings()
     if settings.segmenter:
         _require_segmenter()

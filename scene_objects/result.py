@@ -21,7 +21,7 @@ class SceneObject:
         name: "object_01" and so on, from the largest.
         mesh: Closed, and in one piece unless distant objects were merged.
         colors: sRGB in 0..1 for each vertex.
-        fit: From 0 to 1: how well the mesh with its colours explains the pixels that show it.
+        fit: From 0 to 1: the mean IoU of the mesh's silhouettes with its masks.
         seen: The share of its surface that two cameras or more saw. The rest is a guess.
         warnings: Why it may be wrong.
         texture: Its `image`, and the `uv` of each face's corners.
@@ -98,8 +98,8 @@ class Extraction:
         stage: Where the support is, and which way is up.
         objects: A mask's id is a place in this list, plus one.
         comparison: Of one photo.
-        fitted_views: The names of those that were fitted to.
-        camera_error: The median miss between matched rays, in the fit's pixels, if any matched.
+        fitted_views: The names of those that the meshes were made from.
+        camera_error: The median miss between matched rays, in pixels at --side, if we checked them.
         warnings: About the whole capture.
         seconds: What each stage took.
         scale: How long the unit is.

@@ -95,16 +95,14 @@ def simplified(part: Part, triangles: int) -> Part:
     vertices = np.ascontiguousarray(part.vertices - centre, np.float32)
     faces = np.ascontiguousarray(part.faces, np.uint32)
     solid = manifold3d.Manifold(manifold3d.Mesh(vertices, faces))
-    low, high = np.log(np.linalg.norm(np.ptp(part.vertices, axis=0)) * np.array([1e-5, 0.3]))
-    best = solid
-    for _ in range(9):  # A search for the least error that meets the budget.
-        lighter = solid.simplify(np.exp(middle := (low + high) / 2))
-        count = lighter.num_tri()
-        low, high = (middle, high) if count > triangles else (low, middle)
-        is_nearer = best.num_tri() > triangles and count < best.num_tri()
-        if count and (is_nearer or best.num_tri() < count <= triangles):
-            best = lighter
-    result = best.to_mesh()
+    size = np.linalg.norm(np.ptp(part.vertices, axis=0))
+    tolerance = 0.5 * size / triangles
+    while solid.num_tri() > triangles and tolerance < 0.3 * size:
+        if not (lighter := solid.simplify(tolerance)).num_tri():
+            break
+        # On a curved surface, the count falls in inverse proportion to the tolerance.
+        solid, tolerance = lighter, tolerance * np.clip(lighter.num_tri() / triangles, 1.2, 4)
+    result = solid.to_mesh()
     light = Part(result.vert_properties[:, :3] + centre, result.tri_verts.astype(np.int64))
     return largest_shell(light)
 

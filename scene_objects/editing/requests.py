@@ -18,6 +18,7 @@ class Edits:
         split: Objects to cut in two.
         size: An object and its longest side in metres, which sets the size of the whole scene.
         mass: Kilograms, by object.
+        add: Objects that were missed, each as a photo's name and the x and y of a pixel on it.
     """
 
     merge: Sequence[Sequence[int]] = ()
@@ -25,6 +26,7 @@ class Edits:
     split: Sequence[int] = ()
     size: tuple[int, float] | None = None
     mass: Mapping[int, float] = dataclasses.field(default_factory=dict)
+    add: Sequence[tuple[str, float, float]] = ()
 
     def __post_init__(self) -> None:
         require(

@@ -13,8 +13,9 @@ from scipy import spatial
 from data_pipelines import images
 from data_pipelines.assets import bodies
 from data_pipelines.geometry.mesh import Part
-from run_harness.errors import require
+from run_harness.errors import UserError, require
 from run_harness.storage import files
+from scene_objects import pipeline
 from scene_objects.editing import solids, stored
 from scene_objects.editing.requests import Edits
 from scene_objects.export import cameras, frames, outputs, textures
@@ -42,7 +43,7 @@ def edit(
         before, about = stored.read(source, capture)
         edits.require_among(len(before.objects))
         require(
-            len(before.capture) or not edits.split,
+            len(before.capture) or not (edits.split or edits.add),
             f"{source} holds no photos, which this edit needs. Name them with --capture.",
         )
         after, origins = _edited(before, edits)
@@ -74,18 +75,22 @@ def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[list[int
         mass = next((edits.mass[each] for each in group if each in edits.mass), one.mass)
         kept.append((dataclasses.replace(one, mass=mass), group))
     kept += appended
+    for click in edits.add:
+        kept.append((_added(result, click, [one.mesh for one, _ in kept]), []))
     require(kept, "--drop leaves no object. Keep at least one.")
 
     objects, origins = [], [group for _, group in kept]
     for number, (one, group) in enumerate(kept, 1):
         objects.append(dataclasses.replace(one, name=f"object_{number:02}"))
         if group != [number] or number in edits.split:
-            _LOG.info("Object %d comes from %s.", number, " and ".join(map(str, group)))
+            _LOG.info("Object %d comes from %s.", number, " and ".join(map(str, group)) or "--add")
     names = tuple(f"{each.name}: " for each in result.objects)
     warnings = [each for each in result.warnings if not each.startswith(names)]
     warnings += [f"{each.name}: {warning}" for each in objects for warning in each.warnings]
     result = dataclasses.replace(result, objects=objects, warnings=warnings)
-    result = textures.textured(result, hidden=[old[number].mesh for number in edits.drop])
+    # An object that is added may stand where a dropped one stood.
+    dropped = [] if edits.add else [old[number].mesh for number in edits.drop]
+    result = textures.textured(result, hidden=dropped)
     if edits.size:
         number, metres = edits.size
         measured = next((one for one, group in kept if number in group), old[number])
@@ -93,6 +98,24 @@ def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[list[int
         description = f"The real size comes from one object's known length of {metres:g} m."
         result = frames.with_scale(result, Scale(metres_per_unit, "length", description))
     return result, origins
+
+
+def _added(
+    result: Extraction, click: tuple[str, float, float], existing: Sequence[Part]
+) -> SceneObject:
+    name, x, y = click
+    views = {
+        each: n for n, view in enumerate(result.capture) for each in (view.name, view.path.name)
+    }
+    view = views.get(name, views.get(Path(name).stem))
+    if view is None:
+        raise UserError(f"The result has no photo {name}. Its index.html shows their names.")
+    lens = result.capture[view].lens
+    require(
+        0 <= x < lens.width and 0 <= y < lens.height,
+        f"--add={name}:{x:g},{y:g} is outside that photo, which is {lens.width}×{lens.height}.",
+    )
+    return pipeline.object_at(result.capture, result.stage, view, (x + 0.5, y + 0.5), existing)
 
 
 def _reshaped(part: Part, sources: Sequence[SceneObject]) -> SceneObject:

@@ -24,7 +24,7 @@ def extract(
     settings: Settings | None = None,
     assets: AssetSettings | None = None,
 ) -> Extraction:
-    """Finds each object that stands on a surface, and makes a closed, textured mesh of it.
+    """Finds each object that the cameras look at, and makes a closed, textured mesh of it.
 
     Cameras that come with the capture keep their frame and unit. Otherwise the result is in metres,
     with +y up and the origin on the support.
@@ -50,7 +50,6 @@ def extract(
     )
     detections = markers.detect(capture) if assets.marker_size else {}
     result = pipeline.extract(capture, settings)
-    require(result.objects, f"No object was found in {capture.name}.")
     return finish(result, assets, detections)
 
 

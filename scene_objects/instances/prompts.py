@@ -26,6 +26,7 @@ class PromptConfig:
         most_prompts: Point prompts for the proposals of one view.
         patience: It stops earlier, once so many batches of four prompts have added nothing.
         least_iou: The IoU that SAM predicts for a proposal.
+        unsure_iou: The same for a mask that only labels what no such proposal covers.
         least_stability: Its stability score.
         least_raised: Of a proposal's pixels with a depth, the share that is on the surface.
         least_measured: The share of all its pixels that is on the surface.
@@ -38,6 +39,7 @@ class PromptConfig:
     most_prompts: int = 64
     patience: int = 2
     least_iou: float = 0.6
+    unsure_iou: float = 0.25
     least_stability: float = 0.8
     least_raised: float = 0.7
     least_measured: float = 0.15
@@ -51,7 +53,7 @@ class Proposals(NamedTuple):
 
     Attributes:
         points: The surface's point at each pixel, as in `Surface.pixels`.
-        labels: The confident masks, numbered from 1. Of nested ones, the largest wins.
+        labels: Masks numbered from 1. Of nested ones, the largest that is confident wins.
         masks: Every mask that lies on the surface, confident or not.
         ious: The IoU that SAM predicts for each of those.
     """
@@ -112,6 +114,11 @@ class Prompter:
                 if (labels[masks[index]] > 0).mean() < 0.3:
                     labels[masks[index] & (labels == 0)] = labels.max() + 1
             failures += np.count_nonzero(labels) <= covered + 4
+        # SAM is unsure of an intricate whole, but its mask still ties the confident parts together.
+        for index in np.argsort(ious)[::-1]:
+            is_left = masks[index] & ~regions.grown(labels > 0, 1)
+            if ious[index] > config.unsure_iou and is_left.sum() > 0.2 * masks[index].sum():
+                labels[masks[index] & (labels == 0)] = labels.max() + 1
         stacked = np.array(masks, bool).reshape(-1, *labels.shape)
         return Proposals(self.points, labels, stacked, np.array(ious))
 

@@ -13,7 +13,7 @@ from scene_objects.calibration.photos import UNKNOWN, ViewBatch, farthest
 from scene_objects.calibration.scene import Scene
 from scene_objects.config import MAX_OBJECTS
 from scene_objects.instances import clustering, user_masks
-from scene_objects.instances.prompts import Outline, Prompter
+from scene_objects.instances.prompts import Outline, Prompter, Proposals
 from scene_objects.instances.surface import Surface
 
 
@@ -24,12 +24,15 @@ class TrackingConfig:
     Attributes:
         proposal_views: The well-spread views in which SAM proposes masks.
         rounds: How often the outlines are asked for, and the points are then assigned by them.
+        least_confirmed: The share of those views in which masks cover an object. A false match of
+            stereo is seldom a thing to SAM.
         least_in_view: The share of the views that have an object in frame, on average over its
             points. What fewer see is the surroundings.
     """
 
     proposal_views: int = 10
     rounds: int = 2
+    least_confirmed: float = 0.4
     least_in_view: float = 0.6
 
 
@@ -78,6 +81,7 @@ def discover(
         views = farthest(photos.cameras.position, config.proposal_views).tolist()
         proposals = threads.each(lambda view: prompters[view].proposals(), views)
         owners = clustering.by_masks(surface, proposals, scene.has_support, count)
+        owners *= (_confirmation(owners, proposals) >= config.least_confirmed)[owners]
     else:
         owners = clustering.by_connectivity(surface)
     in_view = np.bincount(owners, photos.share_in_view(surface.points))
@@ -85,6 +89,18 @@ def discover(
     is_kept[0] = False
     numbers = np.cumsum(is_kept) * is_kept
     return (numbers * (numbers <= MAX_OBJECTS))[owners]
+
+
+def _confirmation(owners: clustering.Owners, proposals: Sequence[Proposals]) -> np.ndarray:
+    """For each group, the share of the views that see it in which masks cover most of it."""
+    count = owners.max() + 1
+    shown, covered = np.zeros((2, count))
+    for each in proposals:
+        groups = np.append(owners, [0, 0, 0])[each.points]
+        areas = np.bincount(groups.ravel(), minlength=count)
+        shown += areas > 8
+        covered += (areas > 8) & (np.bincount(groups[each.labels > 0], minlength=count) > areas / 2)
+    return covered / np.maximum(shown, 1)
 
 
 def seeded(surface: Surface, points: np.ndarray, existing: Sequence[Part]) -> clustering.Owners:

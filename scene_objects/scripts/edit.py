@@ -1,6 +1,6 @@
-"""Corrects a result: merges, drops or splits objects, or sets a size or a mass.
+"""Corrects a result: merges, drops, splits or adds objects, or sets a size or a mass.
 
-  scene-objects edit RESULT --out=DIR [--merge=1,2] [--drop=3] [--split=1]
+  scene-objects edit RESULT --out=DIR [--merge=1,2] [--drop=3] [--split=1] [--add=PHOTO:X,Y]
                                       [--size=OBJECT:METRES] [--mass=OBJECT:KG]
 
 The numbers are those on RESULT's index.html. All flags but --size may be repeated.
@@ -25,6 +25,7 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "merge", list, "Objects that are really one, as in 1,2.", [])
     cli.define(flags, "drop", list, "Objects to leave out, as in 3 or 3,4.", [])
     cli.define(flags, "split", list, "An object to cut in two, where two things meet.", [])
+    cli.define(flags, "add", list, "A pixel on an object that was missed, as in IMG_7:410,320.", [])
     cli.define(flags, "size", list, "An object's longest side, which scales the whole scene.", [])
     cli.define(flags, "mass", list, "An object's mass in kilograms, as in 1:0.3.", [])
     cli.define(flags, "capture", str, "The photos, if RESULT is too old to have an images folder.")
@@ -55,6 +56,7 @@ def _edits(flags: cli.Flags) -> Edits:
         split=[number for each in parsed("split", _numbers, "1") for number in each],
         size=sizes[0] if sizes else None,
         mass=dict(masses),
+        add=parsed("add", _click, "IMG_7:410,320"),
     )
 
 
@@ -71,6 +73,14 @@ def _measure(text: str) -> tuple[int, float]:
     return _number(number), float(value)
 
 
+def _click(text: str) -> tuple[str, float, float]:
+    name, place = text.rsplit(":", 1)
+    x, y = place.split(",")
+    return name, float(x), float(y)
+
+
 def run(flags: cli.Flags, result: str) -> None:
+    if flags.add:
+        cli.import_tensorflow()
     scene_objects.edit(result, flags.out, _edits(flags), flags.capture)
     cli.announce(flags.out, "index.html")
