@@ -16,8 +16,8 @@ class FilterConfig:
     Attributes:
         least_fit: A shape that does not explain its own masks is a reflection or a false match.
         hover: A mesh rests on the support if the gap is less than this share of its size.
-        least_floating: One that does not rest is kept only if it has this share of the largest
-            one's size, as a subject on a stand does.
+        least_floating: One that does not rest is kept only if it has this share of the median size
+            of those that do, or else of the largest size. A subject on a stand has.
         poor_fit: A lower fit gets a warning.
         little_seen: So does a mesh of which a smaller share was seen.
         widest_gap: So do cameras that leave more degrees round the objects uncovered.
@@ -25,7 +25,7 @@ class FilterConfig:
 
     least_fit: float = 0.6
     hover: float = 0.15
-    least_floating: float = 0.4
+    least_floating: float = 0.6
     poor_fit: float = 0.75
     little_seen: float = 0.35
     widest_gap: float = 150.0
@@ -41,7 +41,9 @@ def accepted(
 ) -> list[ScoredMesh]:
     """Those that are objects."""
     fitting = [each for each in meshes if each.fit >= config.least_fit]
-    least = config.least_floating * max(map(_size, fitting), default=0)
+    resting = [_size(each) for each in fitting if rests(scene, each, config)]
+    usual = np.median(resting) if resting else max(map(_size, fitting), default=0)
+    least = config.least_floating * usual
     return [each for each in fitting if rests(scene, each, config) or _size(each) >= least]
 
 

@@ -165,6 +165,12 @@ class Prompter:
             highest = np.maximum(highest, large)
         return labels
 
+    def misses(self, labels: np.ndarray, points: np.ndarray) -> Bool[np.ndarray, " point"]:
+        """Which points fall on a map of labels where it has none."""
+        places, is_within = self._photo.project(points)
+        cells = self._cells(places[0, :, :2]).clip(0, self._side - 1)
+        return is_within[0] & ~regions.grown(labels > 0, 1)[tuple(cells.T)]
+
     def _is_thing(self, mask: np.ndarray) -> bool:
         points, config = self.points[mask], self._config
         raised = np.count_nonzero(points >= 0)

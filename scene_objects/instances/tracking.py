@@ -26,6 +26,8 @@ class TrackingConfig:
         rounds: How often the outlines are asked for, and the points are then assigned by them.
         least_confirmed: The share of those views in which masks cover an object. A false match of
             stereo is seldom a thing to SAM.
+        halo: Stereo spreads an object over a plain background. A point that falls outside all masks
+            in this share of the views that cover its object is dropped.
         least_in_view: The share of the views that have an object in frame, on average over its
             points. What fewer see is the surroundings.
     """
@@ -33,6 +35,7 @@ class TrackingConfig:
     proposal_views: int = 10
     rounds: int = 2
     least_confirmed: float = 0.4
+    halo: float = 0.25
     least_in_view: float = 0.6
 
 
@@ -81,7 +84,14 @@ def discover(
         views = farthest(photos.cameras.position, config.proposal_views).tolist()
         proposals = threads.each(lambda view: prompters[view].proposals(), views)
         owners = clustering.by_masks(surface, proposals, scene.has_support, count)
-        owners *= (_confirmation(owners, proposals) >= config.least_confirmed)[owners]
+        is_shown, is_covered = np.swapaxes([_coverage(owners, each) for each in proposals], 0, 1)
+        misses = [
+            prompters[view].misses(each.labels, surface.points)
+            for view, each in zip(views, proposals, strict=True)
+        ]
+        is_confirmed = is_covered.sum(0) >= config.least_confirmed * is_shown.sum(0)
+        is_halo = (misses & is_covered[:, owners]).sum(0) > config.halo * is_covered.sum(0)[owners]
+        owners *= is_confirmed[owners] & ~is_halo
     else:
         owners = clustering.by_connectivity(surface)
     in_view = np.bincount(owners, photos.share_in_view(surface.points))
@@ -91,16 +101,14 @@ def discover(
     return (numbers * (numbers <= MAX_OBJECTS))[owners]
 
 
-def _confirmation(owners: clustering.Owners, proposals: Sequence[Proposals]) -> np.ndarray:
-    """For each group, the share of the views that see it in which masks cover most of it."""
-    count = owners.max() + 1
-    shown, covered = np.zeros((2, count))
-    for each in proposals:
-        groups = np.append(owners, [0, 0, 0])[each.points]
-        areas = np.bincount(groups.ravel(), minlength=count)
-        shown += areas > 8
-        covered += (areas > 8) & (np.bincount(groups[each.labels > 0], minlength=count) > areas / 2)
-    return covered / np.maximum(shown, 1)
+def _coverage(owners: clustering.Owners, proposals: Proposals) -> tuple[np.ndarray, np.ndarray]:
+    """For each group, whether a view shows it, and whether masks cover most of it there."""
+    groups, count = np.append(owners, [0, 0, 0])[proposals.points], owners.max() + 1
+    areas, covered = (
+        np.bincount(each, minlength=count)
+        for each in (groups.ravel(), groups[proposals.labels > 0])
+    )
+    return areas > 8, (areas > 8) & (covered > areas / 2)
 
 
 def seeded(surface: Surface, points: np.ndarray, existing: Sequence[Part]) -> clustering.Owners:

@@ -293,6 +293,6 @@ def test_what_fits_poorly_or_is_small_and_floats_is_no_object():
         return ScoredMesh(solids.box(low, np.add(low, side)), np.zeros(0), fit, 1.0)
 
     large, small = box([0, 0, 0.2], 0.5, 0.9), box([1, 0, 0], 0.05, 0.9)
-    others = box([0, 1, 0.3], 0.05, 0.9), box([1, 1, 0], 0.3, 0.3)
+    others = box([0, 1, 0.3], 0.02, 0.9), box([1, 1, 0], 0.3, 0.3)
     kept = filters.accepted(Scene(photos(RING), STAGE, True, None), [large, small, *others])
     assert list(map(id, kept)) == [id(large), id(small)]
