@@ -45,6 +45,7 @@ class DataConfig:
 class Config:
     """All that a training run depends on."""
 
+    preset: str = "quick"
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
     training: TrainingConfig = _TRAINING

@@ -156,7 +156,7 @@ class Prompter:
         labels = np.zeros(self._photo.size, np.uint8)
         highest = np.zeros((bottom - top, right - left), np.float32)
         for number, (logits, _) in outlines.items():
-            # A wide region of doubt is taken in: other views carve away excess, but restore nothing.
+            # A wide region of doubt is taken in: other views can carve, but restore nothing.
             logits = np.where(ndimage.minimum_filter(logits, 3) > _DOUBT, logits.clip(0.5), logits)
             is_speck = (logits > 0) & ~regions.without_specks(logits > 0, 0.03)
             small = Image.fromarray(np.rot90(np.where(is_speck, -1, logits), -self._turns))

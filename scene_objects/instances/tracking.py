@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from jaxtyping import Bool, Int
-from scipy import ndimage, spatial
+from scipy import spatial
 
 from data_pipelines.geometry.mesh import Part
 from scene_objects import threads
 from scene_objects.calibration.photos import UNKNOWN, ViewBatch, farthest
 from scene_objects.calibration.scene import Scene
 from scene_objects.config import MAX_OBJECTS
-from scene_objects.instances import clustering, user_masks
+from scene_objects.instances import clustering, user_masks, without_segmenter
 from scene_objects.instances.prompts import Outline, Prompter, Proposals
 from scene_objects.instances.surface import Surface
 
@@ -93,7 +93,7 @@ def discover(
         is_halo = (misses & is_covered[:, owners]).sum(0) > config.halo * is_covered.sum(0)[owners]
         owners *= is_confirmed[owners] & ~is_halo
     else:
-        owners = clustering.by_connectivity(surface)
+        owners = without_segmenter.owners(photos, surface)
     in_view = np.bincount(owners, photos.share_in_view(surface.points))
     is_kept = in_view > config.least_in_view * np.bincount(owners)
     is_kept[0] = False
@@ -138,7 +138,7 @@ def track(
         if (photos.masks[view] != UNKNOWN).any():
             return np.maximum(photos.masks[view], 0).astype(np.uint8), np.ones(count, bool)
         if not prompters:
-            mask = _filled(np.append(owners, [0, 0, 0])[surface.pixels[view]])
+            mask = without_segmenter.masks(photos[[view]], surface.points, owners)
             return mask, np.isin(range(count), mask)
         is_owned = owners > 0
         outlines[view] = prompters[view].outlines(
@@ -160,12 +160,3 @@ def track(
         owners = np.where(is_lost, owners, voted)
     # An object that has no outline in a view still hides others there.
     return Instances(owners, np.where(is_known | (masks > 0), masks, expected), is_outlined)
-
-
-def _filled(labels: np.ndarray) -> np.ndarray:
-    """Closes the gaps that stereo left in a map of objects."""
-    filled = labels.astype(np.uint8)
-    for number in np.unique(labels[labels > 0]):
-        closed = ndimage.binary_closing(labels == number, iterations=4)
-        filled[ndimage.binary_fill_holes(closed) & (filled == 0)] = number
-    return filled

@@ -28,7 +28,7 @@ class RefinementConfig:
         pixels_per_voxel: The fine grid's spacing, in pixels of the crops.
         voxels: The least and the most along its longest side.
         scales: The deviations, in voxels, of the blurs that spread each depth's correction.
-        smoothing: A blur is at least so many times the median residual, so that noise is not fitted.
+        smoothing: A blur is at least so many times the median residual, so as not to fit noise.
         outlier: A depth counts little if it is more coarse cells than this from the coarse shape.
         prior: The weight of the coarse shape, where one view's depths have a weight of about 1.
         missed: The hull is restored where the completed shape leaves a gap in this share of the

@@ -76,7 +76,7 @@ class Observations:
         focals = views.cameras.intrinsics[:, 0] * views.size[1]
         layers = self.silhouettes, self.occluders, views.depths, masks
         table = _fuse(points.reshape(-1, 3), views.projections(), focals, *layers, truncation)
-        return Evidence(*table.T.reshape(-1, *points.shape[:-1]))
+        return Evidence(*table.T.reshape(table.shape[1], *points.shape[:-1]))
 
 
 @numba.njit(cache=True, nogil=True, error_model="numpy", fastmath=True)

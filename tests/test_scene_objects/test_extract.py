@@ -109,7 +109,7 @@ def test_the_default_path_parts_touching_objects_and_a_click_restores_one(comman
     command("scene-objects", "edit", first, f"--out={edited}", "--drop=3", f"--add=004:{x},{y}")
     again = scene_objects.evaluate(edited, truth, millimetres=10)
     assert again["objects"] == 3
-    assert again["miou"] > scores["miou"] - 0.04
+    assert again["miou"] > 0.8
 
 
 @pytest.mark.slow

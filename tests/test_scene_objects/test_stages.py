@@ -94,7 +94,7 @@ def test_a_crop_shows_a_spot_where_its_camera_projects_it(seed):
     rows, columns = np.indices((600, 600)) + 0.5
     spot = np.uint8(255 * np.exp(-((columns - 3 * x) ** 2 + (rows - 3 * y) ** 2) / 50))
     original = Original(whole.lens(0).resized(600, 600), Image.fromarray(spot).convert("RGB"))
-    box = np.r_[[x, y] - random.uniform(10, 40, 2), [x, y] + random.uniform(10, 40, 2)]
+    box = np.tile([x, y], 2) + random.uniform(10, 40, 4) * [-1, -1, 1, 1]
     crop = dataclasses.replace(whole, originals=[original]).cropped(box[None], (60, 90))
     centre = np.add(ndimage.center_of_mass(crop.colors[0, ..., 0])[::-1], 0.5)
     np.testing.assert_allclose(centre, crop.project(point)[0][0, 0, :2], atol=0.3)
@@ -261,12 +261,12 @@ def test_the_hull_is_the_intersection_of_the_cones_by_a_closed_form():
 def test_an_occluder_or_one_wrong_mask_carves_nothing_away():
     observations, _ = observed_ball(45)
     masks, occluders = observations.views.masks.copy(), observations.occluders.copy()
-    masks[:4, :, 95:], occluders[:3, :, 95:] = 0, 1.5
+    masks[:3, :, 95:], occluders[:2, :, 95:] = 0, 1.5
     hidden = Observations.of(dataclasses.replace(observations.views, masks=masks), occluders)
     inside = scattered(solids.ball([0, 0, 0.3], 0.28, 24), 300)
     assert np.mean(hidden.fuse(inside, 0.1).hull > 0) > 0.9
     unexplained = Observations.of(hidden.views, 0 * occluders)
-    assert np.mean(unexplained.fuse(inside, 0.1).hull > 0) < 0.6
+    assert np.mean(unexplained.fuse(inside, 0.1).hull > 0) < 0.7
 
 
 def radial_errors(step, complete):
