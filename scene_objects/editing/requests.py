@@ -16,6 +16,7 @@ class Edits:
         merge: Groups of objects, each of which becomes one.
         drop: Objects to leave out.
         split: Objects to cut in two.
+        add: A photo's name, and the x and y of a missed object in it, as the photo is displayed.
         size: An object and its longest side in metres, which sets the size of the whole scene.
         mass: Kilograms, by object.
     """
@@ -23,6 +24,7 @@ class Edits:
     merge: Sequence[Sequence[int]] = ()
     drop: Sequence[int] = ()
     split: Sequence[int] = ()
+    add: Sequence[tuple[str, float, float]] = ()
     size: tuple[int, float] | None = None
     mass: Mapping[int, float] = dataclasses.field(default_factory=dict)
 

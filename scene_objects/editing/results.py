@@ -12,9 +12,11 @@ from scipy import spatial
 
 from data_pipelines import images
 from data_pipelines.assets import bodies
+from data_pipelines.captures.capture import Capture
 from data_pipelines.geometry.mesh import Part
-from run_harness.errors import require
+from run_harness.errors import choose, require
 from run_harness.storage import files
+from scene_objects import pipeline
 from scene_objects.editing import solids, stored
 from scene_objects.editing.requests import Edits
 from scene_objects.export import cameras, frames, outputs, textures
@@ -42,7 +44,7 @@ def edit(
         before, about = stored.read(source, capture)
         edits.require_among(len(before.objects))
         require(
-            len(before.capture) or not edits.split,
+            len(before.capture) or not (edits.split or edits.add),
             f"{source} holds no photos, which this edit needs. Name them with --capture.",
         )
         after, origins = _edited(before, edits)
@@ -74,18 +76,23 @@ def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[list[int
         mass = next((edits.mass[each] for each in group if each in edits.mass), one.mass)
         kept.append((dataclasses.replace(one, mass=mass), group))
     kept += appended
+    for view, place in [_located(result.capture, *click) for click in edits.add]:
+        existing = [one.mesh for one, _ in kept]
+        kept.append((pipeline.object_at(result.capture, result.stage, view, place, existing), []))
     require(kept, "--drop leaves no object. Keep at least one.")
 
     objects, origins = [], [group for _, group in kept]
     for number, (one, group) in enumerate(kept, 1):
         objects.append(dataclasses.replace(one, name=f"object_{number:02}"))
         if group != [number] or number in edits.split:
-            _LOG.info("Object %d comes from %s.", number, " and ".join(map(str, group)))
+            _LOG.info("Object %d comes from %s.", number, " and ".join(map(str, group)) or "--add")
     names = tuple(f"{each.name}: " for each in result.objects)
     warnings = [each for each in result.warnings if not each.startswith(names)]
     warnings += [f"{each.name}: {warning}" for each in objects for warning in each.warnings]
     result = dataclasses.replace(result, objects=objects, warnings=warnings)
-    result = textures.textured(result, hidden=[old[number].mesh for number in edits.drop])
+    # A dropped object still hides others in the photos, unless --add has made it anew.
+    hidden = [] if edits.add else [old[number].mesh for number in edits.drop]
+    result = textures.textured(result, hidden)
     if edits.size:
         number, metres = edits.size
         measured = next((one for one, group in kept if number in group), old[number])
@@ -93,6 +100,22 @@ def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[list[int
         description = f"The real size comes from one object's known length of {metres:g} m."
         result = frames.with_scale(result, Scale(metres_per_unit, "length", description))
     return result, origins
+
+
+def _located(capture: Capture, photo: str, x: float, y: float) -> tuple[int, tuple[float, float]]:
+    """The view, and the place in its stored pixels, of a pixel in a photo as it is displayed."""
+    numbers = {view.name: number for number, view in enumerate(capture)}
+    number = choose("photo", photo if photo in numbers else Path(photo).stem, numbers)
+    lens, turns = capture[number].lens, capture[number].quarter_turns
+    width, height = (lens.height, lens.width) if turns % 2 else (lens.width, lens.height)
+    require(
+        0 <= x < width and 0 <= y < height,
+        f"--add={photo}:{x:g},{y:g} is outside that photo, which is {width}×{height}.",
+    )
+    x, y = x + 0.5, y + 0.5
+    for _ in range(turns):
+        x, y, width, height = height - y, x, height, width
+    return number, (x, y)
 
 
 def _reshaped(part: Part, sources: Sequence[SceneObject]) -> SceneObject:

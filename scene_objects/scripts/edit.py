@@ -1,9 +1,9 @@
-"""Corrects a result: merges, drops or splits objects, or sets a size or a mass.
+"""Corrects a result: merges, drops, splits or adds objects, or sets a size or a mass.
 
-  scene-objects edit RESULT --out=DIR [--merge=1,2] [--drop=3] [--split=1]
+  scene-objects edit RESULT --out=DIR [--merge=1,2] [--drop=3] [--split=1] [--add=PHOTO:X,Y]
                                       [--size=OBJECT:METRES] [--mass=OBJECT:KG]
 
-The numbers are those on RESULT's index.html. All flags but --size may be repeated.
+RESULT's index.html shows the numbers and the pixels. All flags but --size may be repeated.
 """
 
 from collections.abc import Callable
@@ -25,6 +25,7 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "merge", list, "Objects that are really one, as in 1,2.", [])
     cli.define(flags, "drop", list, "Objects to leave out, as in 3 or 3,4.", [])
     cli.define(flags, "split", list, "An object to cut in two, where two things meet.", [])
+    cli.define(flags, "add", list, "A pixel of a missed object, as in IMG_12:640,480.", [])
     cli.define(flags, "size", list, "An object's longest side, which scales the whole scene.", [])
     cli.define(flags, "mass", list, "An object's mass in kilograms, as in 1:0.3.", [])
     cli.define(flags, "capture", str, "The photos, if RESULT is too old to have an images folder.")
@@ -53,6 +54,7 @@ def _edits(flags: cli.Flags) -> Edits:
         merge=parsed("merge", _numbers, "1,2"),
         drop=[number for each in parsed("drop", _numbers, "3") for number in each],
         split=[number for each in parsed("split", _numbers, "1") for number in each],
+        add=parsed("add", _click, "IMG_12:640,480"),
         size=sizes[0] if sizes else None,
         mass=dict(masses),
     )
@@ -64,6 +66,12 @@ def _number(text: str) -> int:
 
 def _numbers(text: str) -> list[int]:
     return [_number(each) for each in text.split(",")]
+
+
+def _click(text: str) -> tuple[str, float, float]:
+    photo, place = text.rsplit(":", 1)
+    x, y = map(float, place.split(","))
+    return photo, x, y
 
 
 def _measure(text: str) -> tuple[int, float]:

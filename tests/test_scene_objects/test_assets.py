@@ -278,6 +278,24 @@ def test_one_known_length_scales_the_scene_and_textures_are_kept(command, result
     np.testing.assert_array_equal(before, after)
 
 
+def test_a_click_in_a_turned_photo_adds_the_object_there(command, result, tmp_path, monkeypatch):
+    def object_at(capture, stage, view, place, existing):
+        assert (capture[view].name, len(existing)) == ("<b> &", 2)
+        mask = images.read_labels(result / "masks/<b> &.png")
+        return true_extraction(capture).objects[mask[int(place[1]), int(place[0])] - 1]
+
+    monkeypatch.setattr(pipeline, "object_at", object_at)
+    red, green, _ = images.read(result / "images/<b> &.jpg").astype(int).transpose(2, 0, 1)
+    y, x = np.argwhere(green > red + 80).mean(0).astype(int)
+    command(
+        "scene-objects", "edit", result, f"--out={tmp_path}", "--drop=2", f"--add=<b> &:{x},{y}"
+    )
+    volumes = [each["volume"] / 100**3 for each in about(tmp_path)["objects"]]
+    np.testing.assert_allclose(volumes, [PARTS[n].volume for n in (0, 2, 1)], rtol=1e-4)
+    image = images.read(tmp_path / "assets/object_03/object_03.texture.png")
+    np.testing.assert_allclose(np.median(image, (0, 1)), COLORS[1], atol=10)
+
+
 def test_distant_objects_merge_as_shells_and_come_apart_whole():
     both = solids.merged([PARTS[1], PARTS[2]])
     assert both.volume == pytest.approx(PARTS[1].volume + PARTS[2].volume, rel=1e-4)
@@ -292,6 +310,9 @@ def test_distant_objects_merge_as_shells_and_come_apart_whole():
         ("--drop=1,2,3", "leaves no object"),
         ("--merge=1", "two objects"),
         ("--merge=1,2 --split=2", "twice"),
+        ("--add=2", "IMG_12:640,480"),
+        ("--add=9:1,1", "Unknown photo"),
+        ("--add=2.jpg:1,360", "outside"),
         ("--size=0.1", "--size=1:0.12"),
         ("--size=1:120", "metres"),
         ("--mass=1:-1", "above 0"),
@@ -357,7 +378,7 @@ def test_the_page_draws_turns_hides_and_gives_pixel_coordinates(result):
         side = photo.locator("img").bounding_box()["width"]
         photo.locator("img").click(position={"x": side / 4, "y": side / 2})
         name, place = page.locator("#add").text_content().split(":")
-        assert name == "'<b> &'"
+        assert name == "--add='<b> &'"
         np.testing.assert_allclose(json.loads(f"[{place}]"), [SIDE / 4, SIDE / 2], atol=2)
         assert photo.locator("output").text_content() == f"at {place}"
         assert not page.locator("b").count()
