@@ -16,17 +16,17 @@ class Edits:
         merge: Groups of objects, each of which becomes one.
         drop: Objects to leave out.
         split: Objects to cut in two.
+        add: A photo's name, and the x and y of a missed object in it, as the photo is displayed.
         size: An object and its longest side in metres, which sets the size of the whole scene.
         mass: Kilograms, by object.
-        add: Objects that were missed, each as a photo's name and the x and y of a pixel on it.
     """
 
     merge: Sequence[Sequence[int]] = ()
     drop: Sequence[int] = ()
     split: Sequence[int] = ()
+    add: Sequence[tuple[str, float, float]] = ()
     size: tuple[int, float] | None = None
     mass: Mapping[int, float] = dataclasses.field(default_factory=dict)
-    add: Sequence[tuple[str, float, float]] = ()
 
     def __post_init__(self) -> None:
         require(

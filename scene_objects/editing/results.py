@@ -12,8 +12,9 @@ from scipy import spatial
 
 from data_pipelines import images
 from data_pipelines.assets import bodies
+from data_pipelines.captures.capture import Capture
 from data_pipelines.geometry.mesh import Part
-from run_harness.errors import UserError, require
+from run_harness.errors import choose, require
 from run_harness.storage import files
 from scene_objects import pipeline
 from scene_objects.editing import solids, stored
@@ -75,8 +76,9 @@ def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[list[int
         mass = next((edits.mass[each] for each in group if each in edits.mass), one.mass)
         kept.append((dataclasses.replace(one, mass=mass), group))
     kept += appended
-    for click in edits.add:
-        kept.append((_added(result, click, [one.mesh for one, _ in kept]), []))
+    for view, place in [_located(result.capture, *click) for click in edits.add]:
+        existing = [one.mesh for one, _ in kept]
+        kept.append((pipeline.object_at(result.capture, result.stage, view, place, existing), []))
     require(kept, "--drop leaves no object. Keep at least one.")
 
     objects, origins = [], [group for _, group in kept]
@@ -88,9 +90,9 @@ def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[list[int
     warnings = [each for each in result.warnings if not each.startswith(names)]
     warnings += [f"{each.name}: {warning}" for each in objects for warning in each.warnings]
     result = dataclasses.replace(result, objects=objects, warnings=warnings)
-    # An object that is added may stand where a dropped one stood.
-    dropped = [] if edits.add else [old[number].mesh for number in edits.drop]
-    result = textures.textured(result, hidden=dropped)
+    # A dropped object still hides others in the photos, unless --add has made it anew.
+    hidden = [] if edits.add else [old[number].mesh for number in edits.drop]
+    result = textures.textured(result, hidden)
     if edits.size:
         number, metres = edits.size
         measured = next((one for one, group in kept if number in group), old[number])
@@ -100,22 +102,20 @@ def _edited(result: Extraction, edits: Edits) -> tuple[Extraction, list[list[int
     return result, origins
 
 
-def _added(
-    result: Extraction, click: tuple[str, float, float], existing: Sequence[Part]
-) -> SceneObject:
-    name, x, y = click
-    views = {
-        each: n for n, view in enumerate(result.capture) for each in (view.name, view.path.name)
-    }
-    view = views.get(name, views.get(Path(name).stem))
-    if view is None:
-        raise UserError(f"The result has no photo {name}. Its index.html shows their names.")
-    lens = result.capture[view].lens
+def _located(capture: Capture, photo: str, x: float, y: float) -> tuple[int, tuple[float, float]]:
+    """The view, and the place in its stored pixels, of a pixel in a photo as it is displayed."""
+    numbers = {view.name: number for number, view in enumerate(capture)}
+    number = choose("photo", photo if photo in numbers else Path(photo).stem, numbers)
+    lens, turns = capture[number].lens, capture[number].quarter_turns
+    width, height = (lens.height, lens.width) if turns % 2 else (lens.width, lens.height)
     require(
-        0 <= x < lens.width and 0 <= y < lens.height,
-        f"--add={name}:{x:g},{y:g} is outside that photo, which is {lens.width}×{lens.height}.",
+        0 <= x < width and 0 <= y < height,
+        f"--add={photo}:{x:g},{y:g} is outside that photo, which is {width}×{height}.",
     )
-    return pipeline.object_at(result.capture, result.stage, view, (x + 0.5, y + 0.5), existing)
+    x, y = x + 0.5, y + 0.5
+    for _ in range(turns):
+        x, y, width, height = height - y, x, height, width
+    return number, (x, y)
 
 
 def _reshaped(part: Part, sources: Sequence[SceneObject]) -> SceneObject:
