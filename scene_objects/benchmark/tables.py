@@ -57,8 +57,9 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
 
     room = _room(settings, random)
     glosses = settings.gloss * np.linspace(1, 0, len(things), endpoint=False)
-    tabletop = Tabletop(things, room, paint, glosses=glosses)
-    backdrop = np.linspace(*random.uniform(30, 230, (2, 1, 3)), settings.width).astype(np.uint8)
+    tabletop = Tabletop(things, room, paint, glosses=glosses.tolist())
+    top, bottom = random.uniform(30, 230, (2, 1, 3))
+    backdrop = np.linspace(top, bottom, settings.width).astype(np.uint8)
     rows = slice(settings.width // 8, settings.width - settings.width // 8)
 
     with files.new_folder(out) as folder:
@@ -91,7 +92,7 @@ def _arranged(settings: TableSettings, random: np.random.Generator) -> list[list
     """Slides each object in from outside, until it is `gap` from one that is there."""
     things, points = [], np.full((1, 2), 1e3)
     artists = find_shapes(settings.meshes, ShapeSettings()) if settings.meshes else []
-    order = random.permutation(len(artists)) if artists else []
+    order = random.permutation(len(artists))
     for number in range(settings.objects):
         if artists:
             file = artists[order[number % len(order)]]
@@ -99,7 +100,10 @@ def _arranged(settings: TableSettings, random: np.random.Generator) -> list[list
             parts = mesh.normalized(parts)
         else:
             parts = draw_shape(_KINDS[(number + 3 * settings.seed) % len(_KINDS)], random)
-        turn, size = random.uniform(0, 360), random.uniform(*settings.sizes)
+        turn, size = (
+            random.uniform(0, 360),
+            random.uniform(min(settings.sizes), max(settings.sizes)),
+        )
         parts = [part.turned("z", turn).scaled(size) for part in parts]
         whole, tree = mesh.join(parts), spatial.KDTree(points)
         shadow = whole.vertices[whole.faces].swapaxes(1, 2) @ random.dirichlet(np.ones(3), 12).T

@@ -124,7 +124,7 @@ def find_plane(
     normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-30
     normals *= np.sign((normals * (eyes.mean(0) - a)).sum(1))[:, None]
     offsets = -(normals * a).sum(1, keepdims=True)
-    heights = np.float32(normals) @ np.float32(points.T) + np.float32(offsets)
+    heights = np.matmul(normals, points.T, dtype=np.float32) + offsets.astype(np.float32)
     inliers = (np.abs(heights) < config.tolerance) @ weights
     above, below = ((sign * heights > config.well_below) @ weights for sign in (2, -1))
     is_possible = ((normals @ eyes.T + offsets > 0).mean(1) > 0.85) & (above > config.least_above)

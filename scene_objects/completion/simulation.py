@@ -30,7 +30,7 @@ def examples(seed: int, number: int, artists: Sequence[ShapeFile] = ()) -> np.nd
     """[CAPTURES, x, y, z, channel] int8, in 127ths: the features, and then the true distances."""
     random = np.random.default_rng([seed, number])
     shape = _draw_shape(random, artists)
-    truth, grids = _signed_distances(shape), []
+    truth, grids = _signed_distances(shape), list[np.ndarray]()
     while len(grids) < CAPTURES:
         has_floor, floor = random.random() < 0.8, float(shape.vertices[:, 2].min())
         observations, points = _capture(shape, has_floor, random)
@@ -51,7 +51,7 @@ def _draw_shape(random: np.random.Generator, artists: Sequence[ShapeFile]) -> Pa
     """A shape in the unit cube: most often upright, or else on its side or tilted."""
     kinds = [_EVERYDAY, [ASSEMBLY], list(CATEGORIES)][random.choice(3, p=[0.7, 0.2, 0.1])]
     is_artists = artists and random.random() < 0.2
-    parts = read_mesh(artists[random.integers(len(artists))]) if is_artists else []
+    parts = read_mesh(artists[int(random.integers(len(artists)))]) if is_artists else []
     whole = mesh.join(parts or draw_shape(str(random.choice(kinds)), random))
     tilt = random.choice([0, 90, random.uniform(0, 180)], p=[0.7, 0.2, 0.1])
     angles = [90 * random.integers(4), tilt, random.uniform(0, 360)]
@@ -67,7 +67,7 @@ def _signed_distances(shape: Part) -> Field:
     # Conservative voxelization dilates a shape by about half a voxel.
     voxels = ndimage.gaussian_filter(np.where(solid[box], inside - 0.5, 0.5 - outside), 0.6) - 0.45
     corner = (np.array([each.start for each in box]) - 9.5) / _VOXELS - 0.5
-    return Field(np.float32(voxels / _VOXELS), corner, 1 / _VOXELS)
+    return Field((voxels / _VOXELS).astype(np.float32), corner, 1 / _VOXELS)
 
 
 def _cameras(has_floor: bool, random: np.random.Generator) -> Cameras:
@@ -150,4 +150,4 @@ def _noisy_depths(
     is_measured &= slopes < random.uniform(1.2, 3.5)
     pits = np.maximum(gloss - 1.2, 0) * random.choice([0, 0, 4, 10]) * (1 + 0.5 * noise)
     errors = random.uniform(0.1, 0.6) * noise + pits
-    return np.float32((views.depths + pixel * errors) * (is_object & is_measured))
+    return ((views.depths + pixel * errors) * (is_object & is_measured)).astype(np.float32)

@@ -79,7 +79,8 @@ def _validate(held_out: np.ndarray, model: CompletionModel) -> Summary:
         both, either = (f(np.asarray(grid) > 0, true > 0) for f in (np.logical_and, np.logical_or))
         scalars[f"iou/{name}"] = float(np.mean(both.sum((1, 2, 3)) / either.sum((1, 2, 3)).clip(1)))
     rows = [
-        np.hstack(np.rot90(each[:8, SIDE // 2], axes=(1, 2))) for each in (*grids.values(), true)
+        np.hstack(list(np.rot90(each[:8, SIDE // 2], axes=(1, 2))))
+        for each in (*grids.values(), true)
     ]
     slices = images.to_bytes(0.5 + np.vstack(rows)[..., None].repeat(3, -1))
     return Summary(scalars, {"slices": slices}, ("iou/final",))

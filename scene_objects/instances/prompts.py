@@ -89,7 +89,8 @@ class Prompter:
         box = np.clip([low - margin, high + margin], 0, photos.size[::-1])
         self._box = box.round().astype(int).reshape(1, 4)
         self._spacing, self.points = surface.spacing, self._resampled(surface.pixels[view])
-        lens = photos.lens(view).resized(*[config.size] * 2, self._box[0] / (photos.size[::-1] * 2))
+        fractions = tuple(self._box[0] / (photos.size[::-1] * 2))
+        lens = photos.lens(view).resized(config.size, config.size, fractions)
         picture = np.rot90(photos.originals[view].through(lens), self._turns)
         self._embedding = segmentation.embed(np.ascontiguousarray(picture), config.size)
 
@@ -113,7 +114,7 @@ class Prompter:
             for index in np.argsort(priorities)[::-1][: np.count_nonzero(priorities)]:
                 if (labels[masks[index]] > 0).mean() < 0.3:
                     labels[masks[index] & (labels == 0)] = labels.max() + 1
-            failures += np.count_nonzero(labels) <= covered + 4
+            failures += int(np.count_nonzero(labels) <= covered + 4)
         # SAM is unsure of an intricate whole, but its mask still ties the confident parts together.
         for index in np.argsort(ious)[::-1]:
             is_left = masks[index] & ~regions.grown(labels > 0, 1)
@@ -122,9 +123,9 @@ class Prompter:
         stacked = np.array(masks, bool).reshape(-1, *labels.shape)
         return Proposals(self.points, labels, stacked, np.array(ious))
 
-    def clicked(self, place: tuple[float, float]) -> Bool[np.ndarray, "row column"]:
+    def clicked(self, place: np.ndarray) -> Bool[np.ndarray, "row column"]:
         """The best mask at an x and y of the view."""
-        prompt = 4 * self._cells(np.array([place], float))[:, None, ::-1] + 2
+        prompt = 4 * self._cells(place[None])[:, None, ::-1] + 2
         masks = segmentation.segment(self._embedding, prompt)
         things = np.array([self._is_thing(logits > 0) for logits in masks.logits[0]])
         return masks.logits[0, (masks.ious[0] + things).argmax()] > 0
@@ -174,7 +175,7 @@ class Prompter:
     def _is_thing(self, mask: np.ndarray) -> bool:
         points, config = self.points[mask], self._config
         raised = np.count_nonzero(points >= 0)
-        return (
+        return bool(
             raised > config.least_raised * np.count_nonzero(points != NO_DEPTH)
             and raised > config.least_measured * len(points)
             and regions.framed(mask) < config.most_framed
@@ -205,7 +206,7 @@ class Prompter:
 
 def _peaks(uncovered: np.ndarray, untried: np.ndarray) -> list[tuple[int, int]]:
     """The x and y of a few points that are deep inside a region. They are cleared in `untried`."""
-    depths, peaks = ndimage.distance_transform_edt(uncovered), []
+    depths, peaks = ndimage.distance_transform_edt(uncovered), list[tuple[int, int]]()
     rows, columns = np.indices(depths.shape)
     while len(peaks) < _BATCH and (depth := depths.max()) > 1.4:
         row, column = divmod(int(depths.argmax()), depths.shape[1])

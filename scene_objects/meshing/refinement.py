@@ -137,7 +137,7 @@ def _measured_pieces(field: Field, points: np.ndarray) -> Field:
     places = ((points - field.corner) / field.spacing).T
     touched = ndimage.map_coordinates(ndimage.maximum_filter(labels, 3), places, order=0)
     is_kept = np.bincount(touched, minlength=len(sizes)) > 0.002 * len(points)
-    is_kept[[0, sizes.argmax()]] = True
+    is_kept[0] = is_kept[sizes.argmax()] = True
     return field.holding(np.where(is_kept[labels], field.values, -1))
 
 
