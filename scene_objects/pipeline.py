@@ -14,7 +14,6 @@ from data_pipelines.segmentation import weights
 from run_harness.errors import UserError, require
 from run_harness.storage.files import PathLike
 from scene_objects.calibration import scene as scenes
-from scene_objects.calibration.photos import ViewBatch
 from scene_objects.calibration.scene import Scene
 from scene_objects.calibration.support import Similarity
 from scene_objects.config import Settings
@@ -23,7 +22,7 @@ from scene_objects.instances.surface import Surface
 from scene_objects.meshing import objects, scoring
 from scene_objects.meshing.scoring import ScoredMesh
 from scene_objects.progress import Progress
-from scene_objects.result import Extraction, SceneObject
+from scene_objects.result import Comparison, Extraction, SceneObject
 
 _LOG = logging.getLogger(__name__)
 _FEWEST_VIEWS = 5
@@ -50,8 +49,7 @@ def _extract(capture: Capture, settings: Settings, progress: Progress) -> Extrac
     calibration = scenes.calibrate(capture, settings)
 
     progress.begin("stereo")
-    everything = scenes.measure(calibration, box)
-    scene, shown = _with_one_held_out(everything)
+    scene, comparison = _with_one_held_out(scenes.measure(calibration, box))
     scene = user_masks.prepared(scene)
     surface = Surface.of(scene, box)
     require(len(surface.points), _nothing_found(scene, settings))
@@ -78,7 +76,7 @@ def _extract(capture: Capture, settings: Settings, progress: Progress) -> Extrac
         capture=calibration.capture,
         stage=_under(meshes, scene),
         objects=found,
-        comparison=scoring.compare(meshes, shown, len(scene.photos) < len(everything.photos)),
+        comparison=comparison,
         fitted_views=scene.photos.names,
         camera_error=calibration.checked.error,
         warnings=warnings + [f"{one.name}: {text}" for one in found for text in one.warnings],
@@ -107,13 +105,14 @@ def _readable(capture: Capture) -> Capture:
     return dataclasses.replace(capture, views=views, left_out={**capture.left_out, **causes})
 
 
-def _with_one_held_out(scene: Scene) -> tuple[Scene, ViewBatch]:
-    """Also returns the view to compare the result with. It is left out if it can be spared."""
+def _with_one_held_out(scene: Scene) -> tuple[Scene, Comparison]:
+    """Chooses the view to compare the textured result with, and leaves it out if it can."""
     photos, shown = scene.photos, scoring.most_ordinary(scene.photos)
     if len(photos) >= _FEWEST_TO_HOLD_OUT and photos.masks[shown].max() < 0:
         rest = [view for view in range(len(photos)) if view != shown]
         scene = dataclasses.replace(scene, photos=photos[rest], is_sensed=scene.is_sensed[rest])
-    return scene, photos[[shown]]
+    blank, is_held_out = np.zeros((0, 0, 3), np.uint8), len(scene.photos) < len(photos)
+    return scene, Comparison(photos.names[shown], is_held_out, blank, blank, None)
 
 
 def _nothing_found(scene: Scene, settings: Settings) -> str:

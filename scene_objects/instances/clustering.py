@@ -13,6 +13,8 @@ from scene_objects.instances.surface import Surface
 
 Owners = Int[np.ndarray, " point"]
 
+_LEAST_WHOLE_IOU = 0.25
+
 
 @dataclasses.dataclass(frozen=True)
 class ClusteringConfig:
@@ -26,16 +28,16 @@ class ClusteringConfig:
         carried_bonus: For a group that rests on the other and not on the support. As it is above
             one half, such a group joins the other whatever the masks say.
         contact_bonus: Times the share of one group that touches the other, as most of a wheel does.
-        whole_iou: Touching groups also merge if most views have a mask round both for which SAM
-            predicts this IoU. It predicts a low one for a many-coloured whole, but offers no
-            such mask for neighbours.
+        seam: Groups also merge if the share of the smaller one that lies along the other, times the
+            IoU that SAM usually predicts for a mask round both, is above this. Parts of one object
+            meet along a seam, and SAM offers their whole, though with little confidence.
         fewest_patches: The size of the smallest object.
     """
 
     patch: float = 2.5
     carried_bonus: float = 0.55
     contact_bonus: float = 0.9
-    whole_iou: float = 0.27
+    seam: float = 0.028
     fewest_patches: int = 12
 
 
@@ -43,7 +45,8 @@ class _Patches:
     """The surface in cubes, each with the group that it is in so far."""
 
     def __init__(self, surface: Surface, side: float, reach: float) -> None:
-        cubes = np.floor(surface.points / (side * surface.spacing)).astype(int)
+        self._voxels = surface.points / surface.spacing
+        cubes = np.floor(self._voxels / side).astype(int)
         self.cubes, self.of_point = np.unique(cubes, axis=0, return_inverse=True)
         self.edges = spatial.KDTree(self.cubes).query_pairs(reach, output_type="ndarray")
         self.groups, shape = np.arange(len(self.cubes)), (len(self.cubes),) * 2
@@ -54,6 +57,16 @@ class _Patches:
         """[group, patch]."""
         count = len(self.groups)
         return sparse.csr_array((np.ones(count), (self.groups, np.arange(count))), (count, count))
+
+    def seam(self, one: int, other: int) -> float:
+        """Of two patches' groups, the share of the smaller within two voxels of the larger."""
+        groups = self.groups[self.of_point]
+        small, large = sorted(
+            (self._voxels[groups == self.groups[p]] for p in (one, other)), key=len
+        )
+        return float(
+            np.isfinite(spatial.KDTree(large).query(small, distance_upper_bound=2)[0]).mean()
+        )
 
     def owners(self, fewest: int) -> Owners:
         """Numbers the groups of at least so many patches from 1, the largest first."""
@@ -181,7 +194,10 @@ def _scores(
     scores += config.contact_bonus * np.maximum(contact, contact.T)
     a, b = np.nonzero(np.triu(contact, 1))
     wholes = _whole_ious((members @ nested.pixels).toarray(), nested, ious, seen, a, b)
-    scores[a, b] = np.maximum(scores[a, b], 0.5 * wholes / config.whole_iou)
+    for one, other, iou in zip(a, b, wholes, strict=True):
+        if iou > _LEAST_WHOLE_IOU:
+            seam = patches.seam(*(members[[each]].indices[0] for each in (one, other)))
+            scores[one, other] = max(scores[one, other], 0.5 * iou * seam / config.seam)
     return np.triu(scores, 1)
 
 

@@ -1,17 +1,14 @@
 """Colours an object's mesh, and scores it against the views."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from data_pipelines import images
 from data_pipelines.geometry import coloring, meshing
 from data_pipelines.geometry.mesh import Part
 from scene_objects.calibration.photos import ViewBatch
 from scene_objects.meshing import drawing
-from scene_objects.result import Comparison
 from scene_objects.volume.fusion import Observations
 
 _UP = np.array([0, 0, 1.0])
@@ -51,13 +48,3 @@ def most_ordinary(photos: ViewBatch) -> int:
     """The view that its two nearest neighbours replace best."""
     eyes = photos.cameras.position
     return int(np.sort(np.linalg.norm(eyes[:, None] - eyes, axis=-1), 1)[:, 1:3].sum(1).argmin())
-
-
-def compare(meshes: Sequence[ScoredMesh], shown: ViewBatch, is_held_out: bool) -> Comparison:
-    """Renders the meshes on white, through the camera of one view."""
-    parts, colors = [each.mesh for each in meshes], [each.colors for each in meshes]
-    drawn = drawing.draw(parts, shown.lens(0), shown.cameras.pose[0], colors)
-    photo = images.to_bytes(shown.colors[0])
-    errors = (drawn.colors - photo.astype(float))[(drawn.ids > 0) & shown.valid[0]]
-    psnr = float(10 * np.log10(255**2 / max(np.mean(errors**2), 1e-6))) if errors.size else None
-    return Comparison(shown.names[0], is_held_out, photo, drawn.colors, psnr)

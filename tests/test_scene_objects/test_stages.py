@@ -145,9 +145,9 @@ def test_without_a_support_all_that_touches_is_one_object():
     assert grouped((90, 30), lambda _, x, z: 1 + (x >= 50), has_support=False).max() == 1
 
 
-@pytest.mark.parametrize(("iou", "objects"), [(0.5, 1), (0.1, 2)])
+@pytest.mark.parametrize(("iou", "objects"), [(0.8, 1), (0.1, 2)])
 def test_parts_join_if_most_views_have_a_plausible_mask_round_both(iou, objects):
-    assert grouped((90, 30), lambda _, x, z: 1 + (x >= 50), iou).max() == objects
+    assert grouped((70, 30), lambda _, x, z: 1 + (x >= 50), iou).max() == objects
 
 
 def test_scores_by_hand():
