@@ -46,6 +46,8 @@ class TableSettings:
     arc: float = setting(360.0, "Degrees that the camera walks round; 360 by default.")
     gap: float = setting(0.025, "Between the objects, in metres; 0.025 by default.")
     plain: bool = setting(False, "A table of one colour, in place of wood.")
+    pose_noise: float = setting(0.0, "Degrees by which the stated cameras are turned at random.")
+    seed: int = setting(0, "The same seed gives the same table.")
     meshes: str = setting("", "A folder of meshes with y up, in place of generated shapes.")
     sizes: tuple[float, ...] = setting((0.13, 0.24), "The least and greatest size, in metres.")
     gloss: float = setting(0.0, "The strength of the highlights on the glossiest object, to 1.")
@@ -53,8 +55,6 @@ class TableSettings:
     hard_shadows: bool = setting(False, "One lamp gives most of the light.")
     table: bool = setting(True, "Without it, the objects hang in the air.")
     turntable: bool = setting(False, "The objects turn, and the lamps and the backdrop do not.")
-    pose_noise: float = setting(0.0, "Degrees by which the stated cameras are turned at random.")
-    seed: int = setting(0, "The same seed gives the same table.")
 
     def __post_init__(self) -> None:
         limits = {

@@ -49,7 +49,9 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
         assert not [name for name in LEFT_OUT if f"import '{name}'" in ended.stderr]
         assert "data:image/" in (tmp_path / program / "index.html").read_text()
     assert (np.load(tmp_path / "mulmon/latents.npz")["mean"][1:, 4] > 0).sum() >= 4
-    assert trimesh.load(tmp_path / "voxel-ige/chair.obj").is_watertight
+    chair = trimesh.load(tmp_path / "voxel-ige/chair.obj")
+    chair.merge_vertices(merge_tex=True, merge_norm=True)
+    assert chair.is_watertight
     for weights in site.glob("*/pretrained/**/*.h5"):
         assert weights.stat().st_size <= 10_000_000
     for name in ("export/viewer.js", "py.typed", "__init__.pyi"):

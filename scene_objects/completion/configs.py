@@ -1,17 +1,9 @@
-"""The settings of the completion model and its training, and the shipped weights."""
+"""The settings of the completion model and its training."""
 
 import dataclasses
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from run_harness.cli import setting
 from run_harness.config import TrainingConfig, require_at_most, require_positive
-from run_harness.registry import resolved
-from run_harness.storage.runs import Runs, ShippedModel
-
-if TYPE_CHECKING:
-    from scene_objects.completion.model import CompletionModel
-
 
 _TRAINING = TrainingConfig(
     steps=2400, learning_rate=3e-3, optimizer="muon", warmup_steps=20, clip_norm=1.0
@@ -49,23 +41,3 @@ class Config:
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
     training: TrainingConfig = _TRAINING
-
-
-_SHIPPED = ShippedModel(
-    Path(__file__).with_name("pretrained"),
-    use="Completes the shape of one object from its silhouettes and depths.",
-    network="A 3D U-Net at 32³, and three steps of descent on a learned energy.",
-    trained_on="Simulated captures of generated shapes and artists' meshes.",
-    limits="What no camera saw is a smooth guess.",
-    credits="Meshes by Quaternius (CC0), by Soji Yamakawa for YSFlight (BSD-3-Clause), and from "
-    "Sweet Home 3D's libraries: Blend Swap contributors (CC0 and CC BY 3.0), Andrew Kator and "
-    "Jennifer Legaz, and Emmanuel Puybaret of eTeks with Scopia Visual Interfaces Systems "
-    "(CC BY 3.0).",
-)
-RUNS: "Runs[CompletionModel]" = Runs(
-    "scene-objects",
-    Config,
-    {"quick": Config()},
-    lambda _: resolved("scene_objects.completion.model:CompletionModel"),
-    {"completion": _SHIPPED},
-)

@@ -17,9 +17,9 @@ from run_harness.training import devices, loop
 from run_harness.training.monitor import Summary
 from run_harness.training.trainable import Tensors
 from scene_objects.completion import simulation
-from scene_objects.completion.configs import RUNS
 from scene_objects.completion.features import SIDE
 from scene_objects.completion.model import CompletionModel
+from scene_objects.completion.runs import RUNS
 
 _VALIDATION_SEED = 2**32  # No run can have it.
 

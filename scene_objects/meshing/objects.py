@@ -68,6 +68,6 @@ def _local_floor(points: np.ndarray, ground: np.ndarray) -> float:
 
 @functools.cache
 def _completer() -> refinement.Completer:
-    from scene_objects.completion.configs import RUNS
+    from scene_objects.completion.runs import RUNS
 
     return RUNS.load().complete

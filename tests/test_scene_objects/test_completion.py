@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 
 from scene_objects.completion import simulation
-from scene_objects.completion.configs import RUNS
 from scene_objects.completion.features import Grid
+from scene_objects.completion.runs import RUNS
 
 
 def test_a_grids_splines_reproduce_a_linear_function():

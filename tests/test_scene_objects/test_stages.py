@@ -282,7 +282,7 @@ def test_a_ball_that_is_seen_from_all_round_is_reconstructed_within_a_pixel():
 
 
 def test_the_shipped_energy_rounds_off_the_side_of_a_ball_that_no_camera_saw():
-    from scene_objects.completion.configs import RUNS
+    from scene_objects.completion.runs import RUNS
 
     hull, completed = (radial_errors(12, each).mean() for each in (None, RUNS.load().complete))
     assert completed < 0.5 * hull
