@@ -14,7 +14,7 @@ from scene_objects.calibration.scene import Scene
 from scene_objects.config import MAX_OBJECTS
 from scene_objects.instances import clustering, user_masks, without_segmenter
 from scene_objects.instances.prompts import Outline, Prompter, Proposals
-from scene_objects.instances.surface import Surface
+from scene_objects.instances.surface import NO_DEPTH, SUPPORT, Surface
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,6 +30,8 @@ class TrackingConfig:
             in this share of the views that cover its object is dropped.
         least_in_view: The share of the views that have an object in frame, on average over its
             points. What fewer see is the surroundings.
+        most_support: Of the pixels with a depth in an object's masks, the share that may lie on the
+            support. Grain, print and reflections rise above it only by the noise of some views.
     """
 
     proposal_views: int = 10
@@ -37,6 +39,7 @@ class TrackingConfig:
     least_confirmed: float = 0.4
     halo: float = 0.25
     least_in_view: float = 0.6
+    most_support: float = 0.3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -158,5 +161,11 @@ def track(
         voted = clustering.without_strays(surface, voted) if not len(masked) else voted
         is_lost = np.isin(owners, np.setdiff1d(masked, voted))  # What the user masked must stay.
         owners = np.where(is_lost, owners, voted)
+    on_support, measured = (
+        np.bincount(masks[where], minlength=count)
+        for where in (surface.pixels == SUPPORT, surface.pixels != NO_DEPTH)
+    )
+    is_raised = (on_support <= config.most_support * measured) | bool(len(masked))
     # An object that has no outline in a view still hides others there.
-    return Instances(owners, np.where(is_known | (masks > 0), masks, expected), is_outlined)
+    masks = np.where(is_known | (masks > 0), masks, expected)
+    return Instances(owners * is_raised[owners], masks * is_raised[masks], is_outlined)
