@@ -15,6 +15,8 @@ class FilterConfig:
 
     Attributes:
         least_fit: A shape that does not explain its own masks is a reflection or a false match.
+        least_seen: A wall is extruded away from the cameras, so a smaller share of its mesh was
+            seen. The limit is at most half of the best mesh's share.
         hover: A mesh rests on the support if the gap is less than this share of its size.
         least_floating: One that does not rest is kept only if it has this share of the median size
             of those that do, or else of the largest size. A subject on a stand has.
@@ -24,6 +26,7 @@ class FilterConfig:
     """
 
     least_fit: float = 0.6
+    least_seen: float = 0.2
     hover: float = 0.15
     least_floating: float = 0.6
     poor_fit: float = 0.75
@@ -40,7 +43,8 @@ def accepted(
     scene: Scene, meshes: Sequence[ScoredMesh], config: FilterConfig = FilterConfig()
 ) -> list[ScoredMesh]:
     """Those that are objects."""
-    fitting = [each for each in meshes if each.fit >= config.least_fit]
+    least_seen = min(config.least_seen, max((each.seen for each in meshes), default=0) / 2)
+    fitting = [each for each in meshes if each.fit >= config.least_fit and each.seen >= least_seen]
     resting = [_size(each) for each in fitting if rests(scene, each, config)]
     usual = np.median(resting) if resting else max(map(_size, fitting), default=0)
     least = config.least_floating * usual

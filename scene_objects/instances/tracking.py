@@ -30,8 +30,9 @@ class TrackingConfig:
             in this share of the views that cover its object is dropped.
         least_in_view: The share of the views that have an object in frame, on average over its
             points. What fewer see is the surroundings.
-        most_support: Of the pixels with a depth in an object's masks, the share that may lie on the
-            support. Grain, print and reflections rise above it only by the noise of some views.
+        most_support: A flat group is dropped if a larger share of the depths in its masks lies on
+            the support. Grain, print and reflections rise only by the noise of some views.
+        flat: The greatest height of such a group, as a share of its width.
     """
 
     proposal_views: int = 10
@@ -40,6 +41,7 @@ class TrackingConfig:
     halo: float = 0.25
     least_in_view: float = 0.6
     most_support: float = 0.3
+    flat: float = 0.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -161,11 +163,26 @@ def track(
         voted = clustering.without_strays(surface, voted) if not len(masked) else voted
         is_lost = np.isin(owners, np.setdiff1d(masked, voted))  # What the user masked must stay.
         owners = np.where(is_lost, owners, voted)
+    is_kept = ~lies_in_support(surface, owners, masks, count, config) | bool(len(masked))
+    # An object that has no outline in a view still hides others there.
+    masks = np.where(is_known | (masks > 0), masks, expected)
+    return Instances(owners * is_kept[owners], masks * is_kept[masks], is_outlined)
+
+
+def lies_in_support(
+    surface: Surface,
+    owners: np.ndarray,
+    masks: np.ndarray,
+    count: int,
+    config: TrackingConfig = TrackingConfig(),
+) -> Bool[np.ndarray, " object"]:
+    """Which of `count` groups are flat, and are often measured on the support."""
     on_support, measured = (
         np.bincount(masks[where], minlength=count)
         for where in (surface.pixels == SUPPORT, surface.pixels != NO_DEPTH)
     )
-    is_raised = (on_support <= config.most_support * measured) | bool(len(masked))
-    # An object that has no outline in a view still hides others there.
-    masks = np.where(is_known | (masks > 0), masks, expected)
-    return Instances(owners * is_raised[owners], masks * is_raised[masks], is_outlined)
+    is_flat = np.zeros(count, bool)
+    for number in np.unique(owners):
+        points = surface.points[owners == number]
+        is_flat[number] = points[:, 2].max() < config.flat * np.ptp(points[:, :2], axis=0).max()
+    return is_flat & (on_support > config.most_support * measured)

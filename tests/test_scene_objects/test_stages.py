@@ -20,9 +20,9 @@ from scene_objects.calibration.matching import Matches
 from scene_objects.calibration.photos import Original, ViewBatch
 from scene_objects.calibration.scene import Scene
 from scene_objects.calibration.support import Similarity
-from scene_objects.instances import clustering, filters
+from scene_objects.instances import clustering, filters, tracking
 from scene_objects.instances.prompts import Proposals
-from scene_objects.instances.surface import Surface
+from scene_objects.instances.surface import SUPPORT, Surface
 from scene_objects.meshing import drawing, refinement
 from scene_objects.meshing.scoring import ScoredMesh
 from scene_objects.result import SceneObject
@@ -296,3 +296,21 @@ def test_what_fits_poorly_or_is_small_and_floats_is_no_object():
     others = box([0, 1, 0.3], 0.02, 0.9), box([1, 1, 0], 0.3, 0.3)
     kept = filters.accepted(Scene(photos(RING), STAGE, True, None), [large, small, *others])
     assert list(map(id, kept)) == [id(large), id(small)]
+
+
+@pytest.mark.parametrize(("seen", "kept"), [((0.6, 0.1), 1), ((0.15, 0.1), 2), ((0.9, 0.3), 2)])
+def test_a_mesh_that_was_hardly_seen_is_dropped_only_beside_better_ones(seen, kept):
+    boxes = [ScoredMesh(solids.box([0] * 3, [1] * 3), np.zeros(0), 0.9, share) for share in seen]
+    assert len(filters.accepted(Scene(photos(RING), STAGE, True, None), boxes)) == kept
+
+
+@pytest.mark.parametrize(
+    ("height", "on_support", "is_grain"), [(2, 0.5, True), (2, 0.1, False), (20, 0.5, False)]
+)
+def test_a_flat_group_that_views_often_measure_on_the_support_is_grain(
+    height, on_support, is_grain
+):
+    points = np.random.default_rng(0).uniform(0, 1, (100, 3)) * [30, 30, height]
+    pixels = np.where(np.arange(100) < 100 * on_support, SUPPORT, np.arange(100)).reshape(1, 10, 10)
+    surface, owners, masks = Surface(points, 1.0, pixels), np.ones(100, int), np.ones_like(pixels)
+    assert tracking.lies_in_support(surface, owners, masks, 2)[1] == is_grain
