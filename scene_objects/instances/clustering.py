@@ -197,7 +197,9 @@ def _scores(
     for one, other, iou in zip(a, b, wholes, strict=True):
         if iou > _LEAST_WHOLE_IOU:
             seam = patches.seam(*(members[[each]].indices[0] for each in (one, other)))
-            scores[one, other] = max(scores[one, other], 0.5 * iou * seam / config.seam)
+            # A seam is weak evidence, so it is capped to come after every other merge.
+            weak = min(0.5 * iou * seam / config.seam, 0.501)
+            scores[one, other] = max(scores[one, other], weak)
     return np.triu(scores, 1)
 
 

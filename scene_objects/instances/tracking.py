@@ -14,7 +14,7 @@ from scene_objects.calibration.scene import Scene
 from scene_objects.config import MAX_OBJECTS
 from scene_objects.instances import clustering, user_masks, without_segmenter
 from scene_objects.instances.prompts import Outline, Prompter, Proposals
-from scene_objects.instances.surface import NO_DEPTH, SUPPORT, Surface
+from scene_objects.instances.surface import NO_DEPTH, OUTSIDE, SUPPORT, Surface
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +24,8 @@ class TrackingConfig:
     Attributes:
         proposal_views: The well-spread views in which SAM proposes masks.
         rounds: How often the outlines are asked for, and the points are then assigned by them.
+        most_in_the_open: The share of those views in which a point may fall where there is neither
+            a mask nor the surface. A false match floats in the open.
         least_confirmed: The share of those views in which masks cover an object. A false match of
             stereo is seldom a thing to SAM.
         halo: Stereo spreads an object over a plain background. A point that falls outside all masks
@@ -37,6 +39,7 @@ class TrackingConfig:
 
     proposal_views: int = 10
     rounds: int = 2
+    most_in_the_open: float = 0.25
     least_confirmed: float = 0.4
     halo: float = 0.25
     least_in_view: float = 0.6
@@ -87,16 +90,8 @@ def discover(
         return user_masks.owners(surface, photos.masks)
     if prompters:
         views = farthest(photos.cameras.position, config.proposal_views).tolist()
-        proposals = threads.each(lambda view: prompters[view].proposals(), views)
-        owners = clustering.by_masks(surface, proposals, scene.has_support, count)
-        is_shown, is_covered = np.swapaxes([_coverage(owners, each) for each in proposals], 0, 1)
-        misses = [
-            prompters[view].misses(each.labels, surface.points)
-            for view, each in zip(views, proposals, strict=True)
-        ]
-        is_confirmed = is_covered.sum(0) >= config.least_confirmed * is_shown.sum(0)
-        is_halo = (misses & is_covered[:, owners]).sum(0) > config.halo * is_covered.sum(0)[owners]
-        owners *= is_confirmed[owners] & ~is_halo
+        chosen = [prompters[view] for view in views]
+        owners = _by_proposals(surface, chosen, scene.has_support, count, config)
     else:
         owners = without_segmenter.owners(photos, surface)
     in_view = np.bincount(owners, photos.share_in_view(surface.points))
@@ -104,6 +99,37 @@ def discover(
     is_kept[0] = False
     numbers = np.cumsum(is_kept) * is_kept
     return (numbers * (numbers <= MAX_OBJECTS))[owners]
+
+
+def _by_proposals(
+    surface: Surface,
+    prompters: Sequence[Prompter],
+    has_support: bool,
+    count: int,
+    config: TrackingConfig,
+) -> clustering.Owners:
+    """Clusters the surface on SAM's masks, and drops stereo's false matches before and after."""
+    proposals = threads.each(lambda prompter: prompter.proposals(), prompters)
+    pairs = list(zip(prompters, proposals, strict=True))
+    in_the_open = [
+        p.misses((own.labels > 0) | (own.points >= 0), surface.points) for p, own in pairs
+    ]
+    is_real = np.mean(in_the_open, 0) <= config.most_in_the_open
+    owners = np.zeros(len(surface.points), int)
+    if not is_real.any():
+        return owners
+    renumbered = np.r_[
+        np.where(is_real, np.cumsum(is_real) - 1, NO_DEPTH), OUTSIDE, SUPPORT, NO_DEPTH
+    ]
+    real = Surface(surface.points[is_real], surface.spacing, renumbered[surface.pixels])
+    on_real = [each._replace(points=renumbered[each.points]) for each in proposals]
+    owners[is_real] = clustering.by_masks(real, on_real, has_support, count)
+
+    is_shown, is_covered = np.swapaxes([_coverage(owners, each) for each in proposals], 0, 1)
+    misses = [prompter.misses(own.labels, surface.points) for prompter, own in pairs]
+    is_confirmed = is_covered.sum(0) >= config.least_confirmed * is_shown.sum(0)
+    is_halo = (misses & is_covered[:, owners]).sum(0) > config.halo * is_covered.sum(0)[owners]
+    return owners * (is_confirmed[owners] & ~is_halo)
 
 
 def _coverage(owners: clustering.Owners, proposals: Proposals) -> tuple[np.ndarray, np.ndarray]:

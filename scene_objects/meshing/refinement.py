@@ -35,6 +35,7 @@ class RefinementConfig:
             silhouettes, as at limbs that are too thin for the coarse grid.
         blur: The deviation in coarse cells of the blur of the completed shape.
         slack: By how many voxels it may pass the hull, where no depth is measured.
+        offset: The pixels by which the surface is moved out, as carving and smoothing shrink it.
         widest_gap: A loose piece is joined on across this share of the grid's diagonal.
     """
 
@@ -47,6 +48,7 @@ class RefinementConfig:
     missed: float = 0.25
     blur: float = 0.45
     slack: float = 0.15
+    offset: float = 0.45
     widest_gap: float = 0.06
 
 
@@ -122,7 +124,8 @@ def reconstruct(
     hull = observations.fuse(near, grid.unit).hull + config.slack * spacing
     field.values[is_near] = np.minimum(field.values[is_near], hull / spacing)
     field = _fitted_to_depths(field, observations, cell, pixel, config)
-    field.values[is_near] = np.minimum(field.values[is_near], bound(near) / spacing)
+    moved_out = field.values[is_near] + config.offset * pixel / spacing
+    field.values[is_near] = np.minimum(moved_out, bound(near) / spacing)
     field = field.holding(ndimage.gaussian_filter(field.values.clip(-2, 2), 0.5))
     if not (field.values > 0).any():
         return meshing.surface(field)
