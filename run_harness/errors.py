@@ -40,7 +40,7 @@ class WriteError(UserError, OSError):
 
 
 class Incomplete(UserError):
-    """A batch skipped some of its inputs, and wrote the results of the others."""
+    """A command wrote its results, but skipped some inputs or knows that its result is wrong."""
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:

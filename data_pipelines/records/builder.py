@@ -30,7 +30,7 @@ from data_pipelines.records.shards import (
 from data_pipelines.records.sources import Sources
 from data_pipelines.records.tfrecords import Features
 from run_harness.cli import setting
-from run_harness.errors import UserError, WriteError, is_out_of_memory, reading, require
+from run_harness.errors import Incomplete, UserError, WriteError, is_out_of_memory, reading, require
 from run_harness.storage import files
 
 _LOG = logging.getLogger(__name__)
@@ -53,6 +53,13 @@ class Job:
         )
         if self.workers > MAX_WORKERS:
             raise UserError(f"--workers={self.workers} is past the limit of {MAX_WORKERS:,}.")
+
+
+def require_complete(stored: Mapping[str, Any] | None, out: files.PathLike) -> None:
+    """Gives a command its exit status, from the manifest that `build` returned."""
+    if stored and stored["skipped"]:
+        listing = Path(out, manifest.FILE_NAME)
+        raise Incomplete(f"Skipped {len(stored['skipped'])} of the sources. {listing} says why.")
 
 
 def build(

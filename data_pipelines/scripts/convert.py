@@ -13,7 +13,7 @@ from pathlib import Path
 
 import data_pipelines
 from data_pipelines.generators.settings import ShapeSettings
-from data_pipelines.records.builder import Job
+from data_pipelines.records.builder import Job, require_complete
 from run_harness import cli
 from run_harness.errors import choose, require
 from run_harness.storage import files
@@ -45,10 +45,11 @@ def run(flags: cli.Flags, source: str) -> None:
         require(flags.size in (None, 128), "Pictures of shapes are always 128². Leave out --size.")
         if flags.normalize:
             logging.getLogger(__name__).warning("--normalize has no effect on shapes.")
-        data_pipelines.convert_shapes(
+        stored = data_pipelines.convert_shapes(
             source, flags.out, ShapeSettings(**given), job, flags.split_file
         )
     else:
         unused = ", ".join(f"--{name}" for name in [*given, "split_file"] if flags[name].present)
         require(not unused, f"{source} holds scenes. Leave out what is for shapes: {unused}.")
-        data_pipelines.convert_scenes(source, flags.out, flags.size, flags.normalize, job)
+        stored = data_pipelines.convert_scenes(source, flags.out, flags.size, flags.normalize, job)
+    require_complete(stored, flags.out)

@@ -8,7 +8,7 @@ resumes it. Each split has up to 10,000,000 shapes.
 
 import data_pipelines
 from data_pipelines.generators.settings import ShapeSettings
-from data_pipelines.records.builder import Job
+from data_pipelines.records.builder import Job, require_complete
 from run_harness import cli
 from run_harness.errors import require
 from run_harness.storage import files
@@ -32,7 +32,10 @@ def run(flags: cli.Flags) -> None:
     settings = ShapeSettings(**cli.given_settings(flags, ShapeSettings))
     job = Job(**cli.given_settings(flags, Job))
     if flags.meshes:
-        data_pipelines.convert_shapes(flags.meshes, flags.out, settings, job, flags.split_file)
+        stored = data_pipelines.convert_shapes(
+            flags.meshes, flags.out, settings, job, flags.split_file
+        )
+        require_complete(stored, flags.out)
     else:
         require(not (flags.split_file or flags.up), "--split_file and --up need --meshes.")
         data_pipelines.generate_shapes(flags.out, settings, job)

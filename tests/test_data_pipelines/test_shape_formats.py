@@ -38,9 +38,9 @@ def save(path, part, **options):
     return path
 
 
-def converted(command, source, *flags, split="train", warns=()):
+def converted(command, source, *flags, split="train", **expected):
     out = source.parent / "converted"
-    command("data-pipelines", "convert", source, f"--out={out}", *SMALL, *flags, warns=warns)
+    command("data-pipelines", "convert", source, f"--out={out}", *SMALL, *flags, **expected)
     return ShapeRecords(out, split).read(0, resolutions=[16]), json.loads(
         (out / "dataset.json").read_text()
     )
@@ -163,7 +163,8 @@ def test_shapenet_v1_and_v2_give_the_same_shape_and_bad_models_are_listed(comman
     )
     path.write_text(path.read_text() + "\nv 50 50 50\nl 1 2\nf 3 2 1\nf 1 2 3\n")
     for version in "12":
-        found, stored = converted(command, tmp_path / version / "core")
+        status = 3 if version == "1" else None
+        found, stored = converted(command, tmp_path / version / "core", status=status)
         assert (found.category, found.name) == ("chair", "abc")
         np.testing.assert_array_equal(found.grids[16], GRID)
         assert [entry["source"] for entry in stored["skipped"]] == ["chair/none"] * (version == "1")
