@@ -35,3 +35,14 @@ def scores(
             fg_ari=metrics.foreground_ari(truth, blank),
         )
     return by_guess
+
+
+def rmse_to_beat(scene: Scene, observed: Sequence[int]) -> float:
+    """The error on the observed views at which a model has explained nothing of them.
+
+    It is that of their mean picture. Views that hardly differ are their own mean picture, so it is
+    at least half that of their mean colour; and for a single view, all of it.
+    """
+    guesses = scores(scene, observed, observed)
+    flat, mean = (guesses[name]["rmse"] or 0.0 for name in ("flat_color", "mean_view"))
+    return flat if len(set(observed)) == 1 else max(mean, flat / 2)

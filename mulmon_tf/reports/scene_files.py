@@ -1,5 +1,7 @@
 """The files that `mulmon infer` writes."""
 
+import dataclasses
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from tqdm import tqdm
 from data_pipelines import images
 from data_pipelines.scenes.scene import Scene
 from mulmon_tf import evaluation
+from mulmon_tf.baselines import trivial
 from mulmon_tf.observer import Observer
 from mulmon_tf.reports import figures, originals
 from mulmon_tf.reports.originals import Original
@@ -16,6 +19,7 @@ from mulmon_tf.reports.scene_page import learn_apart, learn_together
 from run_harness.report import write_page
 from run_harness.storage import files
 
+_LOG = logging.getLogger(__name__)
 _FINEST_MASK = 256  # A sprite has no more detail than this shows.
 
 
@@ -28,6 +32,8 @@ def infer(
     pictures: Sequence[Original] | None = None,
 ) -> Observer:
     """Learns a scene, and writes its latents and masks, a sheet, an orbit and a page.
+
+    `fit.json` says whether the model has failed, which is also logged.
 
     Args:
         blank: The model, with its test-time settings and seed, before any view.
@@ -61,8 +67,23 @@ def infer(
         if blank.model.finds_objects:
             belief = observer if blank.model.relates_views else blank
             _write_masks(belief, scene, observed, pictures, folder / "masks")
+        if failure := _write_fit(outcome, folder / "fit.json"):
+            _LOG.warning(failure)
+            sections[0] = dataclasses.replace(sections[0], warnings=[failure])
         write_page(folder / "index.html", f"The objects in {scene.name}", origin, sections)
     return observer
+
+
+def _write_fit(outcome: evaluation.Outcome, path: Path) -> str:
+    """Returns a message if the model explains the observed views no better than a trivial guess."""
+    rmse = outcome.scores(matched=False)["observed"]["rmse"] or 0.0
+    limit = trivial.rmse_to_beat(outcome.scene, outcome.observed)
+    failed = not rmse < limit
+    files.write_json(path, {"rmse": rmse, "trivial_rmse": limit, "failed": failed})
+    return failed * (
+        f"The model has failed on this scene: its RMSE on the observed views is {rmse:.3f}, and a "
+        f"trivial guess has {limit:.3f}. Do not rely on its objects."
+    )
 
 
 def _normalized(scene: Scene) -> tuple[Scene, np.ndarray]:

@@ -4,16 +4,18 @@
 
 SCENE is a capture (pictures with cameras of any format, photos alone, or a video), or any source of
 scenes, of which --split and --index choose one. Without --model or --run, it takes the shipped
-model that fits the cameras.
+model that fits the cameras. If the model explains the observed views no better than their mean
+picture does, the files are written and the exit status is 3.
 """
 
 import logging
+from pathlib import Path
 
 import mulmon_tf
 from mulmon_tf import runs
 from mulmon_tf.scripts import common
 from run_harness import cli
-from run_harness.errors import require
+from run_harness.errors import Incomplete, require
 from run_harness.storage import files
 
 _LOG = logging.getLogger(__name__)
@@ -53,3 +55,8 @@ def run(flags: cli.Flags, scene: str) -> None:
     pictures = originals.of_source(source, flags.index, chosen)
     mulmon_tf.infer(observer, chosen, flags.out, flags.views, flags.normalize, pictures)
     cli.announce(flags.out, "index.html")
+    if files.read_json(Path(flags.out, "fit.json"))["failed"]:
+        raise Incomplete(
+            "The model failed on this scene. Check the cameras, try --normalize or another "
+            "--model, or train on scenes like this one."
+        )

@@ -121,7 +121,9 @@ def test_iodine_trains_and_scores_on_real_tetrominoes(command, reference, tmp_pa
     summary = json.loads(command("mulmon", "evaluate", data, run, "--split=train"))
     assert (summary["model"], summary["scenes"], summary["novel"]["rmse"]) == ("IODINE", 10, None)
     assert 0 < summary["observed"]["miou"] < 1
-    command("mulmon", "infer", reference / "tetrominoes", run, f"--out={tmp_path / 'out'}")
+    command(
+        "mulmon", "infer", reference / "tetrominoes", run, f"--out={tmp_path / 'out'}", status=3
+    )
     assert "Each view alone" in (tmp_path / "out/index.html").read_text()
 
 

@@ -44,6 +44,7 @@ def test_normalize_undoes_a_captures_frame_and_masks_fit_its_pictures(
     assert summary["novel"]["rmse"] < 0.7 * summary["baselines"]["flat_color"]["novel"]["rmse"]
 
     command("mulmon", "infer", folder, "--normalize", f"--out={out}")
+    assert not json.loads((out / "fit.json").read_text())["failed"]
     transform = np.load(out / "latents.npz")["transform"]
     moved = cameras.position @ transform[:3, :3].T + transform[:3, 3]
     np.testing.assert_allclose(moved, cameras.normalized().position, atol=1e-3)
@@ -71,8 +72,20 @@ def test_infer_takes_the_model_that_fits_the_cameras(command, tmp_path):
     scene = open_scenes(SAMPLE).read(0, size=64)
     above = Cameras.orbit(scene.cameras.azimuth, 50, 10.5, 49)
     folder = write_capture(tmp_path / "capture", scene.images, above)
-    command("mulmon", "infer", folder, f"--out={tmp_path / 'out'}")
+    command("mulmon", "infer", folder, f"--out={tmp_path / 'out'}", "--views=0")
     assert np.load(tmp_path / "out/latents.npz")["run"] == "everyday"
+
+
+@pytest.mark.slow
+def test_infer_says_that_it_has_failed_on_stripes_that_the_model_cannot_draw(command, tmp_path):
+    scene, out = open_scenes(SAMPLE).read(0, size=64), tmp_path / "out"
+    striped = scene.images.copy()
+    striped[:, ::2] = 255
+    folder = write_capture(tmp_path / "capture", striped, scene.cameras)
+    command("mulmon", "infer", folder, f"--out={out}", status=3)
+    fit = json.loads((out / "fit.json").read_text())
+    assert fit["rmse"] > fit["trivial_rmse"] > 0
+    assert "has failed" in (out / "index.html").read_text()
 
 
 def test_a_mask_follows_its_pictures_lens(tmp_path):

@@ -165,7 +165,14 @@ def test_settings_have_limits(command, tmp_path, flag, message):
 def test_infer_repeats_exactly_and_sample_varies(command, run, scenes, tmp_path):
     for name in ("a", "b"):
         command(
-            "mulmon", "infer", scenes, f"--run={run}", f"--out={tmp_path / name}", "--views=0,1"
+            "mulmon",
+            "infer",
+            scenes,
+            f"--run={run}",
+            f"--out={tmp_path / name}",
+            "--views=0,1",
+            status=3,
+            warns=["has failed"],
         )
     assert (tmp_path / "a/latents.npz").read_bytes() == (tmp_path / "b/latents.npz").read_bytes()
     observer = mulmon_tf.Observer(mulmon_tf.load(run)).observe_scene(
@@ -256,6 +263,7 @@ def test_an_imported_checkpoint_infers_the_authors_scene(command, reference, tmp
         f"--out={tmp_path / 'out'}",
         "--views=0",
         "--num_steps=2",
+        status=3,
     )
     assert np.load(tmp_path / "out/latents.npz")["mean"].shape == (2, 16)
 
