@@ -154,7 +154,7 @@ class MeshSettings:
     height: float = setting(0.0, "The real height, in place of --size.")
     origin: str = setting("centre", "centre, or floor: under the middle of the mesh.")
     triangles: int = setting(0, "At most this many; 0 keeps all, some 30,000.")
-    stand: bool = setting(True, "Give it a flat sole and even legs; on unless --nostand.")
+    stand: bool = setting(True, "Cut a flat sole for it to stand on; on unless --nostand.")
 
     def __post_init__(self) -> None:
         require_one_of(self, "origin", ("centre", "center", "floor"))

@@ -1,15 +1,14 @@
 """Stands a shape on the floor, with z up."""
 
 import numpy as np
-from scipy import ndimage, spatial
+from scipy import spatial
 
-from data_pipelines.geometry.fields import EMPTY, Field
+from data_pipelines.geometry.fields import Field
 from data_pipelines.geometry.mesh import Part
 
 # In diagonals of the shape's box.
 _SOLE = 0.012  # Is always cut off, which leaves a flat to stand on.
 _MOST_CUT = 0.06
-_SHORTEST_LEG = 0.2  # A leg that ends higher above the floor is not lengthened.
 _SAFE_TILT = 6.0  # Degrees by which a shape must be able to tip before it falls.
 _SLOPE = 3.0  # Logits for each cell, across a new surface.
 
@@ -25,7 +24,7 @@ def tipping_angle(feet: np.ndarray, centre: np.ndarray) -> float:
 
 
 def stood(field: Field) -> tuple[Field, bool]:
-    """Gives a shape a flat sole, and lengthens legs that hang. Also tells whether it then stands.
+    """Cuts a flat sole, and tells whether the shape then stands. Nothing is ever added.
 
     What would stand only after much of it was cut off, such as a fish, is left as it is.
     """
@@ -33,67 +32,20 @@ def stood(field: Field) -> tuple[Field, bool]:
     cells = np.argwhere(inside)
     centre, lowest = cells.mean(0), int(cells[:, 2].min())
     diagonal = float(np.linalg.norm(np.ptp(cells, axis=0) + 1))
-
-    def angle(feet: np.ndarray, floor: int) -> float:
-        places = np.argwhere(feet)
-        if not len(places):
-            return -90
-        return tipping_angle(np.c_[places, np.full(len(places), floor)], centre)
-
-    best, values, top = 0.0, None, inside.shape[2] - 1
+    best, chosen, top = 0.0, None, int(cells[:, 2].max())
     first, last = (min(lowest + round(cut * diagonal), top) for cut in (_SOLE, _MOST_CUT))
     for floor in range(first, last + 1):
-        legs = _hanging(inside, floor, round(_SHORTEST_LEG * diagonal))
-        feet = inside[..., floor].copy()
-        # Legs are lengthened, lowest first, only while each helps a shape that is not yet safe.
-        used, tilt = [], angle(feet, floor)
-        for level, tip in legs:
-            wider = angle(feet | tip, floor)
-            is_near = level - floor <= _MOST_CUT * diagonal
-            if (tilt < _SAFE_TILT or is_near) and wider > tilt + 0.5:
-                feet, tilt = feet | tip, wider
-                used.append((level, tip))
+        feet = cells[cells[:, 2] == floor]
+        tilt = tipping_angle(feet, centre) if len(feet) else -90
         if tilt > best + 1:
-            best, values = tilt, _cut(field.values, floor, used)
+            best, chosen = tilt, floor
         if tilt >= _SAFE_TILT:
             break
-    return (field, False) if values is None else (field.holding(values), True)
+    return (field, False) if chosen is None else (field.holding(_cut(field.values, chosen)), True)
 
 
-def with_hidden_legs(field: Field) -> Field | None:
-    """Repeats a shape's legs on its other side, turned half round. None if it has no long legs."""
-    inside = field.values > 0
-    areas, cells = inside.sum((0, 1)), np.argwhere(inside)
-    body = int((areas > 0.3 * areas.max()).argmax())
-    if body - cells[:, 2].min() < _SHORTEST_LEG / 2 * np.linalg.norm(np.ptp(cells, axis=0)):
-        return None
-    middle = np.argwhere(inside[..., areas.argmax()]).mean(0)
-    offset = [*(2 * middle), 0]
-    turned = ndimage.affine_transform(field.values, [-1, -1, 1], offset, order=1, cval=EMPTY)
-    turned[..., body + 3 :] = EMPTY
-    return field.holding(np.maximum(field.values, turned))
-
-
-def _hanging(inside: np.ndarray, floor: int, reach: int) -> list[tuple[int, np.ndarray]]:
-    """The level and cross-section of each part that ends in the air, not far above the floor."""
-    tips = []
-    for level in range(floor + 1, min(floor + reach, inside.shape[2] - 2)):
-        labels, count = ndimage.label(inside[..., level], np.ones((3, 3)))
-        held = set(labels[inside[..., level - 1]].tolist())
-        for label in set(range(1, count + 1)) - held:
-            # A tip is rounded, so its section is taken from a little higher up.
-            near = ndimage.binary_dilation(labels == label, iterations=3)
-            tips.append((level + 2, near & inside[..., level + 2]))
-    return tips
-
-
-def _cut(values: np.ndarray, floor: int, legs: list[tuple[int, np.ndarray]]) -> np.ndarray:
+def _cut(values: np.ndarray, floor: int) -> np.ndarray:
     values = values.copy()
-    for level, tip in legs:
-        section = np.where(tip, values[..., level], np.minimum(values[..., level], -1))
-        span = values[..., floor : level + 1]
-        near = ndimage.binary_dilation(tip)[..., None]
-        span[:] = np.where(near, np.maximum(span, section[..., None]), span)
     # Equal and opposite values on both sides put the whole sole at one height.
     values[..., :floor] = -_SLOPE
     values[..., floor] = np.clip(values[..., floor], -_SLOPE, _SLOPE)

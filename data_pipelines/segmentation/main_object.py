@@ -1,19 +1,22 @@
-"""Finds the one object that a photo is of, without a prompt from the user.
+"""Finds the one object that a photo is of, with or without a prompt from the user.
 
 Points along the frame ask for the background. What that leaves over shows where to ask for objects,
 and tells a whole object from a part, which has more foreground around it.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage, special
 
-from data_pipelines.segmentation import edges, regions, sam
+from data_pipelines.segmentation import edges, regions, sam, supports
+from data_pipelines.segmentation.prompt import Prompt
 
 _SIZE = 320
 _FRAME = [(x, y) for x in (0.02, 0.5, 0.98) for y in (0.02, 0.5, 0.98) if (x, y) != (0.5, 0.5)]
 _CENTRAL_BOXES = np.array([(0.1, 0.1, 0.9, 0.9), (0.25, 0.25, 0.75, 0.75)])
+_LEAST_IOU = 0.1  # As SAM predicts it, which is low for the whole of an intricate object.
 _SAME = 0.7  # The IoU from which two masks show the same thing.
 _LEFTOVER_TRUST = 0.9  # Its predicted IoU is the background's, which is the easier to get right.
 
@@ -38,14 +41,18 @@ class _Candidate(NamedTuple):
     score: float
 
 
-def find_object(picture: np.ndarray) -> Found:
+def find_object(picture: np.ndarray, prompt: Prompt | None = None) -> Found:
     """Cuts the main object out of a uint8 [height, width, 3] picture.
+
+    A prompt, in fractions of the picture, chooses another.
 
     Raises:
         Unavailable: If the weights cannot be had.
     """
     # With this shape, prompts are in fractions of the picture.
     embedding = sam.embed(picture, _SIZE)._replace(shape=(1, 1))
+    if prompt:
+        return _prompted(picture, embedding, prompt)
     leftover, leftover_iou = _leftover(embedding)
     candidates = _propose(embedding, leftover, leftover_iou)
     if not candidates:
@@ -55,10 +62,45 @@ def find_object(picture: np.ndarray) -> Found:
     overlaps = np.array([regions.iou(best.mask, candidate.mask) for candidate in candidates])
     logits = np.stack([candidate.logits for candidate in candidates]).clip(-8, 8)
     agreed = np.average(logits, 0, votes * (overlaps >= _SAME)).astype(np.float32)
-    alpha = edges.matte(picture, agreed + _around(best.mask, leftover) / 2)
+    thing = supports.thing_on(embedding, best.mask)
+    whole = agreed + _around(best.mask, leftover) / 2
+    alpha = edges.matte(picture, whole if thing is None else thing)
     merit = best.quality * best.contrast * (1 - regions.framed(best.mask))
     confidence = np.sqrt(merit) * np.average(overlaps, weights=votes)
     return Found(alpha, float(confidence) if alpha.any() else 0.0)
+
+
+def _prompted(picture: np.ndarray, embedding: sam.Embedding, prompt: Prompt) -> Found:
+    """A box has one answer. A point gives a rough mask, whose box is then asked for."""
+    points, box = [prompt.point] if prompt.point else [], np.array(prompt.box)
+    if not prompt.box:
+        mask = _round_point(embedding, prompt.point)
+        if not mask.any():
+            return Found(np.zeros(picture.shape[:2], np.uint8), 0.0)
+        points, box = [*points, *regions.spread_points(mask, 3)], regions.box(mask)
+    masks = sam.segment(embedding, [points] if points else None, boxes=[box])
+    return Found(edges.matte(picture, masks.logits[0, 0]), float(masks.ious[0, 0]))
+
+
+def _round_point(embedding: sam.Embedding, point: Sequence[float]) -> np.ndarray:
+    """The largest plausible mask at a point, as SAM's first answer is often only a part.
+
+    Points that are spread over each answer are asked in turn, and may give a larger one.
+    """
+    mask, points = np.zeros((_SIZE // 4,) * 2, bool), np.array([point])
+    cell = tuple(np.minimum(np.multiply(point[::-1], len(mask)).astype(int), len(mask) - 1))
+    for _ in range(3):
+        answers = sam.segment(embedding, points[:, None])
+        is_plausible = answers.ious >= min(_LEAST_IOU, answers.ious.max())
+        holding = [
+            m for m in answers.logits[is_plausible] > 0 if m[cell] and regions.framed(m) < 0.3
+        ]
+        mask = regions.without_specks(max([mask, *holding], key=np.sum))
+        if not mask.any():
+            return mask
+        points = regions.spread_points(mask, 4)
+    thing = supports.thing_on(embedding, mask)
+    return thing > 0 if thing is not None and thing[cell] > 0 else mask
 
 
 def _leftover(embedding: sam.Embedding) -> tuple[np.ndarray, float]:

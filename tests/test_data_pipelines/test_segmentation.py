@@ -8,11 +8,12 @@ from pathlib import Path
 import huggingface_hub
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy import ndimage, special
 
 from data_pipelines import segmentation
 from data_pipelines.segmentation import edges, encoder, layers, regions, weights
+from data_pipelines.segmentation.prompt import Prompt
 from run_harness.errors import UserError
 
 ROOT = Path(__file__).parents[2]
@@ -121,6 +122,22 @@ def test_finds_the_whole_object(network, name, shape, side, corner):
     assert (alpha.dtype, alpha.shape) == (np.uint8, shape)
     assert regions.iou(alpha > 127, truth) > 0.9
     assert 0.45 < confidence <= 1
+
+
+def test_prefers_an_object_to_the_sheet_under_it(network, reference):
+    floor = Image.fromarray(room(360, 480))
+    ImageDraw.Draw(floor).polygon([(40, 290), (150, 170), (440, 190), (370, 340)], (245, 245, 240))
+    picture, truth = paste(np.asarray(floor), reference / "photos/duck.png", 170, (170, 110))
+    assert regions.iou(segmentation.find_object(picture).alpha > 127, truth) > 0.9
+
+
+@pytest.mark.parametrize(
+    "prompt", [Prompt(point=(0.82, 0.62)), Prompt(box=(0.7, 0.42, 0.95, 0.76))]
+)
+def test_a_prompt_chooses_the_smaller_of_two_objects(network, reference, prompt):
+    picture, _ = paste(room(360, 480), reference / "photos/stool.png", 300, (80, 30))
+    picture, truth = paste(picture, reference / "photos/duck.png", 110, (340, 156))
+    assert regions.iou(segmentation.find_object(picture, prompt).alpha > 127, truth) > 0.9
 
 
 def test_keeps_the_gaps_between_a_stools_legs(network, reference):

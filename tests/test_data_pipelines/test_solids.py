@@ -75,8 +75,8 @@ def test_a_loose_leg_is_joined_a_speck_dropped_and_a_void_filled():
     assert inside.tolist() == [True, True, False]
 
 
-def test_a_table_with_two_short_legs_comes_to_stand_on_four():
-    corners = [(-0.3, -0.3, -0.4), (0.25, -0.3, -0.4), (-0.3, 0.25, -0.3), (0.25, 0.25, -0.33)]
+def test_a_table_with_uneven_legs_is_cut_to_stand_on_four():
+    corners = [(-0.3, -0.3, -0.4), (0.25, -0.3, -0.4), (-0.3, 0.25, -0.37), (0.25, 0.25, -0.37)]
     legs = [box([x, y, z], [x + 0.06, y + 0.06, 0.2]) for x, y, z in corners]
     field, stands = standing.stood(union(box([-0.3, -0.3, 0.15], [0.31, 0.31, 0.25]), *legs))
     rough = meshing.surface(field)
@@ -85,6 +85,14 @@ def test_a_table_with_two_short_legs_comes_to_stand_on_four():
     assert stands
     assert len(np.unique(feet[:, :2] > 0, axis=0)) == 4
     assert standing.tipping_angle(feet, table.center_mass) > 20
+
+
+def test_a_shape_that_would_fall_is_given_no_stilts():
+    overhang = box([-0.3, -0.1, -0.25], [0.35, 0.1, 0.1])
+    field = union(overhang, box([-0.3, -0.1, -0.4], [-0.2, 0.1, 0]))
+    after, stands = standing.stood(field)
+    assert not stands
+    np.testing.assert_array_equal(after.values, field.values)
 
 
 def test_the_tipping_angle_of_a_block():

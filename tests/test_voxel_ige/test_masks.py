@@ -29,7 +29,7 @@ def shown(picture, mask=None):
 
 @pytest.fixture
 def offline(monkeypatch):
-    def refuse(_):
+    def refuse(*_):
         raise segmentation.Unavailable("The weights are missing.")
 
     monkeypatch.setattr(segmentation, "find_object", refuse, raising=False)
@@ -90,10 +90,11 @@ def test_a_mask_may_be_of_any_kind_and_scale(tmp_path):
 def test_doubtful_masks_say_why(offline):
     assert masks.cut_out(images.flatten(cut())).warnings == ()
     assert "cuts the object off" in masks.cut_out(cut(left=0)).warnings[0]
-    grey = masks.cut_out(images.flatten(cut(color=(140, 140, 140)), 120))
-    assert grey.source == "plain background"
-    assert "weights are missing" in grey.warnings[0]
-    assert "fades into its background" in grey.warnings[1]
+
+
+def test_a_photo_that_needs_the_segmenter_is_refused_without_it(offline):
+    with pytest.raises(UserError, match=r"weights are missing.*--mask"):
+        masks.cut_out(images.flatten(cut(color=(140, 140, 140)), 120))
 
 
 def test_a_long_picture_takes_little_memory(offline):

@@ -111,6 +111,19 @@ def test_a_camera_file_with_turned_pictures_and_masks(command, tmp_path):
     assert (asset.bounds[0, 2], asset.extents.max()) == pytest.approx((0, 0.2), abs=1e-6)
 
 
+def test_a_box_of_pixels_chooses_the_object_and_a_wrong_one_is_refused(command, tmp_path):
+    picture, (y, x) = np.full((200, 400, 3), 255, np.uint8), np.mgrid[:200, :400]
+    picture[np.hypot(x - 150, y - 100) < 80] = 30, 30, 220
+    picture[np.hypot(x - 330, y - 100) < 40] = 220, 30, 30
+    images.write(path := tmp_path / "balls.png", picture)
+    words = "voxel-ige", "reconstruct", path, f"--out={tmp_path / 'out'}"
+    command(*words, "--point=100,300", fails=["400×200", "--point=100,300"])
+    command(*words, "--box=5,5,1,9", fails="left,top,right,bottom")
+    command(*words, "--point=1,1", "--mask=none", fails="without --mask")
+    command(*words, "--box=285,55,375,145")
+    assert_is_red(tmp_path / "out/balls.obj")
+
+
 def test_a_bad_picture_costs_only_itself_and_evaluate_scores_the_rest(command, tmp_path):
     images.write(tmp_path / "box.png", photo(BOX, RING[0]))
     meshes.write(tmp_path / "box.ply", BOX[0])

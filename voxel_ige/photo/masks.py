@@ -10,7 +10,8 @@ from scipy import ndimage
 from data_pipelines import images, segmentation
 from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.formats import mask_files
-from run_harness.errors import require
+from data_pipelines.segmentation.prompt import Prompt
+from run_harness.errors import UserError, require
 from run_harness.storage.files import PathLike
 
 _SEARCHED_SIDE = 1024  # The object is looked for in a picture of at most this size,
@@ -67,12 +68,15 @@ def whole(picture: np.ndarray) -> Cutout:
     return Cutout(pixels, (0, 0, 1, 1), picture.shape[:2], "none", overview)
 
 
-def cut_out(picture: np.ndarray, mask: np.ndarray | None = None) -> Cutout:
+def cut_out(
+    picture: np.ndarray, mask: np.ndarray | None = None, prompt: Prompt | None = None
+) -> Cutout:
     """Finds the object in uint8 RGB or RGBA, and drops stray pixels.
 
     Args:
         picture: The photo.
         mask: uint8, above 0 on the object. It may be smaller or larger than the photo.
+        prompt: Says which object is meant, in the photo's pixels.
 
     Raises:
         UserError: With a message that continues a sentence about the photo.
@@ -86,6 +90,11 @@ def cut_out(picture: np.ndarray, mask: np.ndarray | None = None) -> Cutout:
         )
         require(mask.any(), "has a mask that is empty. Make the object white in it.")
         source, alpha = "mask", mask
+    elif prompt:
+        picture = images.flatten(picture)
+        searched = _shrunk(picture, _SEARCHED_SIDE)
+        source, alpha = "segmenter", _segmented(searched, prompt.relative(width, height)).alpha
+        require(alpha.max() > 127, f"has no object at {prompt}. Try another place.")
     elif picture.shape[-1] == 4 and _is_cut_out(picture[..., 3]):
         source, alpha = "alpha", picture[..., 3]
     else:
@@ -117,23 +126,26 @@ def _find(picture: np.ndarray, warnings: list[str]) -> tuple[str, np.ndarray]:
     """A crisp object on a flat colour is cut out exactly. Any other needs the segmenter."""
     plain, is_crisp = _against_plain(picture)
     if not is_crisp:
-        try:
-            segmented = segmentation.find_object(picture)
-        except segmentation.Unavailable as error:
-            warnings.append(f"was not searched for its object: {str(error).rstrip('.')}")
-        else:
-            if segmented.alpha.max() > 127:
-                if segmented.confidence < _LEAST_CONFIDENCE:
-                    warnings.append("has no clear main object, so check the mask, or give --mask")
-                elif _contrast(picture, segmented.alpha > 127) < PLAIN:
-                    warnings.append("has an object much like its background, so check the mask")
-                return "segmenter", segmented.alpha
+        segmented = _segmented(picture)
+        if segmented.alpha.max() > 127:
+            if segmented.confidence < _LEAST_CONFIDENCE:
+                warnings.append("has no clear main object, so check the mask, or give --point")
+            elif _contrast(picture, segmented.alpha > 127) < PLAIN:
+                warnings.append("has an object much like its background, so check the mask")
+            return "segmenter", segmented.alpha
     if plain is None:
         warnings.append("has no alpha or plain background, so its middle is taken as it is")
         return "none", np.full(picture.shape[:2], 255, np.uint8)
     if not is_crisp:
         warnings.append("has an object that fades into its background, so check the mask")
     return "plain background", plain.astype(np.uint8) * 255
+
+
+def _segmented(picture: np.ndarray, prompt: Prompt | None = None) -> "segmentation.Found":
+    try:
+        return segmentation.find_object(picture, prompt)
+    except segmentation.Unavailable as error:
+        raise UserError(f"needs the segmenter. {error} Or give --mask.") from error
 
 
 def _against_plain(picture: np.ndarray) -> tuple[np.ndarray | None, bool]:

@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import dataclasses
+import functools
 import logging
 import os
 import re
@@ -18,6 +19,7 @@ from data_pipelines.assets import bodies
 from data_pipelines.formats import colored_meshes, grids, meshes
 from data_pipelines.geometry import mesh as parts, surfaces
 from data_pipelines.geometry.mesh import Part
+from data_pipelines.segmentation.prompt import Prompt
 from run_harness.errors import UserError
 from run_harness.report import Section, write_page
 from run_harness.storage import files
@@ -47,6 +49,8 @@ def reconstruct_files(
     cameras: files.PathLike | None = None,
     mesh: MeshSettings | None = None,
     hull: bool = False,
+    point: Sequence[float] = (),
+    box: Sequence[float] = (),
 ) -> None:
     """Writes each picture's shape in some formats and its preview, and one page for all.
 
@@ -62,6 +66,8 @@ def reconstruct_files(
         cameras: A camera file. The pictures, or by default all that it lists, then give one shape.
         mesh: Its size, origin and triangle budget.
         hull: Also writes convex pieces in each mesh format, and an asset for simulators.
+        point: The x and y of a pixel of the object, which chooses it in a single photo.
+        box: The left, top, right and bottom of a box round it, likewise.
     """
     view, mesh = view or ViewSettings(), mesh or MeshSettings()
     suffixes = list(dict.fromkeys("." + name.lower().lstrip(".") for name in formats))
@@ -70,14 +76,15 @@ def reconstruct_files(
     if hull and not set(suffixes) & set(meshes.WRITTEN_SUFFIXES):
         raise UserError("--hull needs a mesh format among --formats, such as obj.")
     jobs: dict[str, tuple[str, Callable[[], Reconstruction]]] = {}
+    paths = [] if cameras else inputs.find(pictures, mask)
+    prompt = reconstruction.checked_prompt(point, box, len(paths) == 1 and not mask)
     if cameras:
         posed = inputs.PosedPhotos.find(cameras, pictures, mask)
         jobs["shape"] = posed.name, lambda: _posed(model, posed, view, mesh)
     else:
-        paths = inputs.find(pictures, mask)
-        given = inputs.masks_for(paths, mask)
+        given = [None] if prompt else inputs.masks_for(paths, mask)
         for path, name, own in zip(paths, _distinct_names(paths), given, strict=True):
-            jobs[name] = path.name, _job(model, path, own, view, mesh)
+            jobs[name] = path.name, functools.partial(_single, model, path, own, prompt, view, mesh)
 
     with files.new_folder(out) as folder:
         writer = _Writer(folder, suffixes, hull, str(model.origin), view, mesh)
@@ -97,10 +104,16 @@ def reconstruct_files(
         write_page(folder / "index.html", "Shapes from photos", model.origin, sections)
 
 
-def _job(
-    model: IGENet, path: Path, mask: files.PathLike | None, view: ViewSettings, mesh: MeshSettings
-) -> Callable[[], Reconstruction]:
-    return lambda: reconstruction.single(model, *reconstruction.prepare(path, mask), view, mesh)
+def _single(
+    model: IGENet,
+    path: Path,
+    mask: files.PathLike | None,
+    prompt: Prompt,
+    view: ViewSettings,
+    mesh: MeshSettings,
+) -> Reconstruction:
+    pixels, cutout = reconstruction.prepare(path, mask, prompt=prompt)
+    return reconstruction.single(model, pixels, cutout, view, mesh)
 
 
 def _posed(

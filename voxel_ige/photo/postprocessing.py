@@ -68,11 +68,6 @@ def solid(
     stands = False
     if stand:
         field, stands = standing.stood(field)
-        if not stands and (legged := standing.with_hidden_legs(field)):
-            legged, stands = standing.stood(pieces.one_piece(legged).field)
-            if stands:
-                field = legged
-                notes.append("guessed hidden legs")
         field = pieces.without_litter(field) if stands else field
         notes += [] if stands else ["has no base to stand on"]
     rough = meshing.surface(field)

@@ -9,6 +9,7 @@ import numpy as np
 
 from data_pipelines import images
 from data_pipelines.cameras.pinhole import Cameras
+from data_pipelines.segmentation.prompt import Prompt
 from run_harness.errors import UserError, require
 from run_harness.storage.files import PathLike
 from voxel_ige.configs import MeshSettings, ViewSettings
@@ -32,6 +33,8 @@ def reconstruct(
     mask: Any = None,
     cameras: Cameras | Sequence[Cameras] | None = None,
     mesh: MeshSettings | None = None,
+    point: Sequence[float] = (),
+    box: Sequence[float] = (),
 ) -> Reconstruction:
     """Reconstructs the object in a photo, or in several whose cameras are known.
 
@@ -48,11 +51,14 @@ def reconstruct(
             is; with `cameras`, a list. By default the mask is the alpha channel, or else is found.
         cameras: One for each picture, in any frame and unit. The result is in the same.
         mesh: Its size, origin and triangle budget.
+        point: The x and y of a pixel of the object, which chooses it in a single photo.
+        box: The left, top, right and bottom of a box round it, likewise.
     """
     view, mesh = view or ViewSettings(), mesh or MeshSettings()
+    prompt = checked_prompt(point, box, mask is None and cameras is None)
     if cameras is None:
         require(not _is_list(picture), "Several pictures of one object need their cameras.")
-        return single(model, *prepare(picture, mask), view, mesh)
+        return single(model, *prepare(picture, mask, prompt=prompt), view, mesh)
     pictures: Sequence[Any] = list(picture) if _is_list(picture) else [picture]
     given: Sequence[Any] = [mask] * len(pictures)
     if _is_list(picture) and isinstance(mask, list | tuple | np.ndarray):
@@ -67,12 +73,21 @@ def reconstruct(
     return several(model, cutouts, poses, view, mesh)
 
 
+def checked_prompt(point: Sequence[float], box: Sequence[float], is_usable: bool) -> Prompt:
+    prompt = Prompt(point, box)
+    require(
+        is_usable or not prompt,
+        f"{prompt} chooses the object in one photo. Name only one, without --mask or --cameras.",
+    )
+    return prompt
+
+
 def _is_list(pictures: object) -> bool:
     return isinstance(pictures, list | tuple) or getattr(pictures, "ndim", 0) == 4
 
 
 def prepare(
-    picture: Picture, mask: Picture | None = None, name: object = None
+    picture: Picture, mask: Picture | None = None, name: object = None, prompt: Prompt | None = None
 ) -> tuple[np.ndarray, Cutout]:
     """Reads a photo and cuts its object out, with a warning if the mask is doubtful."""
     is_array = isinstance(picture, np.ndarray)
@@ -83,7 +98,7 @@ def prepare(
     is_whole = isinstance(mask, str) and mask == "none"
     cover = None if mask is None or is_whole else masks.read(mask)
     try:
-        cutout = masks.whole(pixels) if is_whole else masks.cut_out(pixels, cover)
+        cutout = masks.whole(pixels) if is_whole else masks.cut_out(pixels, cover, prompt)
     except UserError as error:
         raise UserError(f"{name} {error}") from None
     for warning in cutout.warnings:
