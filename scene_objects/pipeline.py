@@ -165,7 +165,9 @@ def object_at(
     clicked = prompters[0].points[prompters[0].clicked(scene.photos.lens(0).project(ray))]
     owners = tracking.seeded(surface, clicked[clicked >= 0], [stage.of_mesh(p) for p in existing])
     require((owners == 1).any(), f"No new object rises above the support {where}.")
-    instances = tracking.track(scene.photos, surface, prompters, owners)
+    # The object's points spread from the clicked view, a few views further in each round.
+    config = tracking.TrackingConfig(rounds=5)
+    instances = tracking.track(scene.photos, surface, prompters, owners, config)
     meshes = objects.reconstruct(scene, surface, instances, Settings(), numbers=[1])
     require(meshes, f"The other photos do not confirm an object {where}. Try another photo.")
     return _placed(meshes[0], stage, len(existing) + 1)

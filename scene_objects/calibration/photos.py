@@ -87,8 +87,7 @@ class ViewBatch:
         for number, (view, lens) in enumerate(zip(views, lenses, strict=True)):
             place = number, slice(lens.height), slice(lens.width)
             usable = view.usable()
-            if usable is not None and usable.mean() < 0.5:
-                # Such a mask outlines the foreground. It does not hide something in front of it.
+            if usable is not None and is_foreground(usable):
                 image = originals[number].image
                 outside = Image.fromarray(~usable).resize(image.size)
                 image.paste((128, 128, 128), mask=outside)
@@ -268,6 +267,11 @@ def _count(layer: np.ndarray, matrices: np.ndarray, points: np.ndarray) -> np.nd
             if depth > 0 and 0 <= u < layer.shape[2] and 0 <= v < layer.shape[1]:
                 counts[point] += layer[view, int(v), int(u)]
     return counts
+
+
+def is_foreground(usable: np.ndarray | None) -> bool:
+    """Whether a mask of usable pixels outlines the objects, and does not hide what is in front."""
+    return usable is not None and usable.mean() < 0.5
 
 
 def spread(views: Sequence[View], count: int) -> list[int]:

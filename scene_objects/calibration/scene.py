@@ -8,7 +8,7 @@ import numpy as np
 from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.captures.capture import Capture
 from scene_objects.calibration import matching, poses, support
-from scene_objects.calibration.photos import ViewBatch, spread
+from scene_objects.calibration.photos import ViewBatch, is_foreground, spread
 from scene_objects.calibration.support import Similarity
 from scene_objects.config import Settings
 from scene_objects.volume import stereo
@@ -64,12 +64,38 @@ def measure(calibration: Calibration, box: np.ndarray | None = None) -> Scene:
     framed = stage.of(photos)
     coarse = stereo.coarse(framed, stage.of_points(points))
     depths = np.where(framed.depths > 0, framed.depths, coarse.depths)
-    plane = support.find_plane(depth_points(framed, depths, 3000), framed.cameras.position)
+    config = support.SupportConfig()
+    if is_cut_out := is_foreground(calibration.capture[0].usable()):
+        config = dataclasses.replace(config, least_inliers=config.least_in_cutouts)
+    plane = support.find_plane(depth_points(framed, depths, 3000), framed.cameras.position, config)
     stage = stage if plane is None else stage.moved_onto(plane)
     framed = stage.of(photos)
     measured = stereo.fine(framed, coarse, plane is not None)
+    measured = _within_foreground(measured, calibration.capture)
     is_sensed = (framed.depths > 0) & (framed.depths == measured.depths)
-    return Scene(measured, stage, plane is not None, is_sensed)
+    scene = Scene(measured, stage, plane is not None, is_sensed)
+    return _on_level_support(scene) if is_cut_out and plane is None else scene
+
+
+def _on_level_support(scene: Scene) -> Scene:
+    """Masks have hidden the support, so it is taken to lie just under the lowest points."""
+    photos = scene.photos
+    heights = depth_points(photos, photos.depths, 20_000)[:, 2]
+    if not len(heights):
+        return scene
+    floor = np.quantile(heights, 0.003) - 2 * photos.pixel_width
+    moved = Similarity(np.array([0, 0, floor]), np.eye(3), 1)
+    stage = dataclasses.replace(scene.stage, origin=scene.stage.to_capture(moved.origin))
+    return Scene(moved.of(photos), stage, True, scene.is_sensed)
+
+
+def _within_foreground(photos: ViewBatch, capture: Capture) -> ViewBatch:
+    """Clears the depths that stereo has spread past the outlines of foreground masks."""
+    views, depths = {view.name: view for view in capture}, photos.depths.copy()
+    for number, view in enumerate(views[name] for name in photos.names):
+        if (usable := view.usable()) is not None and is_foreground(usable):
+            depths[number] *= view.lens.redraw(usable, photos.lens(number), labels=True)
+    return dataclasses.replace(photos, depths=depths)
 
 
 def round_view(capture: Capture, stage: Similarity, view: int, count: int = 12) -> Scene:

@@ -23,6 +23,7 @@ class SupportConfig:
         tolerance: The distance of an inlier from its plane.
         well_below: A support is opaque, so points that are this far under it count against it.
         least_inliers: The share of the workspace's points that a support holds.
+        least_in_cutouts: The same where masks have removed the background, and so most supports.
         least_above: A plane with a smaller share of the points above it is an object's top.
     """
 
@@ -30,6 +31,7 @@ class SupportConfig:
     tolerance: float = 0.01
     well_below: float = 0.08
     least_inliers: float = 0.04
+    least_in_cutouts: float = 0.4
     least_above: float = 0.01
 
 

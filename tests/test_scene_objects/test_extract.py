@@ -11,9 +11,10 @@ import trimesh
 from scipy import ndimage
 
 import scene_objects
-from data_pipelines import images
+from data_pipelines import images, open_capture
 from data_pipelines.segmentation import weights
 from scene_objects import Settings, pipeline
+from scene_objects.calibration import scene as scenes
 
 
 def test_extract_writes_each_object_in_the_captures_frame(command, table, tmp_path):
@@ -135,3 +136,18 @@ def test_an_empty_table_and_too_few_views_are_refused(command, tmp_path):
         path.unlink()
     command("scene-objects", "extract", capture, f"--out={tmp_path / 'few'}", fails="too few")
     assert not (tmp_path / "few").exists()
+
+
+def test_masks_that_hide_the_table_leave_a_support_under_the_objects(table, tmp_path):
+    capture = shutil.copytree(table / "capture", tmp_path / "capture")
+    transforms = json.loads((capture / "transforms.json").read_text())
+    for number, frame in enumerate(transforms["frames"]):
+        frame["mask_path"] = f"keep-{number}.png"
+        ids = images.read_labels(table / f"truth/masks/{number:03}.png")
+        images.write(capture / frame["mask_path"], np.uint8(255 * (ids > 0)))
+    (capture / "transforms.json").write_text(json.dumps(transforms))
+    scene = scenes.measure(scenes.calibrate(open_capture(capture), Settings()))
+    assert scene.has_support
+    for path in (table / "truth/objects").iterdir():
+        heights = scene.stage.of_points(trimesh.load(path).vertices)[:, 2]
+        assert abs(heights.min()) < 0.2 * np.ptp(heights)
