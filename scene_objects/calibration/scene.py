@@ -83,7 +83,7 @@ def _on_level_support(scene: Scene) -> Scene:
     heights = depth_points(photos, photos.depths, 20_000)[:, 2]
     if not len(heights):
         return scene
-    floor = np.quantile(heights, 0.003) - 2 * photos.pixel_width
+    floor = np.quantile(heights, 0.01) - 2 * photos.pixel_width
     moved = Similarity(np.array([0, 0, floor]), np.eye(3), 1)
     stage = dataclasses.replace(scene.stage, origin=scene.stage.to_capture(moved.origin))
     return Scene(moved.of(photos), stage, True, scene.is_sensed)

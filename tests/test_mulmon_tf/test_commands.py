@@ -183,6 +183,7 @@ def test_infer_repeats_exactly_and_sample_varies(command, run, scenes, tmp_path)
         "latents.npz",
         "sheet.png",
         "orbit.gif",
+        "fit.json",
         "index.html",
         "masks",
     }

@@ -26,7 +26,7 @@ def two_machines():
 
 @pytest.mark.slow
 def test_only_the_chief_writes_and_its_clock_stops_both(start, two_machines, tmp_path):
-    flags = "--nonormalize", "--micro_batch_size=2", "--minutes=0.1", "--optimizer=muon"
+    flags = "--nonormalize", "--micro_batch_size=2", "--minutes=0.002", "--optimizer=muon"
     jobs = [start(toy_job.__file__, tmp_path / "two", *flags, TF_CONFIG=m) for m in two_machines]
     assert [job.wait(600) for job in jobs] == [0, 0]
     progress, weights = toy_job.weights(tmp_path / "two")
@@ -34,7 +34,7 @@ def test_only_the_chief_writes_and_its_clock_stops_both(start, two_machines, tmp
     assert len(list((tmp_path / "two/tensorboard/train").iterdir())) == 1
     toy_job.train(tmp_path / "one", normalize=False, optimizer="muon", steps=progress.step)
     for together, alone in zip(weights, toy_job.weights(tmp_path / "one")[1], strict=True):
-        np.testing.assert_allclose(together, alone, atol=3e-3)  # Rounding grows with each step.
+        np.testing.assert_allclose(together, alone, atol=1e-3)
 
 
 @pytest.mark.slow
