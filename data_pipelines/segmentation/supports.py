@@ -38,13 +38,16 @@ class SupportConfig:
 def thing_on(
     embedding: sam.Embedding, whole: np.ndarray, config: SupportConfig = SupportConfig()
 ) -> np.ndarray | None:
-    """The logits of the largest thing that stands on the rest of a mask, if there is one."""
+    """The logits of the largest thing that stands on the rest of a mask, if there is one.
+
+    The embedding takes its prompts in fractions of the picture.
+    """
     middle = np.argwhere(whole).mean(0)
     column = np.flatnonzero(whole[:, round(middle[1])])
     rows = np.quantile(column if len(column) else middle[:1], [0.15, 0.3, 0.45, 0.6])
     axis = (np.c_[np.full(4, middle[1]), rows] + 0.5) / len(whole)
     points = np.r_[axis, regions.spread_points(whole, config.prompts - 4)]
-    answers = sam.segment(embedding, points[:, None] * embedding.shape[::-1])
+    answers = sam.segment(embedding, points[:, None])
     masks, cells = answers.logits > 0, tuple((points[:, ::-1] * len(whole)).astype(int).T)
 
     def predicted_ious(region: np.ndarray, without: np.ndarray, where: np.ndarray) -> list[float]:
@@ -66,8 +69,7 @@ def thing_on(
         return None
     # A single point gives a rough mask, so it is asked for again.
     thing = max(things, key=np.sum)
-    box = regions.box(regions.grown(thing, 1)) * np.tile(embedding.shape[::-1], 2)
-    inside = regions.spread_points(thing, 3) * embedding.shape[::-1]
+    inside, box = regions.spread_points(thing, 3), regions.box(regions.grown(thing, 1))
     return sam.segment(embedding, [inside], boxes=[box]).logits[0, 0]
 
 

@@ -84,9 +84,9 @@ def _on_level_support(scene: Scene) -> Scene:
     if not len(heights):
         return scene
     floor = np.quantile(heights, 0.01) - 2 * photos.pixel_width
-    moved = Similarity(np.array([0, 0, floor]), np.eye(3), 1)
-    stage = dataclasses.replace(scene.stage, origin=scene.stage.to_capture(moved.origin))
-    return Scene(moved.of(photos), stage, True, scene.is_sensed)
+    stage = scene.stage.moved_onto(np.array([0, 0, 1, -floor]))
+    lowered = photos.rebased(np.array([0, 0, floor]), np.eye(3), 1)
+    return Scene(lowered, stage, True, scene.is_sensed)
 
 
 def _within_foreground(photos: ViewBatch, capture: Capture) -> ViewBatch:
