@@ -34,7 +34,7 @@ def test_only_the_chief_writes_and_its_clock_stops_both(start, two_machines, tmp
     assert len(list((tmp_path / "two/tensorboard/train").iterdir())) == 1
     toy_job.train(tmp_path / "one", normalize=False, optimizer="muon", steps=progress.step)
     for together, alone in zip(weights, toy_job.weights(tmp_path / "one")[1], strict=True):
-        np.testing.assert_allclose(together, alone, atol=1e-3)
+        np.testing.assert_allclose(together, alone, atol=1e-4)
 
 
 @pytest.mark.slow
