@@ -29,7 +29,7 @@ class SupportConfig:
     least_iou: float = 0.4
     areas: tuple[float, float] = (0.08, 0.75)
     least_convexity: float = 0.95
-    least_solidity: float = 0.5
+    least_solidity: float = 0.7
     most_width: float = 0.85
     most_aspect: float = 1.0
     most_belonging: float = 0.25
