@@ -22,7 +22,7 @@ def export(observer: Observer, out: PathLike) -> Path:
     model.set_weights(observer.model.get_weights())
     model.origin = observer.model.origin
     about = saved_models.described(model, seed=observer.seed)
-    return saved_models.save(out, model, _signatures(model, observer.seed), about)
+    return saved_models.save(out, model.weights, _signatures(model, observer.seed), about)
 
 
 def _signatures(model: SceneModel, seed: int) -> dict[str, Any]:

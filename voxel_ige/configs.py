@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from data_pipelines.shapes.shape import MAX_RESOLUTION
+from data_pipelines.shapes.shape import IMAGE_SIZE, MAX_RESOLUTION
 from run_harness.cli import setting
 from run_harness.config import TrainingConfig, require_one_of, require_positive, with_settings
 from run_harness.errors import require
@@ -37,6 +37,7 @@ class ModelConfig:
     feature_blocks: int = setting(0, "With columns: residual blocks at each of the coarse levels.")
     encoder_rate: float = setting(1.0, "A factor on the learning rate of the encoder's kernels.")
     inner_rate: float = setting(1.0, "The inner loop's rate at the start; training learns it.")
+    dinov2: bool = setting(False, "With columns: add DINOv2's frozen features of a 224² picture.")
 
     def __post_init__(self) -> None:
         encoders.ENCODERS.choose(self.encoder)
@@ -49,6 +50,7 @@ class ModelConfig:
             self.resolution in RESOLUTIONS,
             f"--resolution={self.resolution} must be a power of two from 8 to 256.",
         )
+        require(self.is_lean or not self.dinov2, "--dinov2 needs --estimator=columns.")
         limits = {
             "num_steps": MAX_STEPS,
             "width": MAX_WIDTH,
@@ -66,6 +68,11 @@ class ModelConfig:
     def is_lean(self) -> bool:
         """Whether the networks are ours, of `columns`, and not the published ones."""
         return self.estimator == "columns"
+
+    @property
+    def picture_size(self) -> int:
+        """The side of the largest pictures that the networks can use. Others are resampled."""
+        return 224 if self.dinov2 else IMAGE_SIZE
 
     @property
     def ignored(self) -> list[str]:

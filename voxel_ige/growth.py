@@ -13,7 +13,7 @@ from voxel_ige.model import IGENet
 from voxel_ige.networks.estimator import Estimator
 
 # What the weights' shapes depend on, the resolution aside.
-_ARCHITECTURE = ("encoder", "estimator", "width", "pool_depth")
+_ARCHITECTURE = ("encoder", "estimator", "width", "pool_depth", "dinov2")
 
 
 def start_from(model: IGENet, parent: IGENet, images: np.ndarray) -> None:

@@ -17,10 +17,10 @@ from run_harness.training.trainable import Tensors, TrainableModel
 from voxel_ige import metrics
 from voxel_ige.configs import ModelConfig
 from voxel_ige.inner_loop import InnerLoop, Logits
-from voxel_ige.networks import camera_head, columns, encoders
+from voxel_ige.networks import camera_head, columns, dinov2, encoders
 from voxel_ige.networks.energy import Energy
 from voxel_ige.networks.estimator import EmbeddingSeed, Estimator, FeatureSeed
-from voxel_ige.networks.features import FeatureNetwork
+from voxel_ige.networks.features import FeatureNetwork, resampled
 
 Images = Float[tf.Tensor, "batch 128 128 3"]
 
@@ -39,6 +39,7 @@ class Seen(NamedTuple):
 class IGENet(TrainableModel):
     """Turns [batch, 128, 128, 3] pictures in 0..1 into frustum logits [batch, row, column, depth].
 
+    Square pictures of another size are resampled, and `config.picture_size` is the most that helps.
     A training batch has `images`, boolean `occupancy` like the logits, and `weights`
     [batch, depth], as `data_pipelines.ShapeExamples` gives them.
     """
@@ -62,6 +63,8 @@ class IGENet(TrainableModel):
         self.origin = Origin("IGE-Net", _variant(config))
         self._compiled_shape_loss: Any = None
         self._create_weights()
+        pictures = tf.TensorSpec([None, config.picture_size, config.picture_size, 3])
+        self._look = tf.function(self._inferred, input_signature=[pictures], autograph=False)
         if config.weight_decay:
             self._regularize()
 
@@ -75,6 +78,9 @@ class IGENet(TrainableModel):
             self.inner_loop = InnerLoop(config.num_steps, config.inner_rate)
 
     def _make_lean_networks(self) -> None:
+        if self.config.dinov2:
+            frozen = dinov2.load()
+            self.frozen_network = lambda: frozen  # Keras would track a layer, and save it.
         self.features = columns.OutlinedFeatures(self.config)
         self.estimator = columns.ColumnEstimator(self.config)
         if self.config.num_steps:
@@ -87,14 +93,19 @@ class IGENet(TrainableModel):
                 tf.zeros([2, *maps.shape[1:]])
                 for maps in self.encoder.outputs + self.encoder.inputs
             )
-            seen = self._decode(taps, images, False)
+            tokens = tf.zeros([2, *dinov2.SHAPE]) if self.config.dinov2 else None
+            seen = self._decode(taps, images, tokens, False)
             if self.config.num_steps:
                 self.energy.given(seen.features)(seen.logits)
         self.built = True
 
-    def _decode(self, taps: list[tf.Tensor], images: tf.Tensor, training: bool) -> Seen:
+    def _decode(
+        self, taps: list[tf.Tensor], images: tf.Tensor, tokens: tf.Tensor | None, training: bool
+    ) -> Seen:
         is_lean, features = self.config.is_lean, []
-        if is_lean or self.config.num_steps:
+        if is_lean:
+            features = self.features([*taps, images], tokens, training=training)
+        elif self.config.num_steps:
             features = self.features([*taps, images], training=training)
         logits = self.estimator(features if is_lean else taps[0], training=training)
         angles = None
@@ -105,7 +116,11 @@ class IGENet(TrainableModel):
     def see(self, images: Images, training: bool = False) -> Seen:
         """All that the networks make of some pictures before the inner loop."""
         training = training and not self.config.freeze_batch_norm
-        return self._decode(self.encoder(images, training=training), images, training)
+        tokens = None
+        if self.config.dinov2:
+            tokens = self.frozen_network()(resampled(images, dinov2.PICTURE_SIZE))
+        images = resampled(images, IMAGE_SIZE)
+        return self._decode(self.encoder(images, training=training), images, tokens, training)
 
     def refine(self, seen: Seen, fused: bool = False) -> list[tf.Tensor]:
         """Returns the initial estimate's logits, and those after each inner step."""
@@ -117,11 +132,11 @@ class IGENet(TrainableModel):
         """Returns the initial estimate's logits, and those after each inner step."""
         return self.refine(self.see(images, training))
 
-    @tf.function(
-        input_signature=[tf.TensorSpec([None, IMAGE_SIZE, IMAGE_SIZE, 3])], autograph=False
-    )
-    def look(self, images: tf.Tensor) -> tuple[Seen, list[tf.Tensor]]:
+    def look(self, images: Images) -> tuple[Seen, list[tf.Tensor]]:
         """`see` and `refine` at inference, as one graph for any batch size."""
+        return self._look(resampled(tf.convert_to_tensor(images), self.config.picture_size))
+
+    def _inferred(self, images: Images) -> tuple[Seen, list[tf.Tensor]]:
         seen = self.see(images)
         return seen, self.refine(seen)
 

@@ -14,15 +14,27 @@ if TYPE_CHECKING:
 
 KIND = "voxel-ige"
 _FOLDER = Path(__file__).with_name("pretrained")
+_PHOTO_MESHES = (
+    "Meshes by Quaternius (CC0), and from Sweet Home 3D's libraries: Blend Swap contributors (CC0 "
+    "and CC BY 3.0), Andrew Kator and Jennifer Legaz, Reallusion, and Emmanuel Puybaret of eTeks "
+    "with Scopia Visual Interfaces Systems (CC BY 3.0)."
+)
 _PHOTO = ShippedModel(
     _FOLDER / "photo",
-    use="Photos of everyday objects. It estimates the camera.",
+    use="Photos of everyday objects. It estimates the camera. It downloads DINOv2 (88 MB) once.",
+    network="MobileNetV2 and frozen DINOv2, with the lean networks: 64³, two inner steps.",
+    trained_on="Generated shapes, scans and artists' meshes, like photos, from -8° to 70° above.",
+    limits="Detail below a fiftieth of the object is lost, and the hidden side is a guess.",
+    credits="timm's MobileNetV2, Meta's DINOv2 and Vikash Kumar's object_sim (Apache-2.0). "
+    f"YSFlight's meshes by Soji Yamakawa (BSD-3-Clause). {_PHOTO_MESHES}",
+)
+_PHOTO_SMALL = ShippedModel(
+    _FOLDER / "photo-small",
+    use="The same photos, with no download and less accuracy.",
     network="IGE-MN from ImageNet, with the lean networks: 64³, two inner steps.",
     trained_on="Generated shapes and artists' meshes, drawn like photos, from -8° to 70° above.",
-    limits="Detail below a fiftieth of the object is lost, and the hidden side is a guess.",
-    credits="timm's MobileNetV2 (Apache-2.0). Meshes by Quaternius (CC0), and from Sweet Home 3D's "
-    "libraries: Blend Swap contributors (CC0 and CC BY 3.0), Andrew Kator and Jennifer Legaz, "
-    "Reallusion, and Emmanuel Puybaret of eTeks with Scopia Visual Interfaces Systems (CC BY 3.0).",
+    limits="It misjudges an object's depth more often than `photo` does.",
+    credits=f"timm's MobileNetV2 (Apache-2.0). {_PHOTO_MESHES}",
 )
 _QUICK = ShippedModel(
     _FOLDER / "quick",
@@ -42,7 +54,7 @@ _IGE_MN = ShippedModel(
     "CC BY 3.0), Andrew Kator and Jennifer Legaz, and Emmanuel Puybaret of eTeks with Scopia "
     "Visual Interfaces Systems (CC BY 3.0).",
 )
-MODELS = {"photo": _PHOTO, "ige-mn": _IGE_MN, "quick": _QUICK}
+MODELS = {"photo": _PHOTO, "photo-small": _PHOTO_SMALL, "ige-mn": _IGE_MN, "quick": _QUICK}
 
 
 RUNS: "Runs[IGENet]" = Runs(

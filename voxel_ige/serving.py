@@ -29,12 +29,13 @@ _BITS = 2 ** np.arange(7, -1, -1, dtype=np.uint8)
 def export(model: IGENet, out: PathLike) -> Path:
     """Exports a model, and returns the version's folder."""
     about = saved_models.described(model, default_camera=default_camera(model).vectors().tolist())
-    return saved_models.save(out, model, _signatures(model), about)
+    frozen = model.frozen_network().weights if model.config.dinov2 else []
+    return saved_models.save(out, model.weights + frozen, _signatures(model), about)
 
 
 def _signatures(model: IGENet) -> dict[str, Any]:
     resolution, estimates_camera = model.config.resolution, bool(model.config.camera_weight)
-    usual = default_camera(model)
+    usual, size = default_camera(model), model.config.picture_size
     span = SPAN if estimates_camera else float(usual.intrinsics[0] / usual.distance)
 
     def frustum_logits(images: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -47,7 +48,7 @@ def _signatures(model: IGENet) -> dict[str, Any]:
 
     def unposed(picture: tf.Tensor, camera: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Follows `single_view.single`."""
-        framed = graph_framing.frame(picture, span, keeps_any_size=not estimates_camera)
+        framed = graph_framing.frame(picture, span, size, keeps_any_size=not estimates_camera)
         if not estimates_camera:
             return posed(framed.shown, camera)
         both = frustum_logits(tf.stack([framed.shown, framed.shown[:, ::-1, ::-1]]))
@@ -68,7 +69,7 @@ def _signatures(model: IGENet) -> dict[str, Any]:
         grid, used = tf.cond(
             is_unposed,
             lambda: unposed(picture, camera),
-            lambda: posed(saved_models.central_square(picture, IMAGE_SIZE), camera),
+            lambda: posed(saved_models.central_square(picture, size), camera),
         )
         packed = tf.reduce_sum(tf.cast(tf.reshape(grid > 0, [-1, 8]), tf.uint8) * _BITS, -1)
         return {"grid": packed, "resolution": tf.constant(resolution), "camera": used}

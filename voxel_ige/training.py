@@ -159,7 +159,8 @@ def _endless(config: Config, stack: contextlib.ExitStack) -> _TrainingData:
     prints = find_pictures(data.prints, "--prints") if data.prints else []
     recipe: PhotoRecipe | RenderingRecipe
     if data.style == "photos":
-        recipe = PhotoRecipe(resolution, training.seed, artists=artists, pictures=prints)
+        size = config.model.picture_size
+        recipe = PhotoRecipe(resolution, training.seed, artists=artists, pictures=prints, size=size)
     else:
         require(not prints, "--prints needs --style=photos.")
         recipe = RenderingRecipe(resolution, training.seed, artists=artists)

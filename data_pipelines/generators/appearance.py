@@ -14,7 +14,6 @@ from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.generators.categories.choices import Choices
 from data_pipelines.rendering import shading
 from data_pipelines.rendering.shading import GBuffer
-from data_pipelines.shapes.shape import IMAGE_SIZE
 
 _PRINT_SIDE, _PRINTS = 128, 600
 _SKY_LAMPS = 5
@@ -88,8 +87,10 @@ def lit(
     return picture
 
 
-def developed(picture: np.ndarray, random: np.random.Generator, hidden: float = 0.0) -> np.ndarray:
-    """Shrinks RGBA to 128², with a ragged mask and noise.
+def developed(
+    picture: np.ndarray, size: int, random: np.random.Generator, hidden: float = 0.0
+) -> np.ndarray:
+    """Shrinks RGBA to a size, with a ragged mask and noise.
 
     With the chance `hidden`, something in front hides a part of the object.
     """
@@ -108,10 +109,10 @@ def developed(picture: np.ndarray, random: np.random.Generator, hidden: float = 
         ImageDraw.Draw(image).ellipse(
             (x - reach, y - reach, x + reach, y + 2 * reach), (0, 0, 0, 0)
         )
-    image = image.resize((IMAGE_SIZE, IMAGE_SIZE), Image.Resampling.BILINEAR)
+    image = image.resize((size, size), Image.Resampling.BILINEAR)
     pixels = np.array(image)
     colors = pixels[..., :3].astype(np.float32)
-    colors += dice.scale(0.5, 6) * random.standard_normal((IMAGE_SIZE, IMAGE_SIZE, 1), np.float32)
+    colors += dice.scale(0.5, 6) * random.standard_normal((size, size, 1), np.float32)
     pixels[..., :3] = np.clip(colors, 0, cutouts.BRIGHTEST)
     return pixels
 

@@ -26,7 +26,7 @@ class Example:
 
     Attributes:
         category: The shape's.
-        image: uint8 RGBA [128, 128, 4].
+        image: uint8 RGBA, of 128² unless the recipe has another size.
         camera: The image's.
         packed: The frustum grid [row, column, depth / 8], with eight cells in a byte.
     """

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+from PIL import Image
 
 from data_pipelines import cutouts
 from data_pipelines.cameras.pinhole import Cameras
@@ -26,9 +27,10 @@ _WEIGHTS = {
     **{"chair": 5.0, "table": 4.0, "stool": 2.5, "machine": 2.0, "mug": 3.0},
     **{"can": 4.0, "carton": 7.0, "fruit": 5.0, "tool": 5.0, "toy": 7.0, ASSEMBLY: 6.0},
 }
-_ARTISTS_SHARE = 0.22
+_ARTISTS_SHARE = 0.35
 _PRINTED = {"carton": 0.75, "can": 0.8, "bottle": 0.6, "fruit": 0.5}
-_DRAWN_SIDE = 176
+_SMALL_SHARE = 1 / 3  # Of larger photos, those that have only the detail of a dataset's pictures.
+_OVERSAMPLING = 48  # A photo is drawn larger by so many pixels, and then shrunk.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +43,7 @@ class PhotoRecipe:
         views: Photos of each shape.
         artists: Meshes to mix in with the generated shapes.
         pictures: To print on surfaces, beside the generated labels.
+        size: The side of the photos.
     """
 
     CAMERAS: ClassVar = {"distance": (0.92, 3.37), "elevation": (-8.0, 70.0), "fov": (18.0, 60.0)}
@@ -50,6 +53,7 @@ class PhotoRecipe:
     views: int = 3
     artists: Sequence[ShapeFile] = ()
     pictures: Sequence[Path] = ()
+    size: int = IMAGE_SIZE
 
     def examples(self, number: int) -> list[Example]:
         random = np.random.default_rng([self.seed, 7, number])
@@ -63,14 +67,16 @@ class PhotoRecipe:
                 camera = Cameras.orbit(
                     random.uniform(0, 360), random.uniform(22, 33), DISTANCE, FOV
                 )
-                image = renderer.picture(camera, IMAGE_SIZE, Lights.draw(random))
+                image = renderer.picture(camera, self.size, Lights.draw(random))
                 grid = own_grid
             else:
                 camera, offset, scale = _photographer(whole, random)
                 own = camera.rebased(offset, np.eye(3), 1 / scale)  # In the shape's own frame.
-                surface = renderer.g_buffer(own, _DRAWN_SIDE)
+                surface = renderer.g_buffer(own, self.size + _OVERSAMPLING)
                 image = self._picture(surface, own_grid, own, _PRINTED.get(category, 0.25), random)
                 grid = voxelize(scale * whole.vertices + offset, whole.faces, self.resolution)
+            if self.size > IMAGE_SIZE and random.random() < _SMALL_SHARE:
+                image = _enlarged_from_small(image)
             photos.append(Example.of(category, image, camera, grid))
         return photos
 
@@ -83,20 +89,25 @@ class PhotoRecipe:
         random: np.random.Generator,
     ) -> np.ndarray:
         if not surface.mask.any():  # A sheet, seen edge on.
-            return np.zeros((IMAGE_SIZE, IMAGE_SIZE, 4), np.uint8)
+            return np.zeros((self.size, self.size, 4), np.uint8)
         colors = appearance.painted(surface, random, printed, self.pictures)
         picture = appearance.lit(surface, colors, shadows, camera, random)
-        return appearance.developed(picture, random, hidden=0.05)
+        return appearance.developed(picture, self.size, random, hidden=0.05)
 
     def _shape(self, random: np.random.Generator) -> tuple[str, list[Part]]:
         if self.artists and random.random() < _ARTISTS_SHARE:
             file = self.artists[int(random.integers(len(self.artists)))]
-            stretch = [1, 1, np.exp(random.normal(0, 0.15))]
+            stretch = np.exp(random.normal(0, [0.06, 0.06, 0.15]))
             if parts := read_mesh(file):
                 return "artist", mesh.normalized([part.scaled(stretch) for part in parts])
         shares = np.array(list(_WEIGHTS.values()))
         category = str(random.choice(list(_WEIGHTS), p=shares / shares.sum()))
         return category, draw_shape(category, random)
+
+
+def _enlarged_from_small(picture: np.ndarray) -> np.ndarray:
+    small = Image.fromarray(picture).resize((IMAGE_SIZE,) * 2, Image.Resampling.BILINEAR)
+    return np.array(small.resize(picture.shape[:2], Image.Resampling.BILINEAR))
 
 
 def _photographer(shape: Part, random: np.random.Generator) -> tuple[Cameras, np.ndarray, float]:

@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,20 +35,23 @@ def described(model: TrainableModel, **more: Any) -> dict[str, Any]:
 
 
 def save(
-    out: files.PathLike, model: keras.Model, signatures: Mapping[str, Any], about: Mapping[str, Any]
+    out: files.PathLike,
+    weights: Sequence[keras.Variable],
+    signatures: Mapping[str, Any],
+    about: Mapping[str, Any],
 ) -> Path:
     """Adds the next numbered version to `out`, and returns its folder.
 
     Args:
         out: A new folder, or one with earlier versions.
-        model: Holds the weights that the signatures read.
+        weights: All that the signatures read.
         signatures: Functions made by `signature`, which return dicts, by name.
         about: What a client needs to know, for `assets.extra/model.json`.
     """
     root = Path(out)
     _next_version(root)  # Refuses a wrong folder before anything is put in it.
     module = tf.Module()
-    module.weights = [weight.value for weight in model.weights]
+    module.weights = [weight.value for weight in weights]
     with files.owned(root):
         folder = _next_version(root)
         # TensorFlow takes brackets in the path for a pattern, so it writes elsewhere first.

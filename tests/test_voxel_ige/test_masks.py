@@ -24,7 +24,7 @@ def cut(height=90, width=120, top=20, left=30, color=(200, 40, 40)):
 
 
 def shown(picture, mask=None):
-    return framing.centred(masks.cut_out(picture, mask), SPAN).shown.astype(int)
+    return framing.centred(masks.cut_out(picture, mask), SPAN, 128).shown.astype(int)
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_small_piece_beside_the_object_counts():
 def test_a_white_object_keeps_its_outline():
     picture = cut(128, 128, 44, 49, (255, 255, 255))
     cutout = masks.cut_out(picture)
-    for framed in (framing.centred(cutout, SPAN), framing.in_place(picture, cutout)):
+    for framed in (framing.centred(cutout, SPAN, 128), framing.in_place(picture, cutout, 128)):
         assert framed.shown[64, 64, 0] < 230
         assert framed.shown[2, 2, 0] == 255
 

@@ -48,9 +48,9 @@ def test_each_exif_orientation_is_applied_as_pillow_does(kind, endian):
 @pytest.mark.parametrize("background", [None, (255, 255, 255), (0, 255, 0)])
 def test_the_graph_frames_an_object_as_the_command_does(cutout, background):
     picture = cutout if background is None else images.flatten(cutout, np.array(background))
-    expected = framing.centred(masks.cut_out(picture), SPAN).shown
+    expected = framing.centred(masks.cut_out(picture), SPAN, 128).shown
     rgba = picture if background is None else images.with_alpha(picture)
-    framed = graph_framing.frame(tf.cast(rgba, tf.float32), SPAN, keeps_any_size=True)
+    framed = graph_framing.frame(tf.cast(rgba, tf.float32), SPAN, 128, keeps_any_size=True)
     assert framed.is_reframed
     assert np.abs(framed.shown.numpy().astype(int) - expected).mean() < 1.5
 

@@ -91,16 +91,21 @@ class OutlinedFeatures(keras.layers.Layer):
             for level, channels in enumerate(_CHANNELS)
         ]
 
-    def call(self, taps: Sequence[tf.Tensor], training: bool = False) -> list[tf.Tensor]:
+    def call(
+        self, taps: Sequence[tf.Tensor], tokens: tf.Tensor | None = None, training: bool = False
+    ) -> list[tf.Tensor]:
         """Takes the encoder's maps, coarsest first, and then the picture itself.
 
-        The last level is returned at the grid's side.
+        DINOv2's `tokens` join the levels that are no finer than they are. The last level is
+        returned at the grid's side.
         """
         *maps, picture = taps
         outline = tf.minimum(12 * (1 - tf.reduce_min(picture, -1, keepdims=True)), 1) * 4 - 2
         features: list[tf.Tensor] = []
         for level, unit in enumerate(self.levels):
             seen = [maps[level], _in_blocks(outline, unit.side)]
+            if tokens is not None and (block := tokens.shape[1] // unit.side):
+                seen.append(tf.nn.avg_pool2d(tokens, block, block, "VALID"))
             coarser = features[-1] if features else None
             features.append(unit(tf.concat(seen, -1), coarser, training=training))
         return [*features[:-1], _resized(features[-1], self.resolution)]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 
@@ -35,6 +36,17 @@ class FeatureNetwork(keras.layers.Layer):
             inputs = [*map(_doubled, features[-1:]), *taps[level : level + 1]]
             features.append(unit(tf.concat(inputs, -1), training=training))
         return features
+
+
+def resampled(images: tf.Tensor, size: int) -> tf.Tensor:
+    """Resizes square pictures bilinearly, with antialiasing, in a way that XLA can compile."""
+    old = images.shape[1]
+    if old == size:
+        return images
+    offsets = (np.arange(size)[:, None] + 0.5) * old / size - 0.5 - np.arange(old)
+    weights = np.maximum(1 - np.abs(offsets) / max(old / size, 1), 0).astype(np.float32)
+    weights /= weights.sum(1, keepdims=True)
+    return tf.einsum("xj,byjc->byxc", weights, tf.einsum("yi,bijc->byjc", weights, images))
 
 
 def _doubled(maps: tf.Tensor) -> tf.Tensor:

@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image
 
 from data_pipelines import cutouts, images
-from data_pipelines.shapes.shape import IMAGE_SIZE
 from voxel_ige.photo.masks import Cutout
 
 DETAIL_SIZE = 384
@@ -23,7 +22,7 @@ class Framed:
     """A square picture of an object, twice.
 
     Attributes:
-        shown: What the model is given: uint8 [128, 128, 3], on white.
+        shown: What the model is given: uint8 RGB of its `picture_size`, on white.
         detailed: uint8 RGBA, for the mesh's outline and colours.
         box: Where the cut-out's pixels lie in the square, if they were only scaled.
     """
@@ -43,31 +42,31 @@ def is_framed(cutout: Cutout, span: float) -> bool:
     )
 
 
-def centred(cutout: Cutout, span: float) -> Framed:
+def centred(cutout: Cutout, span: float, size: int) -> Framed:
     """Puts the object in the middle of a square that its outline just fits."""
     outline = np.array(cutout.pixels.shape[1::-1])
     extent = outline / cutouts.side_for(outline, span)
     low = 0.5 - extent / 2
-    return from_square(_placed(cutout.pixels, low, extent), (*low, *(low + extent)))
+    return from_square(_placed(cutout.pixels, low, extent), size, (*low, *(low + extent)))
 
 
-def from_square(detailed: np.ndarray, box: images.Box = (0, 0, 1, 1)) -> Framed:
+def from_square(detailed: np.ndarray, size: int, box: images.Box = (0, 0, 1, 1)) -> Framed:
     """Takes a cut-out that is framed already."""
-    small = Image.fromarray(detailed).resize((IMAGE_SIZE,) * 2, Image.Resampling.BILINEAR)
+    small = Image.fromarray(detailed).resize((size, size), Image.Resampling.BILINEAR)
     pixels = np.array(small)
     pixels[..., :3] = np.minimum(pixels[..., :3] * _exposure(pixels), cutouts.BRIGHTEST)
     return Framed(images.flatten(pixels), detailed, box)
 
 
-def in_place(picture: np.ndarray, cutout: Cutout) -> Framed:
+def in_place(picture: np.ndarray, cutout: Cutout, size: int) -> Framed:
     """Takes the picture's central square, which keeps a rendering's known camera valid."""
     square = np.reshape(images.central_square(*cutout.size), (2, 2))
     low, high = (np.reshape(cutout.box, (2, 2)) - square[0]) / (square[1] - square[0])
     detailed = _placed(cutout.pixels, low, high - low)
     is_on_white = cutout.source == "plain background" and picture[0, 0].min() > cutouts.BRIGHTEST
     if _exposure(detailed) < 1 or not (is_on_white or cutout.source in ("alpha", "none")):
-        return from_square(detailed, (*low, *high))
-    return Framed(images.resize(images.flatten(picture), IMAGE_SIZE), detailed, (*low, *high))
+        return from_square(detailed, size, (*low, *high))
+    return Framed(images.resize(images.flatten(picture), size), detailed, (*low, *high))
 
 
 def _exposure(pixels: np.ndarray) -> float:

@@ -57,12 +57,13 @@ def upright(picture: tf.Tensor, orientation: tf.Tensor) -> tf.Tensor:
     return tf.reverse(picture, tf.where(flips[(orientation - 1) % 4])[:, 0])
 
 
-def frame(picture: tf.Tensor, span: float, keeps_any_size: bool) -> Framed:
+def frame(picture: tf.Tensor, span: float, shown_size: int, keeps_any_size: bool) -> Framed:
     """Frames an object with alpha or on a plain background, as `reconstruct` does by default.
 
     Args:
         picture: RGBA floats in 0..255.
         span: The fraction of the picture's side that a length of 1 covers at the origin.
+        shown_size: The side of the framed picture.
         keeps_any_size: Whether a picture that is framed already stays, also if it is not 128².
     """
     colors, alpha = picture[..., :3], picture[..., 3]
@@ -84,14 +85,14 @@ def frame(picture: tf.Tensor, span: float, keeps_any_size: bool) -> Framed:
     stays = ~has_mask | (is_framed & (is_small | keeps_any_size))
 
     side = tf.maximum(tf.norm(outline) / span, cutouts.MARGIN * tf.reduce_max(outline))
-    scale = IMAGE_SIZE / tf.where(stays, size, side)
-    shift = IMAGE_SIZE / 2 - scale * tf.where(stays, size / 2, middle)
+    scale = shown_size / tf.where(stays, size, side)
+    shift = shown_size / 2 - scale * tf.where(stays, size / 2, middle)
     premultiplied = tf.concat([colors, tf.ones_like(colors[..., :1])], -1) * alpha[..., None]
     # Samples beyond the edge would repeat it, so the picture gets a clear margin.
     margin = tf.cast(1 / scale[0], tf.int32) + 2
     small = tf.raw_ops.ScaleAndTranslate(
         images=tf.pad(premultiplied, [[margin, margin], [margin, margin], [0, 0]])[None],
-        size=[IMAGE_SIZE] * 2,
+        size=[shown_size] * 2,
         scale=scale,
         translation=shift - scale * tf.cast(margin, tf.float32),
         kernel_type="triangle",
@@ -103,7 +104,7 @@ def frame(picture: tf.Tensor, span: float, keeps_any_size: bool) -> Framed:
 
     is_on_white = has_alpha | (tf.reduce_min(flat[0, 0]) > cutouts.BRIGHTEST)
     is_untouched = ~has_mask | (stays & is_on_white & ~is_dimmed)
-    untouched = tf.image.resize(flat, [IMAGE_SIZE] * 2, "bicubic", antialias=True)
+    untouched = tf.image.resize(flat, [shown_size] * 2, "bicubic", antialias=True)
     shown = tf.where(is_untouched, untouched, _over_white(colors, alpha))
     return Framed(tf.saturate_cast(shown + 0.5, tf.uint8), alpha[..., 0], ~stays)
 

@@ -27,7 +27,7 @@ def several(
     """Reconstructs one object from its cut-outs, and a list of their photos' cameras."""
     size, up = model.config.resolution, posed_views.up_of(cameras)
     centre = posed_views.meeting_point(cutouts, cameras)
-    views = posed_views.aim(cutouts, cameras, centre, up)
+    views = posed_views.aim(cutouts, cameras, centre, up, model.config.picture_size)
     steps = fusion.fuse(model, views, posed_views.lattice_for(views, centre, size))
     last = steps[-1]
     field = fusion.within_outlines(

@@ -68,22 +68,27 @@ def meeting_point(objects: Sequence[Cutout], cameras: Cameras) -> np.ndarray:
 
 
 def aim(
-    objects: Sequence[Cutout], cameras: Cameras, centre: np.ndarray, up: np.ndarray
+    objects: Sequence[Cutout], cameras: Cameras, centre: np.ndarray, up: np.ndarray, size: int
 ) -> list[AimedView]:
     """Turns each camera towards the object and upright, zooms in, and redraws the cut-out.
 
     A long object that is seen end on is drawn smaller, so that its length fits in the grid.
     """
-    views = [_aimed(each, cameras[i], centre, up, 0.0) for i, each in enumerate(objects)]
+    views = [_aimed(each, cameras[i], centre, up, 0.0, size) for i, each in enumerate(objects)]
     least = 0.85 * max(view.frustum.far - view.frustum.near for view in views)
     for i, view in enumerate(views):
         if view.frustum.far - view.frustum.near < least:
-            views[i] = _aimed(objects[i], cameras[i], centre, up, least)
+            views[i] = _aimed(objects[i], cameras[i], centre, up, least, size)
     return views
 
 
 def _aimed(
-    cutout: Cutout, camera: Cameras, centre: np.ndarray, up: np.ndarray, least_deep: float
+    cutout: Cutout,
+    camera: Cameras,
+    centre: np.ndarray,
+    up: np.ndarray,
+    least_deep: float,
+    size: int,
 ) -> AimedView:
     own = cutout.camera(camera)
     height, width = cutout.pixels.shape[:2]
@@ -110,7 +115,7 @@ def _aimed(
     square = Cameras(np.c_[axes, camera.position], np.array([1 / side, 1 / side, 0.5, 0.5]))
     deep = side * depth * SPAN
     frustum = Frustum(square, depth - deep / 2, depth + deep / 2)
-    return AimedView(framing.from_square(np.asarray(image)), frustum)
+    return AimedView(framing.from_square(np.asarray(image), size), frustum)
 
 
 def lattice_for(views: Sequence[AimedView], centre: np.ndarray, resolution: int) -> Field:

@@ -114,8 +114,8 @@ def _framed(
             _LOG.warning(
                 "--framing=never cuts off what is outside the middle square of %s.", cutout.name
             )
-        return framing.in_place(pixels, cutout), False
-    return framing.centred(cutout, span), True
+        return framing.in_place(pixels, cutout, model.config.picture_size), False
+    return framing.centred(cutout, span, model.config.picture_size), True
 
 
 def _with_mirror_images(
