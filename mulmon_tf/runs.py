@@ -12,14 +12,27 @@ from run_harness.storage.files import PathLike
 from run_harness.storage.runs import Runs, ShippedModel
 
 if TYPE_CHECKING:
-    from data_pipelines.cameras.pinhole import Cameras
     from mulmon_tf.scene_model import SceneModel
 
 KIND = "mulmon"
 _FOLDER = Path(__file__).with_name("pretrained")
 MODELS = {
+    "fused": ShippedModel(
+        _FOLDER / "fused",
+        use="Up to six plain or textured objects, on any plain or grained ground.",
+        network="The fused variant, with wide layers: 64² or 128², seven slots.",
+        trained_on="Generated scenes, from 9 to 12 away and 15° to 60° above, with varied lenses.",
+        limits="Thin parts blur. Small objects, and those coloured like the ground, get lost.",
+    ),
+    "paper": ShippedModel(
+        _FOLDER / "paper",
+        use="Up to six cubes, spheres and cylinders on a grey ground, as in the paper.",
+        network="The appendix's networks and loss, at their published widths: 64², seven slots.",
+        trained_on="Generated CLE-MV, from its ring of cameras.",
+        limits="It is told only a camera's azimuth. Objects are soft, and cubes are rounded.",
+    ),
     "quick": ShippedModel(
-        _FOLDER,
+        _FOLDER / "quick",
         use="Up to six plain objects on a grey ground.",
         network="The quick variant: 64², seven slots.",
         trained_on="Generated scenes, from about 10.5 away and 17° to 22° above.",
@@ -46,15 +59,6 @@ RUNS: "Runs[SceneModel]" = Runs(
     KIND, Config, PRESETS, lambda config: resolved(config.record.model), MODELS
 )
 create, folder, load, pack = RUNS.create, RUNS.folder, RUNS.load, RUNS.pack
-
-
-def fitting(cameras: "Cameras | None") -> str:
-    """Names the first shipped model that was trained with such cameras, or else the last."""
-    for name, model in MODELS.items():
-        ranges = folder(model.folder).description()["dataset"]["cameras"]
-        if cameras is None or not cameras.outside(ranges):
-            return name
-    return list(MODELS)[-1]
 
 
 def resolve(

@@ -1,7 +1,8 @@
 """What MulMON and its baselines all offer, and so all that the commands may use."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
@@ -38,6 +39,19 @@ class SceneModel(TrainableModel):
         self.title = record.title
         self.finds_objects, self.relates_views = record.finds_objects, record.relates_views
         self.origin = Origin(self.title, config.variant)
+
+    def at_size(self, image_size: int) -> Self:
+        """Returns a model with the same weights, which observes and draws at another size."""
+        config = self.config
+        require(
+            config.record.selects_pixels or image_size == config.image_size,
+            f"The {config.variant} variant works only at its {config.image_size} pixels. Leave out "
+            "--image_size.",
+        )
+        resized = type(self)(dataclasses.replace(config, image_size=image_size), self.precision)
+        resized.set_weights(self.get_weights())
+        resized.origin = self.origin
+        return resized
 
     def initial_belief(
         self, batch_size: int | tf.Tensor, num_slots: int | None = None

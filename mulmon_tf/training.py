@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import logging
+import os
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import numpy as np
 from data_pipelines.cameras import viewpoints
 from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.records.scene_examples import SceneExamples
+from data_pipelines.scenes import mixtures
 from data_pipelines.scenes.scene import Scene, SceneSource
 from data_pipelines.scenes.sources import SceneCollection, find_scenes
 from mulmon_tf import evaluation, runs
@@ -33,7 +36,7 @@ _MOST_QUERIES = 20  # GQN's mazes have 300 views.
 
 
 def train(
-    data: PathLike,
+    data: PathLike | Sequence[PathLike],
     run: PathLike,
     preset: str | None = None,
     init_from: PathLike | None = None,
@@ -46,7 +49,7 @@ def train(
     2
 
     Args:
-        data: Any source of scenes that `data_pipelines.open_scenes` knows.
+        data: Any source of scenes that `data_pipelines.open_scenes` knows, or several to mix.
         run: The run folder.
         preset: One of `PRESETS`. A new run defaults to "quick".
         init_from: A run, or "pretrained", whose model and weights to start from.
@@ -59,7 +62,7 @@ def train(
 
 
 def run_training(
-    data: PathLike,
+    data: PathLike | Sequence[PathLike],
     run: PathLike,
     preset: str | None = None,
     init_from: PathLike | None = None,
@@ -72,7 +75,8 @@ def run_training(
     config = runs.RUNS.with_model(config, model, settings, init_from)
     strategy = devices.strategy(config.training.gpus)
 
-    collection = find_scenes(data)
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    collection = mixtures.mixed([find_scenes(path) for path in paths])
     source = _training_scenes(collection, config)
     survey = _survey(source)
     if init_from and "scene_radius" not in settings and not folder.has_checkpoint():

@@ -56,6 +56,6 @@ def test_an_installed_wheel_runs_both_demos_outside_the_checkout(tmp_path):
         assert weights.stat().st_size <= 10_000_000
     for name in ("export/viewer.js", "py.typed", "__init__.pyi"):
         assert (site / "scene_objects" / name).exists()
-    for package, count in {"mulmon_tf": 3, "voxel_ige": 3}.items():
+    for package, count in {"mulmon_tf": 5, "voxel_ige": 4}.items():
         assert len(list(site.glob(f"{package}/pretrained/**/*.h5"))) == count
     assert next(tmp_path.glob("*.whl")).stat().st_size < 60_000_000

@@ -24,11 +24,12 @@ def define_observer(flags: cli.Flags) -> None:
     cli.define(flags, "num_slots", int, "K, if not as trained; up to 64.")
     cli.define(flags, "num_steps", int, "L, if not as trained; up to 1,000.")
     cli.define(flags, "information_gain", float, "α_IG, if not as trained.")
+    cli.define(flags, "image_size", int, "quick, fused: the pictures' side, if not as trained.")
 
 
 def check_observer(flags: cli.Flags) -> None:
     config = RUNS.chosen(flags).read_config(Config)
-    names = ("num_slots", "num_steps", "information_gain")
+    names = ("num_slots", "num_steps", "information_gain", "image_size")
     with_settings(config, **{name: flags[name].value for name in names if flags[name].present})
 
 
@@ -36,6 +37,7 @@ def observer(flags: cli.Flags) -> "Observer":
     from mulmon_tf.observer import Observer
 
     model = RUNS.load_choice(flags)
+    model = model.at_size(flags.image_size) if flags.image_size else model
     return Observer(model, flags.num_slots, flags.num_steps, flags.information_gain, flags.seed)
 
 

@@ -3,22 +3,17 @@
   mulmon infer SCENE --out=DIR [--run=DIR] [--views=0,3,6]
 
 SCENE is a capture (pictures with cameras of any format, photos alone, or a video), or any source of
-scenes, of which --split and --index choose one. Without --model or --run, it takes the shipped
-model that fits the cameras. If the model explains the observed views no better than their mean
-picture does, the files are written and the exit status is 3.
+scenes, of which --split and --index choose one. If the model explains the observed views no better
+than their mean picture does, the files are written and the exit status is 3.
 """
 
-import logging
 from pathlib import Path
 
 import mulmon_tf
-from mulmon_tf import runs
 from mulmon_tf.scripts import common
 from run_harness import cli
 from run_harness.errors import Incomplete, require
 from run_harness.storage import files
-
-_LOG = logging.getLogger(__name__)
 
 
 def define(flags: cli.Flags) -> None:
@@ -45,11 +40,6 @@ def run(flags: cli.Flags, scene: str) -> None:
     require(
         flags.index < len(source), f"--index={flags.index}: {scene} has {len(source)} scenes there."
     )
-    if not (flags.model or flags.run):
-        glance = source.read(flags.index, size=8, pictures_only=True)
-        cameras = (glance.normalized() if flags.normalize else glance).cameras
-        flags["model"].value = runs.fitting(cameras)
-        _LOG.info("Using --model=%s, the shipped model nearest to these cameras.", flags.model)
     observer = common.observer(flags)
     chosen = source.read(flags.index, size=observer.config.image_size)
     pictures = originals.of_source(source, flags.index, chosen)

@@ -14,13 +14,13 @@ USES_TENSORFLOW = False
 
 
 def define(flags: cli.Flags) -> None:
-    runs.RUNS.define_training(flags, "A dataset, or any other source of scenes.")
+    runs.RUNS.define_training(flags, "Any source of scenes. Repeat it to mix several.", list)
 
 
 def run(flags: cli.Flags) -> None:
     settings = cli.given_settings(flags, Config)
     config = runs.resolve(flags.run, flags.preset, flags.init_from, **settings)
-    files.require_present(flags.data)
+    files.require_present(*flags.data)
     cli.import_tensorflow(onednn=not config.model.record.convolves_singly)
 
     from mulmon_tf.training import run_training

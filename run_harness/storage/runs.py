@@ -142,11 +142,11 @@ class Runs(Generic[Model]):
     def load_choice(self, flags: cli.Flags) -> Model:
         return self.load(self.chosen(flags).path)
 
-    def define_training(self, flags: cli.Flags, data: str) -> None:
-        """Declares the flags of `train`, given the help for --data."""
+    def define_training(self, flags: cli.Flags, data: str, kind: type = str) -> None:
+        """Declares the flags of `train`, given the help for --data and its kind."""
         presets = ", ".join(self.presets)
         cli.define(flags, "preset", str, f"One of {presets}. A new run defaults to quick.")
-        cli.define(flags, "data", str, data, required=True)
+        cli.define(flags, "data", kind, data, required=True)
         cli.define(flags, "run", str, "The run folder.", required=True)
         cli.define(flags, "init_from", str, "A run, or a shipped model's name, to start from.")
         cli.define_settings(flags, self.config_class)

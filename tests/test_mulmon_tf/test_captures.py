@@ -10,7 +10,7 @@ from PIL import Image
 from scipy.spatial.transform import Rotation
 
 import mulmon_tf
-from data_pipelines import Cameras, images, open_scenes
+from data_pipelines import images, open_scenes
 from mulmon_tf import runs
 from mulmon_tf.reports import originals
 from run_harness import UserError
@@ -55,25 +55,6 @@ def test_normalize_undoes_a_captures_frame_and_masks_fit_its_pictures(
     objects = mulmon_tf.Observer(model).observe_scene(scene).predict(scene.cameras[2], False)
     ours, theirs = mask[::2, 20:-20:2] > 0, objects.segmentation > 0
     assert (ours & theirs).sum() > 0.8 * (ours | theirs).sum()
-
-
-@pytest.mark.parametrize(
-    ("elevation", "distance", "is_default"),
-    [(20, 10.5, True), (45, 10.5, False), (20, 300, False)],
-)
-def test_cameras_off_the_ring_get_the_general_model(elevation, distance, is_default):
-    name = runs.fitting(Cameras.orbit([0, 90], elevation, distance, 49))
-    assert name == (runs.fitting(None) if is_default else "everyday")
-    assert runs.folder(runs.fitting(None)).path == runs.folder(None).path
-
-
-@pytest.mark.slow
-def test_infer_takes_the_model_that_fits_the_cameras(command, tmp_path):
-    scene = open_scenes(SAMPLE).read(0, size=64)
-    above = Cameras.orbit(scene.cameras.azimuth, 50, 10.5, 49)
-    folder = write_capture(tmp_path / "capture", scene.images, above)
-    command("mulmon", "infer", folder, f"--out={tmp_path / 'out'}", "--views=0")
-    assert np.load(tmp_path / "out/latents.npz")["run"] == "everyday"
 
 
 @pytest.mark.slow

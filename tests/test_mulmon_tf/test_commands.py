@@ -62,7 +62,7 @@ def test_the_quick_background_starts_at_a_far_colour_of_the_data(tmp_path):
     folder = shutil.copytree(Path(mulmon_tf.__file__).parent / "samples/tabletop", tmp_path / "a")
     for path in folder.glob("*.png"):
         images.write(path, np.tile(green, (64, 64, 1)))
-    settings = {"init_from": "pretrained", "steps": 0, "validation_examples": 0}
+    settings = {"init_from": "quick", "steps": 0, "validation_examples": 0}
     blank = mulmon_tf.Observer(mulmon_tf.train(folder, tmp_path / "run", **settings))
     picture = blank.predict(Cameras.orbit(30, 20, 10, 49), uncertainty=False).image
     np.testing.assert_allclose(np.median(picture, (0, 1)), green / 255, atol=0.05)
