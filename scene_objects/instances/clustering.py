@@ -200,6 +200,9 @@ def _scores(
             # A seam is weak evidence, so it is capped to come after every other merge.
             weak = min(0.5 * iou * seam / config.seam, 0.501)
             scores[one, other] = max(scores[one, other], weak)
+    if has_support:  # Nothing floats, so what holds a group up was too thin to be measured.
+        is_above = _floats_above(patches, members, contact)
+        scores = np.maximum(scores, 0.5005 * (is_above | is_above.T))
     return np.triu(scores, 1)
 
 
@@ -211,13 +214,29 @@ def _carried(patches: _Patches, members: sparse.csr_array, touches: sparse.csr_a
     undersides = members.copy()
     for span in map(slice, members.indptr[:-1], members.indptr[1:]):
         heights = patches.cubes[members.indices[span], 2]
-        low, high = np.sort(heights)[[len(heights) // 30, -1 - len(heights) // 30]]
-        is_lifted = low > 1 + 0.2 * (
-            high - low
-        )  # No camera sees the very bottom of a round object.
+        low, high, is_lifted = _extent(heights)
         is_low = heights <= low + 0.25 * (high - low)
         undersides.data[span] = is_lifted * is_low / is_low.sum()
     return np.minimum(4 * (undersides @ touches).toarray(), 1)
+
+
+def _floats_above(patches: _Patches, members: sparse.csr_array, contact: np.ndarray) -> np.ndarray:
+    """[group, group]: for one that touches nothing, the lower group under most of its footprint."""
+    columns = np.unique(patches.cubes[:, :2], axis=0, return_inverse=True)[1]
+    footprints = (members @ sparse.eye_array(columns.max() + 1, format="csr")[columns] > 0) * 1.0
+    spans = map(slice, members.indptr[:-1], members.indptr[1:])
+    low, _, is_lifted = np.transpose([_extent(patches.cubes[members.indices[s], 2]) for s in spans])
+    is_floating = (is_lifted > 0) & (np.count_nonzero(contact, 1) == 1)
+    shares = (footprints @ footprints.T).toarray() / footprints.sum(1)[:, None]
+    shares *= is_floating[:, None] & (low < low[:, None])
+    return (shares > 0.25) & (shares == shares.max(1, keepdims=True))
+
+
+def _extent(heights: np.ndarray) -> tuple[int, int, bool]:
+    """A group's bottom and top without outliers, and whether it is clear of the support."""
+    low, high = np.sort(heights)[[len(heights) // 30, -1 - len(heights) // 30]]
+    # No camera sees the very bottom of a round object.
+    return low, high, low > 1 + 0.2 * (high - low)
 
 
 def _whole_ious(

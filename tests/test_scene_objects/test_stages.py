@@ -115,10 +115,11 @@ def test_no_support_is_forced_through_a_ball():
     assert support.find_plane(scattered(solids.ball([0] * 3, 0.5, 48), 4000), RING.position) is None
 
 
-def grouped(shape, labels_by_view, whole_iou=None, has_support=True):
+def grouped(shape, labels_by_view, whole_iou=None, has_support=True, moved=lambda points: 0):
     """Clusters a wall of points, given a function from a view and their x and z to their masks."""
     x, z = np.indices(shape)
     points = np.c_[x.ravel(), 0 * x.ravel(), z.ravel()] + 0.5
+    points += moved(points)
     pixels, proposals = np.arange(x.size).reshape(shape), []
     for view in range(9):
         wholes = np.ones((int(whole_iou is not None), *shape), bool)
@@ -139,6 +140,14 @@ def test_masks_group_a_surface_although_some_are_wrong():
 
 def test_a_part_that_rests_on_another_joins_it_whatever_the_masks_say():
     assert grouped((30, 90), lambda _, x, z: 1 + (z >= 50)).max() == 1
+
+
+@pytest.mark.parametrize(("aside", "objects"), [(0, 1), (60, 2)])
+def test_a_floating_part_joins_only_what_is_beneath_it(aside, objects):
+    def lifted(points):
+        return (points[:, 2:] > 50) * [aside, 0, 20]
+
+    assert grouped((30, 90), lambda _, x, z: 1 + (z >= 50), moved=lifted).max() == objects
 
 
 def test_without_a_support_all_that_touches_is_one_object():
