@@ -48,10 +48,15 @@ class SceneModel(TrainableModel):
             f"The {config.variant} variant works only at its {config.image_size} pixels. Leave out "
             "--image_size.",
         )
-        resized = type(self)(dataclasses.replace(config, image_size=image_size), self.precision)
-        resized.set_weights(self.get_weights())
-        resized.origin = self.origin
-        return resized
+        resized = dataclasses.replace(config, image_size=image_size)
+        return self.with_config(resized, precision=self.precision)
+
+    def with_config(self, config: ModelConfig, **options: Any) -> Self:
+        """Returns a model with the same weights and origin, for a config that they still fit."""
+        model = type(self)(config, **options)
+        model.set_weights(self.get_weights())
+        model.origin = self.origin
+        return model
 
     def initial_belief(
         self, batch_size: int | tf.Tensor, num_slots: int | None = None

@@ -18,9 +18,7 @@ _Outputs = dict[str, tf.Tensor]
 def export(observer: Observer, out: PathLike) -> Path:
     """Exports an observer's model, K, L, α_IG and seed, and returns the version's folder."""
     require(observer.config.record.exports, f"--variant={observer.config.variant} has no export.")
-    model = type(observer.model)(observer.config)
-    model.set_weights(observer.model.get_weights())
-    model.origin = observer.model.origin
+    model = observer.model.with_config(observer.config)
     about = saved_models.described(model, seed=observer.seed)
     return saved_models.save(out, model.weights, _signatures(model, observer.seed), about)
 
