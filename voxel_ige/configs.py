@@ -11,6 +11,7 @@ from voxel_ige.networks import encoders
 
 RESOLUTIONS = (8, 16, 32, 64, 128, 256)
 MAX_STEPS, MAX_WIDTH = 64, 8
+DINOV2_SIZE = 224  # The side of the pictures that DINOv2 is given.
 ENDLESS = "endless"  # In place of a dataset.
 
 
@@ -72,7 +73,7 @@ class ModelConfig:
     @property
     def picture_size(self) -> int:
         """The side of the largest pictures that the networks can use. Others are resampled."""
-        return 224 if self.dinov2 else IMAGE_SIZE
+        return DINOV2_SIZE if self.dinov2 else IMAGE_SIZE
 
     @property
     def ignored(self) -> list[str]:

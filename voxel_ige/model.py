@@ -118,7 +118,7 @@ class IGENet(TrainableModel):
         training = training and not self.config.freeze_batch_norm
         tokens = None
         if self.config.dinov2:
-            tokens = self.frozen_network()(resampled(images, dinov2.PICTURE_SIZE))
+            tokens = self.frozen_network()(resampled(images, self.config.picture_size))
         images = resampled(images, IMAGE_SIZE)
         return self._decode(self.encoder(images, training=training), images, tokens, training)
 

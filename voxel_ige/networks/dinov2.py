@@ -10,15 +10,15 @@ from jaxtyping import Float
 
 from data_pipelines import downloads
 from run_harness.errors import UserError, first_line
+from voxel_ige.configs import DINOV2_SIZE
 from voxel_ige.networks.encoders.resnet import IMAGENET_DEVIATION, IMAGENET_MEAN
 
 MODEL = "facebook/dinov2-small"
-PICTURE_SIZE = 224
 TAPS = (5, 9, 12)  # The blocks whose outputs are the features, counted from 1.
 
 _REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 _PATCH, _WIDTH, _HEADS = 14, 384, 6
-_SIDE = PICTURE_SIZE // _PATCH
+_SIDE = DINOV2_SIZE // _PATCH
 _EPSILON = 1e-6
 
 SHAPE = (_SIDE, _SIDE, len(TAPS) * _WIDTH)
