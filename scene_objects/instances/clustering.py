@@ -1,6 +1,7 @@
 """Groups the surface into objects, by agglomerative clustering on the views' mask proposals."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
@@ -52,6 +53,12 @@ class _Patches:
         self.groups, shape = np.arange(len(self.cubes)), (len(self.cubes),) * 2
         one_way = sparse.csr_array((np.ones(len(self.edges)), tuple(self.edges.T)), shape)
         self.adjacency = one_way + one_way.T
+
+    @functools.cached_property
+    def columns(self) -> sparse.csr_array:
+        """[patch, column]: the vertical column of cubes that each patch is in."""
+        numbers = np.unique(self.cubes[:, :2], axis=0, return_inverse=True)[1]
+        return sparse.eye_array(numbers.max() + 1, format="csr")[numbers]
 
     def members(self) -> sparse.csr_array:
         """[group, patch]."""
@@ -221,9 +228,8 @@ def _carried(patches: _Patches, members: sparse.csr_array, touches: sparse.csr_a
 
 
 def _floats_above(patches: _Patches, members: sparse.csr_array, contact: np.ndarray) -> np.ndarray:
-    """[group, group]: for one that touches nothing, the lower group under most of its footprint."""
-    columns = np.unique(patches.cubes[:, :2], axis=0, return_inverse=True)[1]
-    footprints = (members @ sparse.eye_array(columns.max() + 1, format="csr")[columns] > 0) * 1.0
+    """[group, group]: for one that touches nothing, the lower group that it overlaps most."""
+    footprints = (members @ patches.columns > 0) * 1.0
     spans = map(slice, members.indptr[:-1], members.indptr[1:])
     low, _, is_lifted = np.transpose([_extent(patches.cubes[members.indices[s], 2]) for s in spans])
     is_floating = (is_lifted > 0) & (np.count_nonzero(contact, 1) == 1)
