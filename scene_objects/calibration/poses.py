@@ -15,6 +15,7 @@ from scene_objects.calibration.matching import Matches
 from scene_objects.calibration.photos import ViewBatch
 
 _FEWEST_MATCHES = 30
+_LEAST_FITTING = 0.35  # Of the matches.
 _ROUGH = 0.03  # Of the focal length: a match this near its line is right, and its cameras rough.
 _FINE = 0.45  # Pixels. Cameras that fit this well are left as they are.
 
@@ -47,8 +48,11 @@ def check(photos: ViewBatch, matches: Matches) -> Checked:
     scores = {name: np.mean(np.exp(-each / (rough / 2))) for name, each in errors.items()}
     name = max(scores, key=lambda each: scores[each] * (1 if each else 1.2))
     share = np.mean(errors[name] < rough)
+    if share <= _LEAST_FITTING and _views_with_a_partner(matches, errors[""] < rough) > 0.75:
+        note = "Distant views look too alike to check the cameras, so they are used as given."
+        return Checked(photos, np.zeros((0, 3)), None, [note])
     require(
-        share > 0.35,
+        share > _LEAST_FITTING,
         f"The cameras do not fit the pictures: only {share:.0%} of {len(matches.views):,} matched "
         "features lie where they should, however the poses are read. Check that each picture has "
         "its own pose and lens, or give the pictures alone, and their cameras will be found.",
@@ -72,6 +76,17 @@ def check(photos: ViewBatch, matches: Matches) -> Checked:
         )
     kept = residuals < max(3 * error, 1)
     return Checked(photos, points[kept], error, notes, name)
+
+
+def _views_with_a_partner(matches: Matches, fits: np.ndarray) -> float:
+    """The share of the matched views that are in a pair of which most matches fit.
+
+    A symmetric object, or a turntable's still lighting, gives false matches between distant views,
+    and these can outnumber the true ones between neighbours.
+    """
+    pairs, which, counts = np.unique(matches.views, axis=0, return_inverse=True, return_counts=True)
+    is_fitting = (np.bincount(which, fits) > 0.6 * counts) & (counts >= 5)
+    return len(np.unique(pairs[is_fitting])) / len(np.unique(pairs))
 
 
 def with_poses(capture: Capture, chosen: Sequence[int], checked: Checked) -> Capture:

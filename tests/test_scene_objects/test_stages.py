@@ -77,6 +77,17 @@ def test_rough_poses_are_refined_and_wrong_ones_refused():
         poses.check(photos(RING[[3, 0, 6, 1, 7, 2, 5, 4]]), matches()[0])
 
 
+def test_false_matches_between_distant_views_do_not_condemn_right_cameras():
+    true, random = matches()[0], np.random.default_rng(0)
+    views = np.repeat([(v, v + 4) for v in range(4)], 600, 0)
+    false = views, 1000 + np.arange(views.size).reshape(-1, 2), random.uniform(0, 200, (2400, 2, 2))
+    both = Matches(*map(np.concatenate, zip(true, false, strict=True)))
+    checked = poses.check(photos(RING), both)
+    assert (checked.photos.cameras, "as given" in checked.notes[0]) == (RING, True)
+    with pytest.raises(UserError, match="do not fit"):
+        poses.check(photos(RING[[3, 0, 6, 1, 7, 2, 5, 4]]), both)
+
+
 @given(st.integers(1, 7))
 def test_reduced_photos_see_the_same_points_in_the_same_places(factor):
     points, whole = matches()[1], photos(RING)
