@@ -249,3 +249,12 @@ def resize(pixels: np.ndarray, size: int, labels: bool = False) -> np.ndarray:
     box = tuple(np.multiply(central_square(height, width), [width, height] * 2))
     method = Image.Resampling.NEAREST if labels else Image.Resampling.BICUBIC
     return np.asarray(Image.fromarray(pixels).resize((size, size), method, box))
+
+
+def pytorch_bicubic(old: int, new: int) -> np.ndarray:
+    """The [new, old] matrix of PyTorch's bicubic resampling, whose kernel is not TensorFlow's."""
+    places = (np.arange(new)[:, None] + 0.5) * old / new - 0.5
+    taps = np.floor(places).astype(int) + np.arange(-1, 3)
+    x = np.abs(places - taps)
+    weights = np.where(x < 1, 1.25 * x**3 - 2.25 * x**2 + 1, -0.75 * (x - 1) * (x - 2) ** 2)
+    return np.einsum("nt,nto->no", weights, np.eye(old)[np.clip(taps, 0, old - 1)])

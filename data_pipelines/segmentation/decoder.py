@@ -1,112 +1,148 @@
 """SAM 2.1's prompt encoder and mask decoder."""
 
-import functools
-
 import numpy as np
+import tensorflow as tf
+from jaxtyping import Float, Int
 
 from data_pipelines.segmentation.encoder import Features
-from data_pipelines.segmentation.layers import Layer, attend, dense, gelu, normalize
+from data_pipelines.segmentation.layers import (
+    Frozen,
+    Linear,
+    Normalization,
+    Published,
+    attend,
+    gelu,
+)
 
-# What a prompt's point stands for.
-PADDING, OUTSIDE, INSIDE, TOP_LEFT, BOTTOM_RIGHT = range(-1, 4)
-NUM_MASKS = 4
-
-_NUM_HEADS = 8
+_NUM_MASKS, _NUM_HEADS = 4, 8
 _EPSILON = 1e-5
 
 
-def decode(
-    network: Layer, features: Features, points: np.ndarray, labels: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Returns [prompts, 4, side, side] logits, and the [prompts, 4] IoUs predicted for them.
+class Attention(Frozen):
+    """Attention with its four projections."""
 
-    Args:
-        network: From `weights.load`.
-        features: The picture's.
-        points: [prompts, points, 2], as (x, y) from 0 to 1.
-        labels: [prompts, points], what each point stands for.
-    """
-    decoder, side = network / "mask_decoder", len(features.coarse)
-    cells = features.coarse.reshape(1, side**2, -1) + network["prompt_encoder.no_mask_embed.weight"]
-    prompt = _tokens(network, points, labels)
-    tokens, cells = _transform(decoder / "transformer", prompt, cells, _grid(network, side))
+    def __init__(self, weights: Published) -> None:
+        super().__init__()
+        self.query, self.key, self.value, self.last = (
+            Linear.of(weights / f"{name}_proj") for name in "qkvo"
+        )
 
-    x = _double(decoder / "upscale_conv1", cells.reshape(len(points), side, side, -1))
-    x = gelu(normalize(decoder / "upscale_layer_norm", x + features.middle))
-    x = gelu(_double(decoder / "upscale_conv2", x) + features.fine)
-    heads = decoder / "output_hypernetworks_mlps"
-    filters = np.stack([_head(heads / i, tokens[:, 2 + i]) for i in range(NUM_MASKS)], 1)
-    logits = filters @ x.reshape(len(x), -1, x.shape[-1]).swapaxes(1, 2)
-    ious = 0.5 + 0.5 * np.tanh(_head(decoder / "iou_prediction_head", tokens[:, 1]) / 2)
-    return logits.reshape(len(x), NUM_MASKS, *x.shape[1:3]), ious
+    def call(self, queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor) -> tf.Tensor:
+        projected = self.query(queries), self.key(keys), self.value(values)
+        return self.last(attend(*projected, _NUM_HEADS))
 
 
-def _tokens(network: Layer, points: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each prompt: the tokens that will hold the answers, its points, and one of padding."""
-    encoder = network / "prompt_encoder"
-    labels = np.pad(labels, [(0, 0), (0, 1)], constant_values=PADDING)
-    places = _fourier(encoder / "shared_embedding", np.pad(points, [(0, 0), (0, 1), (0, 0)]))
-    asked = places + encoder["point_embed.weight"][labels]
-    asked[labels == PADDING] = encoder["not_a_point_embed.weight"]
-    names = ("obj_score_token", "iou_token", "mask_tokens")
-    answers = np.concatenate([network[f"mask_decoder.{name}.weight"] for name in names])
-    return np.concatenate([np.tile(answers, (len(asked), 1, 1)), asked], 1)
+class Perceptron(Frozen):
+    """Linear layers with ReLUs between them."""
+
+    def __init__(self, weights: Published, depth: int = 3) -> None:
+        super().__init__()
+        names = ["proj_in", *(f"layers.{number}" for number in range(depth - 2)), "proj_out"]
+        self.linears = [Linear.of(weights / name) for name in names]
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        for layer in self.linears[:-1]:
+            x = tf.nn.relu(layer(x))
+        return self.linears[-1](x)
 
 
-@functools.lru_cache(maxsize=2)
-def _grid(network: Layer, side: int) -> np.ndarray:
-    """The code of each cell's centre."""
-    centres = (np.arange(side) + 0.5) / side
-    points = np.stack(np.meshgrid(centres, centres), -1).reshape(-1, 2)
-    return _fourier(network / "shared_image_embedding", points)
+class TwoWayBlock(Frozen):
+    """The tokens attend to each other and to the picture's cells, and the cells to the tokens."""
 
+    def __init__(self, weights: Published, is_first: bool) -> None:
+        super().__init__()
+        self._is_first = is_first
+        self.within, self.to_cells, self.to_tokens = (
+            Attention(weights / name)
+            for name in ("self_attn", "cross_attn_token_to_image", "cross_attn_image_to_token")
+        )
+        self.perceptron = Perceptron(weights / "mlp", 2)
+        self.norms = [Normalization(weights / f"layer_norm{n}", _EPSILON) for n in (1, 2, 3, 4)]
 
-def _fourier(layer: Layer, points: np.ndarray) -> np.ndarray:
-    angles = 2 * np.pi * (2 * points - 1) @ layer["positional_embedding"]
-    return np.concatenate([np.sin(angles), np.cos(angles)], -1, dtype=np.float32)
-
-
-def _transform(
-    transformer: Layer, prompt: np.ndarray, cells: np.ndarray, grid: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The two-way transformer: tokens read the picture's cells, and the cells read them back."""
-    tokens = prompt
-    for index in range(2):
-        layer = transformer / "layers" / index
-        if index == 0:
-            tokens = _attention(layer / "self_attn", tokens, tokens, tokens)
+    def call(
+        self, tokens: tf.Tensor, cells: tf.Tensor, prompt: tf.Tensor, grid: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """`prompt` and `grid` are the position codes of the tokens and of the cells."""
+        if self._is_first:
+            tokens = self.within(tokens, tokens, tokens)
         else:
-            asking = tokens + prompt
-            tokens = tokens + _attention(layer / "self_attn", asking, asking, tokens)
-        tokens = normalize(layer / "layer_norm1", tokens, _EPSILON)
-
-        placed = cells + grid
-        read = _attention(layer / "cross_attn_token_to_image", tokens + prompt, placed, cells)
-        tokens = normalize(layer / "layer_norm2", tokens + read, _EPSILON)
-        mixed = dense(layer / "mlp.proj_out", dense(layer / "mlp.proj_in", tokens).clip(0))
-        tokens = normalize(layer / "layer_norm3", tokens + mixed, _EPSILON)
-        read = _attention(layer / "cross_attn_image_to_token", placed, tokens + prompt, tokens)
-        cells = normalize(layer / "layer_norm4", cells + read, _EPSILON)
-
-    last = transformer / "final_attn_token_to_image"
-    read = _attention(last, tokens + prompt, cells + grid, cells)
-    return normalize(transformer / "layer_norm_final_attn", tokens + read, _EPSILON), cells
+            tokens += self.within(tokens + prompt, tokens + prompt, tokens)
+        tokens, placed = self.norms[0](tokens), cells + grid
+        tokens = self.norms[1](tokens + self.to_cells(tokens + prompt, placed, cells))
+        tokens = self.norms[2](tokens + self.perceptron(tokens))
+        return tokens, self.norms[3](cells + self.to_tokens(placed, tokens + prompt, tokens))
 
 
-def _attention(layer: Layer, asking: np.ndarray, asked: np.ndarray, told: np.ndarray) -> np.ndarray:
-    queries, keys = dense(layer / "q_proj", asking), dense(layer / "k_proj", asked)
-    return dense(layer / "o_proj", attend(queries, keys, dense(layer / "v_proj", told), _NUM_HEADS))
+class Doubling(Frozen):
+    """A transposed 2×2 convolution of stride 2."""
+
+    def __init__(self, weights: Published) -> None:
+        super().__init__()
+        kernel = weights["weight"].transpose(2, 3, 1, 0)
+        self.linear = Linear(kernel.reshape(-1, kernel.shape[-1]), np.tile(weights["bias"], 4))
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        return tf.nn.depth_to_space(self.linear(x), 2)
 
 
-def _double(layer: Layer, x: np.ndarray) -> np.ndarray:
-    """A transposed 2×2 convolution of stride 2, on [prompts, side, side, channels]."""
-    count, side, _, width = x.shape
-    y = x.reshape(-1, width) @ layer["weight"].transpose(0, 2, 3, 1).reshape(width, -1)
-    y = y.reshape(count, side, side, 2, -1).swapaxes(2, 3).reshape(count, 2 * side, 2 * side, -1)
-    y += layer["bias"]
-    return y
+class PromptEncoder(Frozen):
+    """For each prompt: the tokens that will hold the answers, its points, and one of padding."""
+
+    def __init__(self, weights: Published) -> None:
+        super().__init__()
+        own, names = weights / "prompt_encoder", ("obj_score_token", "iou_token", "mask_tokens")
+        self.frequencies = self.hold(own["shared_embedding.positional_embedding"])
+        self.kinds = self.hold(np.r_[own["not_a_point_embed.weight"], own["point_embed.weight"]])
+        self.answers = self.hold(np.vstack([weights[f"mask_decoder.{n}.weight"] for n in names]))
+
+    def call(self, points: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        labels = tf.pad(labels, [[0, 0], [0, 1]], constant_values=-1)
+        places = _fourier(tf.pad(points, [[0, 0], [0, 1], [0, 0]]), self.frequencies)
+        asked = tf.where(labels[..., None] < 0, 0.0, places) + tf.gather(self.kinds, labels + 1)
+        return tf.concat([tf.tile(self.answers[None], [tf.shape(asked)[0], 1, 1]), asked], 1)
 
 
-def _head(layer: Layer, x: np.ndarray) -> np.ndarray:
-    x = dense(layer / "layers.0", dense(layer / "proj_in", x).clip(0)).clip(0)
-    return dense(layer / "proj_out", x)
+class Decoder(Frozen):
+    """Answers each prompt with four masks, and the IoU that it predicts for each."""
+
+    def __init__(self, weights: Published) -> None:
+        super().__init__()
+        own, transformer = weights / "mask_decoder", weights / "mask_decoder.transformer"
+        self.prompts = PromptEncoder(weights)
+        self.frequencies = self.hold(weights["shared_image_embedding.positional_embedding"])
+        self.no_mask = self.hold(weights["prompt_encoder.no_mask_embed.weight"])
+        self.blocks = [TwoWayBlock(transformer / "layers" / n, n == 0) for n in (0, 1)]
+        self.last = Attention(transformer / "final_attn_token_to_image")
+        self.last_norm = Normalization(transformer / "layer_norm_final_attn", _EPSILON)
+        self.doublings = [Doubling(own / f"upscale_conv{number}") for number in (1, 2)]
+        self.doubled_norm = Normalization(own / "upscale_layer_norm")
+        heads = own / "output_hypernetworks_mlps"
+        self.mask_heads = [Perceptron(heads / number) for number in range(_NUM_MASKS)]
+        self.iou_head = Perceptron(own / "iou_prediction_head")
+
+    def call(
+        self,
+        features: Features,
+        points: Float[tf.Tensor, "prompts points 2"],
+        labels: Int[tf.Tensor, "prompts points"],
+    ) -> tuple[Float[tf.Tensor, "prompts 4 side side"], Float[tf.Tensor, "prompts 4"]]:
+        """The points are x and y from 0 to 1. A label is SAM's own, with -1 for padding."""
+        side, width = features.coarse.shape[1:]
+        centres = (tf.range(side, dtype=tf.float32) + 0.5) / side
+        places = tf.reshape(tf.stack(tf.meshgrid(centres, centres), -1), [-1, 2])
+        grid, prompt = _fourier(places, self.frequencies), self.prompts(points, labels)
+        tokens, cells = prompt, tf.reshape(features.coarse, [1, -1, width]) + self.no_mask
+        for block in self.blocks:
+            tokens, cells = block(tokens, cells, prompt, grid)
+        tokens = self.last_norm(tokens + self.last(tokens + prompt, cells + grid, cells))
+
+        x = self.doublings[0](tf.reshape(cells, [-1, side, side, width]))
+        x = gelu(self.doubled_norm(x + features.middle))
+        x = gelu(self.doublings[1](x) + features.fine)
+        filters = tf.stack([head(tokens[:, 2 + n]) for n, head in enumerate(self.mask_heads)], 1)
+        return tf.einsum("pmc,pyxc->pmyx", filters, x), tf.sigmoid(self.iou_head(tokens[:, 1]))
+
+
+def _fourier(points: tf.Tensor, frequencies: tf.Tensor) -> tf.Tensor:
+    angles = 2 * np.pi * tf.einsum("...i,ij->...j", 2 * points - 1, frequencies)
+    return tf.concat([tf.sin(angles), tf.cos(angles)], -1)

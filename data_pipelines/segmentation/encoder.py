@@ -1,13 +1,22 @@
 """SAM 2.1's picture encoder: the Hiera-T trunk, and the neck that joins its scales."""
 
-import functools
+import itertools
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+import tensorflow as tf
+from jaxtyping import Float
 
-from data_pipelines.segmentation.layers import Layer, attend, dense, gelu, normalize
+from data_pipelines.images import pytorch_bicubic
+from data_pipelines.segmentation.layers import (
+    Frozen,
+    Linear,
+    Normalization,
+    Published,
+    attend,
+    gelu,
+)
 
 # The side of each block's attention window, stage by stage. None is the whole picture.
 _WINDOWS = ((8,), (8, 4), (4, 14, None, 14, None, 14, None), (14, 7))
@@ -17,85 +26,94 @@ _HEAD_WIDTH = 96
 class Features(NamedTuple):
     """A picture at three scales, each [rows, columns, channels]."""
 
-    fine: np.ndarray  # One cell for 4² pixels.
-    middle: np.ndarray  # For 8².
-    coarse: np.ndarray  # For 16².
+    fine: tf.Tensor  # One cell for 4² pixels.
+    middle: tf.Tensor  # For 8².
+    coarse: tf.Tensor  # For 16².
 
 
-def encode(network: Layer, pixels: np.ndarray) -> Features:
-    """Encodes a standardised float32 [size, size, 3] picture, whose size is a multiple of 32."""
-    trunk, neck = network / "vision_encoder.backbone", network / "vision_encoder.neck.convs"
-    patches = sliding_window_view(np.pad(pixels, [(3, 3), (3, 3), (0, 0)]), (7, 7), (0, 1))
-    side = len(pixels) // 4
-    x = dense(trunk / "patch_embed.projection", patches[::4, ::4].reshape(side, side, -1))
-    x += _positions(network, side)
+class Block(Frozen):
+    """A transformer block with windowed attention. One that `halves` the side also widens."""
 
-    scales, index = [], 0
-    for stage, windows in enumerate(_WINDOWS):
-        for place, window in enumerate(windows):
-            x = _block(trunk / "blocks" / index, x, window or len(x), stage > 0 and place == 0)
-            index += 1
-        scales.append(dense(neck / (3 - stage), x))
+    def __init__(self, weights: Published, window: int | None, halves: bool) -> None:
+        super().__init__()
+        self._window = window
+        self.norms = [Normalization(weights / f"layer_norm{number}") for number in (1, 2)]
+        self.shortcut = Linear.of(weights / "proj") if halves else None
+        self.projection, self.mixing, self.hidden, self.last = (
+            Linear.of(weights / name)
+            for name in ("attn.qkv", "attn.proj", "mlp.proj_in", "mlp.proj_out")
+        )
 
-    return Features(
-        fine=dense(network / "mask_decoder.conv_s0", scales[0]),
-        middle=dense(network / "mask_decoder.conv_s1", scales[1]),
-        coarse=scales[2] + scales[3].repeat(2, 0).repeat(2, 1) + network["no_memory_embedding"],
-    )
-
-
-def _block(layer: Layer, x: np.ndarray, window: int, halves: bool) -> np.ndarray:
-    """One transformer block on [side, side, channels]. It may halve the side, and widen."""
-    normal = normalize(layer / "layer_norm1", x)
-    if halves:
-        x = _pool(dense(layer / "proj", normal))
-    windows = _cut(dense(layer / "attn.qkv", normal), window, filler=layer["attn.qkv.bias"])
-    queries, keys, values = np.split(windows, 3, -1)
-    if halves:
-        queries = _pool(queries)
-    flat = (*windows.shape[:2], -1, x.shape[-1])
-    num_heads = x.shape[-1] // _HEAD_WIDTH
-    mixed = attend(queries.reshape(flat), keys.reshape(flat), values.reshape(flat), num_heads)
-    x = x + dense(layer / "attn.proj", _join(mixed.reshape(queries.shape))[: len(x), : len(x)])
-    hidden = gelu(dense(layer / "mlp.proj_in", normalize(layer / "layer_norm2", x)))
-    return x + dense(layer / "mlp.proj_out", hidden)
+    def call(self, x: Float[tf.Tensor, "1 side side channels"]) -> tf.Tensor:
+        normal = self.norms[0](x)
+        windows = _cut(normal, self._window or x.shape[1])
+        queries, keys, values = tf.split(self.projection(windows), 3, -1)
+        if self.shortcut:
+            x, queries = _pool(self.shortcut(normal)), _pool(queries)
+        side, width = x.shape[-2:]
+        flat = (tf.reshape(each, [windows.shape[0], -1, width]) for each in (queries, keys, values))
+        mixed = tf.reshape(attend(*flat, num_heads=width // _HEAD_WIDTH), queries.shape)
+        x += self.mixing(_join(mixed)[:, :side, :side])
+        # On a matrix, TensorFlow fuses the GELU into the product before it.
+        rows = tf.reshape(self.norms[1](x), [-1, width])
+        return x + tf.reshape(self.last(gelu(self.hidden(rows))), x.shape)
 
 
-def _cut(x: np.ndarray, window: int, filler: np.ndarray) -> np.ndarray:
-    """Cuts a square into [count, count, window, window, channels], padded with `filler`."""
-    count = math.ceil(len(x) / window)
-    if count * window > len(x):
-        padded = np.tile(filler, (count * window, count * window, 1))
-        padded[: len(x), : len(x)] = x
-        x = padded
-    return x.reshape(count, window, count, window, -1).swapaxes(1, 2)
+class Encoder(Frozen):
+    """Encodes a standardised square picture, whose side is a multiple of 32."""
+
+    def __init__(self, weights: Published) -> None:
+        super().__init__()
+        trunk, neck = weights / "vision_encoder.backbone", weights / "vision_encoder.neck.convs"
+        patches, numbers = trunk / "patch_embed.projection", itertools.count()
+        self.patches = Linear(patches["weight"].transpose(0, 2, 3, 1), patches["bias"])
+        self._smooth, self._tile = trunk["pos_embed"][0], trunk["pos_embed_window"][0]
+        self.stages = [
+            [
+                Block(trunk / "blocks" / next(numbers), window, stage > 0 and place == 0)
+                for place, window in enumerate(windows)
+            ]
+            for stage, windows in enumerate(_WINDOWS)
+        ]
+        self.neck = [Linear.of(neck / number) for number in (3, 2, 1, 0)]
+        self.narrowing = [Linear.of(weights / f"mask_decoder.conv_s{number}") for number in (0, 1)]
+        self.no_memory = self.hold(weights["no_memory_embedding"])
+
+    def call(self, pixels: Float[tf.Tensor, "size size 3"]) -> Features:
+        # This is the 7×7 convolution. oneDNN's own can be very slow on a batch of one.
+        padded = tf.pad(pixels[None], [[0, 0], [3, 3], [3, 3], [0, 0]])
+        patches = tf.image.extract_patches(padded, [1, 7, 7, 1], [1, 4, 4, 1], [1] * 4, "VALID")
+        x, scales = self.patches(patches) + self._positions(patches.shape[1]), []
+        for blocks, lateral in zip(self.stages, self.neck, strict=True):
+            for block in blocks:
+                x = block(x)
+            scales.append(lateral(x[0]))
+        return Features(
+            fine=self.narrowing[0](scales[0]),
+            middle=self.narrowing[1](scales[1]),
+            coarse=scales[2] + tf.repeat(tf.repeat(scales[3], 2, 0), 2, 1) + self.no_memory,
+        )
+
+    def _positions(self, side: int) -> np.ndarray:
+        """A smooth code stretched over the picture, plus one that repeats in each window."""
+        stretch = pytorch_bicubic(self._smooth.shape[-1], side)
+        repeats = side // self._tile.shape[-1]
+        code = stretch @ self._smooth @ stretch.T + np.tile(self._tile, (repeats, repeats))
+        return code.transpose(1, 2, 0).astype(np.float32)
 
 
-def _join(windows: np.ndarray) -> np.ndarray:
-    side = windows.shape[0] * windows.shape[2]
-    return windows.swapaxes(1, 2).reshape(side, side, -1)
+def _cut(x: tf.Tensor, window: int) -> tf.Tensor:
+    """Cuts a square into [windows, window, window, channels], padded with zeros."""
+    count, padding = math.ceil(x.shape[1] / window), [0, -x.shape[1] % window]
+    grid = tf.reshape(tf.pad(x[0], [padding, padding, [0, 0]]), [count, window, count, -1])
+    return tf.reshape(tf.transpose(grid, [0, 2, 1, 3]), [count**2, window, window, -1])
 
 
-def _pool(x: np.ndarray) -> np.ndarray:
-    """The largest of each 2×2 in [..., rows, columns, channels]."""
-    x = np.maximum(x[..., ::2, :, :], x[..., 1::2, :, :])
-    return np.maximum(x[..., ::2, :], x[..., 1::2, :])
+def _join(windows: tf.Tensor) -> tf.Tensor:
+    count, window = math.isqrt(windows.shape[0]), windows.shape[1]
+    grid = tf.transpose(tf.reshape(windows, [count, count, window, -1]), [0, 2, 1, 3])
+    return tf.reshape(grid, [1, count * window, count * window, -1])
 
 
-@functools.lru_cache(maxsize=2)
-def _positions(network: Layer, side: int) -> np.ndarray:
-    """A smooth code stretched over the picture, plus one that repeats in each window."""
-    trunk = network / "vision_encoder.backbone"
-    smooth, tile = trunk["pos_embed"][0], trunk["pos_embed_window"][0]
-    stretch = _bicubic(smooth.shape[-1], side)
-    repeats = side // tile.shape[-1]
-    code = stretch @ smooth @ stretch.T + np.tile(tile, (repeats, repeats))
-    return np.ascontiguousarray(code.transpose(1, 2, 0), np.float32)
-
-
-def _bicubic(source: int, target: int) -> np.ndarray:
-    """The [target, source] matrix of Keys's cubic with a = −¾, repeating the ends."""
-    taps = np.arange(-2, source + 2)
-    d = np.abs((np.arange(target)[:, None] + 0.5) * source / target - 0.5 - taps)
-    near, far = 1.25 * d**3 - 2.25 * d**2 + 1, -0.75 * (d - 1) * (d - 2) ** 2
-    return np.select([d <= 1, d < 2], [near, far]) @ np.eye(source)[taps.clip(0, source - 1)]
+def _pool(x: tf.Tensor) -> tf.Tensor:
+    return tf.nn.max_pool2d(x, 2, 2, "VALID")

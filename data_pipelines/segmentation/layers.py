@@ -1,65 +1,83 @@
-"""A transformer's layers in NumPy, over weights that are named and laid out as PyTorch's."""
+"""Frozen Keras layers that are made from weights with PyTorch's names and layouts."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Callable
 
+import keras
 import numpy as np
+import tensorflow as tf
 
 
-@dataclass(frozen=True, eq=False)
-class Layer:
-    """The weights under one dotted name. `layer / "name"` is a layer inside it."""
+@dataclasses.dataclass(frozen=True)
+class Published:
+    """The weights under one dotted name. `weights / "name"` are those of a layer inside it."""
 
-    arrays: Mapping[str, np.ndarray]
+    read: Callable[[str], np.ndarray]
     prefix: str = ""
 
-    def __truediv__(self, name: str | int) -> "Layer":
-        return Layer(self.arrays, f"{self.prefix}{name}.")
+    def __truediv__(self, name: str | int) -> "Published":
+        return Published(self.read, f"{self.prefix}{name}.")
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self.arrays[self.prefix + name]
+        return self.read(self.prefix + name)
 
 
-def dense(layer: Layer, x: np.ndarray) -> np.ndarray:
-    """A linear layer or a 1×1 convolution, on the last axis."""
-    kernel = layer["weight"].reshape(-1, x.shape[-1])
-    y = x.reshape(-1, x.shape[-1]) @ kernel.T
-    y += layer["bias"]
-    return y.reshape(*x.shape[:-1], len(kernel))
+class Frozen(keras.layers.Layer):
+    """A layer that has all its weights once it is made, and computes in float32."""
+
+    def __init__(self) -> None:
+        super().__init__(dtype="float32", trainable=False)
+        self.built = True
+
+    def hold(self, values: np.ndarray) -> keras.Variable:
+        return keras.Variable(np.ascontiguousarray(values), dtype="float32", trainable=False)
 
 
-def normalize(layer: Layer, x: np.ndarray, epsilon: float = 1e-6) -> np.ndarray:
-    """Layer normalisation, on the last axis."""
-    width = x.shape[-1]
-    y = x - np.einsum("...c->...", x)[..., None] / width
-    y *= (np.einsum("...c,...c->...", y, y)[..., None] / width + epsilon) ** -0.5
-    y *= layer["weight"]
-    y += layer["bias"]
-    return y
+class Linear(Frozen):
+    """A linear layer or a 1×1 convolution on the last axis, as one product of matrices."""
+
+    def __init__(self, weight: np.ndarray, bias: np.ndarray) -> None:
+        super().__init__()
+        self.kernel, self.bias = self.hold(weight.reshape(len(weight), -1).T), self.hold(bias)
+
+    @classmethod
+    def of(cls, weights: Published) -> "Linear":
+        return cls(weights["weight"], weights["bias"])
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        rows = tf.nn.bias_add(tf.reshape(x, [-1, x.shape[-1]]) @ self.kernel.value, self.bias.value)
+        if x.shape.rank == 2:
+            return rows
+        return tf.reshape(rows, [*tf.unstack(tf.shape(x))[:-1], rows.shape[-1]])
 
 
-def gelu(x: np.ndarray) -> np.ndarray:
-    """GELU in its tanh form, which is within 0.0005 of the exact one and far quicker."""
-    y = x * x
-    y *= 0.0356774
-    y += 0.7978846
-    y *= x
-    np.tanh(y, out=y)
-    y += 1
-    y *= x
-    y *= 0.5
-    return y
+class Normalization(Frozen):
+    """Layer normalisation on the last axis."""
+
+    def __init__(self, weights: Published, epsilon: float = 1e-6) -> None:
+        super().__init__()
+        self.gain, self.bias = self.hold(weights["weight"]), self.hold(weights["bias"])
+        self._epsilon = epsilon
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        x -= tf.reduce_mean(x, -1, keepdims=True)
+        x *= tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + self._epsilon)
+        return x * self.gain + self.bias
 
 
-def attend(queries: np.ndarray, keys: np.ndarray, values: np.ndarray, num_heads: int) -> np.ndarray:
-    """Multi-head attention between [..., tokens, channels] arrays, whose batches broadcast."""
-    queries, keys, values = (
-        x.reshape(*x.shape[:-1], num_heads, -1).swapaxes(-2, -3) for x in (queries, keys, values)
-    )
-    # [..., heads, keys, queries]: NumPy reduces across rows quicker than along short ones.
-    weights = keys @ (queries * queries.shape[-1] ** -0.5).swapaxes(-1, -2)
-    weights -= weights.max(-2, keepdims=True)
-    np.exp(weights, out=weights)
-    weights /= weights.sum(-2, keepdims=True)
-    mixed = (weights.swapaxes(-1, -2) @ values).swapaxes(-2, -3)
-    return mixed.reshape(*mixed.shape[:-2], -1)
+def gelu(x: tf.Tensor) -> tf.Tensor:
+    """GELU in its tanh form, which is within 0.0005 of the exact one and quicker."""
+    return tf.nn.gelu(x, approximate=True)
+
+
+def attend(queries: tf.Tensor, keys: tf.Tensor, values: tf.Tensor, num_heads: int) -> tf.Tensor:
+    """Multi-head attention between [batch, tokens, channels] tensors, whose batches broadcast."""
+    width = queries.shape[-1]
+
+    def by_head(x: tf.Tensor) -> tf.Tensor:
+        heads = tf.reshape(x, [tf.shape(x)[0], -1, num_heads, width // num_heads])
+        return tf.transpose(heads, [0, 2, 1, 3])
+
+    scaled = by_head(queries) * (width // num_heads) ** -0.5
+    mixed = tf.nn.softmax(tf.matmul(scaled, by_head(keys), transpose_b=True)) @ by_head(values)
+    return tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, tf.shape(queries)[1], width])

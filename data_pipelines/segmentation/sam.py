@@ -1,14 +1,18 @@
 """SAM 2.1's two steps: embed a picture once, then prompt it with points and boxes."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from data_pipelines.segmentation import decoder, encoder, weights
+from data_pipelines.segmentation import weights
 from run_harness.errors import require
 
+if TYPE_CHECKING:
+    from data_pipelines.segmentation.encoder import Features
+
+_INSIDE, _TOP_LEFT, _BOTTOM_RIGHT = 1, 2, 3  # What a prompt's point stands for.
 _MEAN = np.array([0.485, 0.456, 0.406], np.float32)
 _DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 _PROMPTS_AT_ONCE = 4  # More fall out of the processor's cache, and are slower.
@@ -17,7 +21,7 @@ _PROMPTS_AT_ONCE = 4  # More fall out of the processor's cache, and are slower.
 class Embedding(NamedTuple):
     """What the network sees in a picture, and the picture's (height, width)."""
 
-    features: encoder.Features
+    features: "Features"
     shape: tuple[int, int]
 
 
@@ -67,7 +71,7 @@ def embed(picture: np.ndarray, size: int = 448) -> Embedding:
     require(size > 0 and size % 32 == 0, f"The size must be a multiple of 32, not {size}.")
     square = Image.fromarray(picture).resize((size, size), Image.Resampling.BILINEAR)
     pixels = (np.asarray(square, np.float32) / 255 - _MEAN) / _DEVIATION
-    return Embedding(encoder.encode(weights.load(), pixels), picture.shape[:2])
+    return Embedding(weights.load().encode(pixels), picture.shape[:2])
 
 
 def segment(
@@ -90,7 +94,7 @@ def segment(
     places = places / embedding.shape[::-1]
     batches = (slice(i, i + _PROMPTS_AT_ONCE) for i in range(0, len(places), _PROMPTS_AT_ONCE))
     network = weights.load()
-    answers = [decoder.decode(network, embedding.features, places[b], kinds[b]) for b in batches]
+    answers = [network.decode(embedding.features, places[b], kinds[b]) for b in batches]
     logits, ious = map(np.concatenate, zip(*answers, strict=True))
     return Masks(logits, ious, embedding.shape)
 
@@ -103,7 +107,7 @@ def _join_prompts(
     if points is not None:
         points = np.asarray(points, float)
         require(points.ndim == 3 and points.shape[2] == 2, "points must be [prompts, points, 2].")
-        labels = np.full(points.shape[:2], decoder.INSIDE) if labels is None else np.asarray(labels)
+        labels = np.full(points.shape[:2], _INSIDE) if labels is None else np.asarray(labels)
         are_valid = labels.shape == points.shape[:2] and np.isin(labels, (1, 0, -1)).all()
         require(are_valid, "labels must hold 1, 0 or -1 for each point.")
         places.append(points)
@@ -112,7 +116,7 @@ def _join_prompts(
         boxes = np.asarray(boxes, float)
         require(boxes.ndim == 2 and boxes.shape[1] == 4, "boxes must be [prompts, 4].")
         places.append(boxes.reshape(-1, 2, 2))
-        kinds.append(np.tile([decoder.TOP_LEFT, decoder.BOTTOM_RIGHT], (len(boxes), 1)))
+        kinds.append(np.tile([_TOP_LEFT, _BOTTOM_RIGHT], (len(boxes), 1)))
     require(places and len(places[0]), "Give at least one prompt, as points or boxes.")
     require(len(places[0]) == len(places[-1]), "Give as many boxes as sets of points.")
     return np.concatenate(places, 1), np.concatenate(kinds, 1)

@@ -11,8 +11,8 @@ import pytest
 from PIL import Image, ImageDraw
 from scipy import ndimage, special
 
-from data_pipelines import segmentation
-from data_pipelines.segmentation import edges, encoder, layers, regions, weights
+from data_pipelines import images, segmentation
+from data_pipelines.segmentation import edges, layers, regions, weights
 from data_pipelines.segmentation.prompt import Prompt
 from run_harness.errors import UserError
 
@@ -191,7 +191,7 @@ def test_layers_match_their_definitions():
 
 def test_positions_are_stretched_as_pytorch_does():
     torch = pytest.importorskip("torch")
-    code, stretch = np.random.default_rng(0).normal(size=(7, 7)), encoder._bicubic(7, 24)
+    code, stretch = np.random.default_rng(0).normal(size=(7, 7)), images.pytorch_bicubic(7, 24)
     expected = torch.nn.functional.interpolate(torch.tensor(code)[None, None], 24, mode="bicubic")
     np.testing.assert_allclose(stretch @ code @ stretch.T, expected[0, 0].numpy(), atol=1e-9)
 
@@ -243,7 +243,7 @@ def test_a_damaged_file_is_unavailable(first_use, monkeypatch, tmp_path):
 
 def test_cached_weights_need_no_network(network, first_use, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    assert weights.load().arrays.keys() == network.arrays.keys()
+    assert len(weights.load().weights) == len(network.weights) > 200
 
 
 def test_importing_is_light():

@@ -87,7 +87,7 @@ def test_a_flat_patch_that_the_user_masked_in_one_view_is_not_dropped(table, tmp
 
 
 def test_without_the_segmenters_weights_it_refuses(command, table, tmp_path, monkeypatch):
-    monkeypatch.setattr(weights, "_first_attempt", lambda: OSError("offline"))
+    monkeypatch.setattr(weights, "_first_attempt", lambda: weights.Unavailable("It is offline."))
     out = tmp_path / "out"
     command("scene-objects", "extract", table / "capture", f"--out={out}", fails="--nosegmenter")
     assert not out.exists()

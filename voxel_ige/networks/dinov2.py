@@ -9,7 +9,8 @@ import tensorflow as tf
 from jaxtyping import Float
 
 from data_pipelines import downloads
-from run_harness.errors import UserError, first_line
+from data_pipelines.images import pytorch_bicubic
+from run_harness.errors import UserError
 from voxel_ige.configs import DINOV2_SIZE
 from voxel_ige.networks.encoders.resnet import IMAGENET_DEVIATION, IMAGENET_MEAN
 
@@ -93,7 +94,7 @@ class Dinov2(keras.Model):
         bias = arrays["embeddings.patch_embeddings.projection.bias"]
         self.patches.set_weights([kernel.reshape(-1, _WIDTH), bias])
         first, others = np.split(arrays["embeddings.position_embeddings"][0], [1])
-        resampling = _bicubic(round(len(others) ** 0.5), _SIDE)
+        resampling = pytorch_bicubic(round(len(others) ** 0.5), _SIDE)
         others = np.kron(resampling, resampling) @ others
         self.positions.assign(np.r_[first + arrays["embeddings.cls_token"][0], others])
         for number, block in enumerate(self.blocks):
@@ -104,13 +105,9 @@ class Dinov2(keras.Model):
 def load() -> Dinov2:
     """Returns the network with its published weights, which are downloaded once."""
     try:
-        path = downloads.weights(MODEL, _REVISION)
-    except Exception as error:  # The hub's client fails with many types.
-        raise UserError(
-            f"This model needs the weights of {MODEL} (88 MB), which could not be fetched "
-            f"({first_line(error)}). Run once with huggingface.co in reach, or set HF_HOME to a "
-            "cache that holds them. --model=photo-small needs none."
-        ) from error
+        path = downloads.weights(MODEL, _REVISION, megabytes=88)
+    except downloads.Unavailable as error:
+        raise UserError(f"{error} --model=photo-small needs none.") from error
     network = Dinov2()
     network.read(safetensors.numpy.load_file(path))
     return network
@@ -126,12 +123,3 @@ def _norm() -> keras.layers.LayerNormalization:
     layer = keras.layers.LayerNormalization(epsilon=_EPSILON, dtype="float32")
     layer.build((None, None, _WIDTH))
     return layer
-
-
-def _bicubic(old: int, new: int) -> np.ndarray:
-    """The [new, old] matrix of PyTorch's bicubic resampling, whose kernel is not TensorFlow's."""
-    places = (np.arange(new)[:, None] + 0.5) * old / new - 0.5
-    taps = np.floor(places).astype(int) + np.arange(-1, 3)
-    x = np.abs(places - taps)
-    weights = np.where(x < 1, 1.25 * x**3 - 2.25 * x**2 + 1, -0.75 * (x - 1) * (x - 2) ** 2)
-    return np.einsum("nt,nto->no", weights, np.eye(old)[np.clip(taps, 0, old - 1)])

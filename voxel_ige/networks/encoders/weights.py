@@ -44,11 +44,10 @@ def load(encoder: keras.Model, name: str, source: str | None) -> None:
     if source in (None, "imagenet"):
         try:
             read(encoder, fetch(name))
-        except Exception as error:  # The hub's client fails with many types.
+        except downloads.Unavailable as error:
             raise UserError(
-                f"The ImageNet weights of {name} could not be fetched "
-                f"({str(error)[:160].strip()!r}). Give --encoder_weights=FILE, or "
-                "--encoder_weights=none for random ones."
+                f"{error} Or give --encoder_weights=FILE, or --encoder_weights=none for random "
+                "ones."
             ) from error
         return
     require(
