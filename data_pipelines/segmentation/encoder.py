@@ -51,8 +51,9 @@ class Block(Frozen):
         if self.shortcut:
             x, queries = _pool(self.shortcut(normal)), _pool(queries)
         side, width = x.shape[-2:]
-        flat = (tf.reshape(each, [windows.shape[0], -1, width]) for each in (queries, keys, values))
-        mixed = tf.reshape(attend(*flat, num_heads=width // _HEAD_WIDTH), queries.shape)
+        shape = [windows.shape[0], -1, width]
+        flat = tf.reshape(queries, shape), tf.reshape(keys, shape), tf.reshape(values, shape)
+        mixed = tf.reshape(attend(*flat, width // _HEAD_WIDTH), queries.shape)
         x += self.mixing(_join(mixed)[:, :side, :side])
         # On a matrix, TensorFlow fuses the GELU into the product before it.
         rows = tf.reshape(self.norms[1](x), [-1, width])

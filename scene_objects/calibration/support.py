@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 from jaxtyping import Float
+from scipy import spatial
 from scipy.spatial.transform import Rotation
 
 from data_pipelines.geometry.mesh import Part
@@ -25,6 +26,7 @@ class SupportConfig:
         least_inliers: The share of the workspace's points that a support holds.
         least_in_cutouts: The same where masks have removed the background, and so most supports.
         least_above: A plane with a smaller share of the points above it is an object's top.
+        rim_clearance: The least distance from the objects to the rim of a plain support.
     """
 
     trials: int = 2000
@@ -33,6 +35,7 @@ class SupportConfig:
     least_inliers: float = 0.04
     least_in_cutouts: float = 0.4
     least_above: float = 0.01
+    rim_clearance: float = 0.25
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,14 +133,30 @@ def find_plane(
     inliers = (np.abs(heights) < config.tolerance) @ weights
     above, below = ((sign * heights > config.well_below) @ weights for sign in (2, -1))
     is_possible = ((normals @ eyes.T + offsets > 0).mean(1) > 0.85) & (above > config.least_above)
-    # A support is a peak among the heights, where a plane that cuts through an object is not.
-    is_possible &= 2 * inliers > (np.abs(heights) < 3 * config.tolerance) @ weights
     # Of a table and the wall behind it, the table faces the way that the cameras take for up.
     scores = (inliers - 2 * below) * (1 + 0.8 * normals[:, 2]) * is_possible
     best = scores.argmax()
     if not is_possible[best] or inliers[best] - 2 * below[best] < config.least_inliers:
         return None
-    return refit_plane(np.r_[normals[best], offsets[best]], points, config.tolerance)
+    plane = np.r_[normals[best], offsets[best]]
+    # A support is a peak among the heights, where a plane that cuts through an object is not.
+    if 2 * inliers[best] > (np.abs(heights[best]) < 3 * config.tolerance) @ weights:
+        return refit_plane(plane, points, config.tolerance)
+    return _through_rim(plane, points, config)
+
+
+def _through_rim(plane: np.ndarray, points: Points, config: SupportConfig) -> np.ndarray | None:
+    """Refits a plane if most points near it are far to the side of all that rises above it.
+
+    Of a plain turntable only the rim is measured, and that roughly.
+    """
+    heights = points @ plane[:3] + plane[3]
+    feet, is_near = points - heights[:, None] * plane[:3], np.abs(heights) < config.well_below
+    gaps = spatial.KDTree(feet[heights > 3 * config.well_below]).query(feet, k=[3])[0][:, 0]
+    is_aside = np.isfinite(gaps) & (gaps > config.rim_clearance)
+    if is_aside[is_near].mean() < 0.5:
+        return None
+    return refit_plane(plane, points[is_aside], 2 * config.well_below)
 
 
 def refit_plane(plane: np.ndarray, points: Points, tolerance: float) -> np.ndarray:

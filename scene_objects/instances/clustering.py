@@ -1,111 +1,53 @@
 """Groups the surface into objects, by agglomerative clustering on the views' mask proposals."""
 
 import dataclasses
-import functools
 from collections.abc import Sequence
-from typing import NamedTuple, Self
 
 import numpy as np
-from jaxtyping import Int
-from scipy import ndimage, sparse, spatial
+from scipy import ndimage, sparse
 
+from scene_objects.instances.cues import CueReader, Cues
+from scene_objects.instances.patches import Coverage, Owners, Patches
 from scene_objects.instances.prompts import Proposals
 from scene_objects.instances.surface import Surface
 
-Owners = Int[np.ndarray, " point"]
-
-_LEAST_WHOLE_IOU = 0.25
+_WEIGHTS = Cues(
+    together=12.3,
+    smaller_alone=-3.5,
+    larger_alone=-1.6,
+    overlap=3.8,
+    smaller_size=0.08,
+    larger_size=-0.62,
+    carried=4.0,
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class ClusteringConfig:
     """When two groups of points are one object.
 
-    Their affinity is the chance that a point of each is in the same confident mask, in a view whose
-    masks cover both. They merge if that, plus the bonuses, is above one half.
-
     Attributes:
         patch: The side of the smallest unit that is grouped, in the surface's voxels.
-        carried_bonus: For a group that rests on the other and not on the support. As it is above
-            one half, such a group joins the other whatever the masks say.
-        contact_bonus: Times the share of one group that touches the other, as most of a wheel does.
-        seam: Groups also merge if the share of the smaller one that lies along the other, times the
-            IoU that SAM usually predicts for a mask round both, is above this. Parts of one object
-            meet along a seam, and SAM offers their whole, though with little confidence.
+        affinities: Neighbouring groups first merge at each of these in turn. Their affinity is the
+            chance that a point of each is in the same confident mask, in a view that covers both.
+        weights: A logistic regression then gives the log-odds that two groups are one object.
+            `benchmarks/clustering_weights.py` fits all but the weight of `carried`, which is set.
+        bias: The regression's intercept.
+        sure: A known number of objects decides the pairs whose log-odds are nearer to 0 than this.
         fewest_patches: The size of the smallest object.
     """
 
     patch: float = 2.5
-    carried_bonus: float = 0.55
-    contact_bonus: float = 0.9
-    seam: float = 0.028
+    affinities: tuple[float, ...] = (0.95, 0.85, 0.75, 0.6)
+    weights: Cues[float] = _WEIGHTS
+    bias: float = 2.55
+    sure: float = 3.0
     fewest_patches: int = 12
-
-
-class _Patches:
-    """The surface in cubes, each with the group that it is in so far."""
-
-    def __init__(self, surface: Surface, side: float, reach: float) -> None:
-        self._voxels = surface.points / surface.spacing
-        cubes = np.floor(self._voxels / side).astype(int)
-        self.cubes, self.of_point = np.unique(cubes, axis=0, return_inverse=True)
-        self.edges = spatial.KDTree(self.cubes).query_pairs(reach, output_type="ndarray")
-        self.groups, shape = np.arange(len(self.cubes)), (len(self.cubes),) * 2
-        one_way = sparse.csr_array((np.ones(len(self.edges)), tuple(self.edges.T)), shape)
-        self.adjacency = one_way + one_way.T
-
-    @functools.cached_property
-    def columns(self) -> sparse.csr_array:
-        """[patch, column]: the vertical column of cubes that each patch is in."""
-        numbers = np.unique(self.cubes[:, :2], axis=0, return_inverse=True)[1]
-        return sparse.eye_array(numbers.max() + 1, format="csr")[numbers]
-
-    def members(self) -> sparse.csr_array:
-        """[group, patch]."""
-        count = len(self.groups)
-        return sparse.csr_array((np.ones(count), (self.groups, np.arange(count))), (count, count))
-
-    def seam(self, one: int, other: int) -> float:
-        """Of two patches' groups, the share of the smaller within two voxels of the larger."""
-        groups = self.groups[self.of_point]
-        small, large = sorted(
-            (self._voxels[groups == self.groups[p]] for p in (one, other)), key=len
-        )
-        return float(
-            np.isfinite(spatial.KDTree(large).query(small, distance_upper_bound=2)[0]).mean()
-        )
-
-    def owners(self, fewest: int) -> Owners:
-        """Numbers the groups of at least so many patches from 1, the largest first."""
-        sizes = np.bincount(self.groups)
-        ranks = 1 + np.argsort(np.argsort(-sizes, kind="stable"))
-        return (ranks * (sizes >= fewest))[self.groups][self.of_point]
-
-
-class _Coverage(NamedTuple):
-    """[patch, mask]: the pixels of each patch in each mask; and [mask, view]: each one's view."""
-
-    pixels: sparse.csr_array
-    views: np.ndarray
-
-    @classmethod
-    def of(
-        cls, patches: _Patches, points: Sequence[np.ndarray], masks: Sequence[np.ndarray]
-    ) -> Self:
-        """Takes each view's map of points, and its [mask, row, column] masks."""
-        blocks = []
-        for own_points, own_masks in zip(points, masks, strict=True):
-            shown = own_points[own_points >= 0]
-            columns, pixels = np.nonzero(own_masks[:, own_points >= 0])
-            entries = np.ones(len(pixels)), (patches.of_point[shown[pixels]], columns)
-            blocks.append(sparse.csr_array(entries, (len(patches.cubes), len(own_masks))))
-        views = np.eye(len(masks)).repeat([len(each) for each in masks], 0)
-        return cls(sparse.hstack(blocks, "csr"), views)
 
 
 def by_connectivity(surface: Surface, config: ClusteringConfig = ClusteringConfig()) -> Owners:
     """Each point's connected component, from 1; or 0."""
-    patches = _Patches(surface, config.patch / 2, 1.8)
+    patches = Patches(surface, config.patch / 2, 1.8)
     patches.groups = sparse.csgraph.connected_components(patches.adjacency)[1]
     return patches.owners(8 * config.fewest_patches)
 
@@ -139,31 +81,33 @@ def by_masks(
         count: How many objects there are, or 0.
         config: The thresholds.
     """
-    patches, points = _Patches(surface, config.patch, 2.3), [each.points for each in proposals]
-    parts = [p.labels == np.arange(1, p.labels.max() + 1)[:, None, None] for p in proposals]
-    confident = _Coverage.of(patches, points, parts)
-    nested = _Coverage.of(patches, points, [each.masks for each in proposals])
-    ious = np.concatenate([each.ious for each in proposals])
-    for threshold in (0.95, 0.85, 0.75, 0.6):
-        while _merge_neighbours(patches, confident, threshold):
-            pass
-    # From here on the groups are few, so the best pair is merged each time, touching or not.
-    while (
-        len(groups := np.flatnonzero(np.bincount(patches.groups) >= config.fewest_patches / 2)) > 1
-    ):
-        members = patches.members()[groups]
-        scores = _scores(patches, members, confident, nested, ious, has_support, config)
-        one, other = np.unravel_index(scores.argmax(), scores.shape)
-        sizes, threshold = members.sum(1), 0.5
-        if count:  # A known count decides all but the clearest cases.
-            threshold = 0.15 if (sizes > 0.01 * sizes.sum()).sum() > count else 0.9
-        if scores[one, other] <= threshold:
+    patches = fragments(surface, proposals, config)
+    reader = CueReader(patches, proposals, has_support)
+    while len((pairs := reader.candidates(config.fewest_patches / 2)).smaller):
+        log_odds, least = np.dot(config.weights, pairs.cues) + config.bias, 0.0
+        if count:
+            sizes = np.bincount(patches.groups)
+            least = -config.sure if (sizes > 0.01 * sizes.sum()).sum() > count else config.sure
+        if log_odds[best := log_odds.argmax()] <= least:
             break
-        patches.groups[patches.groups == groups[other]] = groups[one]
+        patches.merge(pairs.smaller[best], into=pairs.larger[best])
     return patches.owners(config.fewest_patches)
 
 
-def _merge_neighbours(patches: _Patches, confident: _Coverage, threshold: float) -> bool:
+def fragments(
+    surface: Surface, proposals: Sequence[Proposals], config: ClusteringConfig = ClusteringConfig()
+) -> Patches:
+    """Groups the neighbouring patches that most views put in one mask, which leaves few groups."""
+    patches = Patches(surface, config.patch, 2.3)
+    parts = [p.labels == np.arange(1, p.labels.max() + 1)[:, None, None] for p in proposals]
+    confident = Coverage.of(patches, [each.points for each in proposals], parts)
+    for threshold in config.affinities:
+        while _merge_neighbours(patches, confident, threshold):
+            pass
+    return patches
+
+
+def _merge_neighbours(patches: Patches, confident: Coverage, threshold: float) -> bool:
     """Each group joins its best larger neighbour. Returns whether any did."""
     count, totals = len(patches.groups), patches.members() @ confident.pixels
     seen, sizes = totals @ confident.views, np.bincount(patches.groups)
@@ -179,86 +123,3 @@ def _merge_neighbours(patches: _Patches, confident: _Coverage, threshold: float)
         patches.groups
     ]
     return len(order) > 0
-
-
-def _scores(
-    patches: _Patches,
-    members: sparse.csr_array,
-    confident: _Coverage,
-    nested: _Coverage,
-    ious: np.ndarray,
-    has_support: bool,
-    config: ClusteringConfig,
-) -> np.ndarray:
-    """[group, group]: above one half for those that are one object."""
-    totals = (members @ confident.pixels).toarray()
-    seen = totals @ confident.views
-    touches = (members @ patches.adjacency > 0).T.tocsr().astype(float)
-    contact = (members @ touches).toarray() / members.sum(1)[:, None]
-    carried = _carried(patches, members, touches) if has_support else contact > 0
-    scores = totals @ totals.T / (seen @ seen.T + 1e-9)
-    scores += config.carried_bonus * np.maximum(carried, carried.T)
-    scores += config.contact_bonus * np.maximum(contact, contact.T)
-    a, b = np.nonzero(np.triu(contact, 1))
-    wholes = _whole_ious((members @ nested.pixels).toarray(), nested, ious, seen, a, b)
-    for one, other, iou in zip(a, b, wholes, strict=True):
-        if iou > _LEAST_WHOLE_IOU:
-            seam = patches.seam(*(members[[each]].indices[0] for each in (one, other)))
-            # A seam is weak evidence, so it is capped to come after every other merge.
-            weak = min(0.5 * iou * seam / config.seam, 0.501)
-            scores[one, other] = max(scores[one, other], weak)
-    if has_support:  # Nothing floats, so what holds a group up was too thin to be measured.
-        is_above = _floats_above(patches, members, contact)
-        scores = np.maximum(scores, 0.5005 * (is_above | is_above.T))
-    return np.triu(scores, 1)
-
-
-def _carried(patches: _Patches, members: sparse.csr_array, touches: sparse.csr_array) -> np.ndarray:
-    """[group, group], up to 1: how much of the first one's underside touches the second.
-
-    It is 0 for a group that reaches the support. `touches` is [patch, group].
-    """
-    undersides = members.copy()
-    for span in map(slice, members.indptr[:-1], members.indptr[1:]):
-        heights = patches.cubes[members.indices[span], 2]
-        low, high, is_lifted = _extent(heights)
-        is_low = heights <= low + 0.25 * (high - low)
-        undersides.data[span] = is_lifted * is_low / is_low.sum()
-    return np.minimum(4 * (undersides @ touches).toarray(), 1)
-
-
-def _floats_above(patches: _Patches, members: sparse.csr_array, contact: np.ndarray) -> np.ndarray:
-    """[group, group]: for one that touches nothing, the lower group that it overlaps most."""
-    footprints = (members @ patches.columns > 0) * 1.0
-    spans = map(slice, members.indptr[:-1], members.indptr[1:])
-    low, _, is_lifted = np.transpose([_extent(patches.cubes[members.indices[s], 2]) for s in spans])
-    is_floating = (is_lifted > 0) & (np.count_nonzero(contact, 1) == 1)
-    shares = (footprints @ footprints.T).toarray() / footprints.sum(1)[:, None]
-    shares *= is_floating[:, None] & (low < low[:, None])
-    return (shares > 0.25) & (shares == shares.max(1, keepdims=True))
-
-
-def _extent(heights: np.ndarray) -> tuple[int, int, bool]:
-    """A group's bottom and top without outliers, and whether it is clear of the support."""
-    low, high = np.sort(heights)[[len(heights) // 30, -1 - len(heights) // 30]]
-    # No camera sees the very bottom of a round object.
-    return low, high, low > 1 + 0.2 * (high - low)
-
-
-def _whole_ious(
-    totals: np.ndarray,
-    nested: _Coverage,
-    ious: np.ndarray,
-    seen: np.ndarray,
-    a: np.ndarray,
-    b: np.ndarray,
-) -> np.ndarray:
-    """For pairs of groups, the median over views of the best predicted IoU of a mask round both.
-
-    `totals` is [group, mask] and `seen` is [group, view], both in pixels.
-    """
-    covers = totals > 0.6 * seen @ nested.views.T
-    is_whole = covers[a] & covers[b] & (totals[a] + totals[b] > 0.45 * totals.sum(0))
-    best = np.transpose([(is_whole * ious)[:, own > 0].max(1, initial=0) for own in nested.views.T])
-    is_shown = np.minimum(seen[a], seen[b]) >= 15
-    return np.ma.median(np.ma.masked_where(~is_shown, best), 1).filled(0) * (is_shown.sum(1) >= 3)

@@ -166,6 +166,11 @@ class Prompter:
             highest = np.maximum(highest, large)
         return labels
 
+    def textured(self, least_contrast: float) -> Bool[np.ndarray, "row column"]:
+        """Where the grey values of 3×3 pixels of the view span at least so much."""
+        grey = self._photo.colors[0].mean(-1)
+        return self._resampled(ndimage.morphological_gradient(grey, 3)) >= least_contrast
+
     def misses(self, labels: np.ndarray, points: np.ndarray) -> Bool[np.ndarray, " point"]:
         """Which points fall on a map of labels where it has none."""
         places, is_within = self._photo.project(points)

@@ -13,6 +13,7 @@ from scene_objects.calibration.photos import UNKNOWN, ViewBatch, farthest
 from scene_objects.calibration.scene import Scene
 from scene_objects.config import MAX_OBJECTS
 from scene_objects.instances import clustering, user_masks, without_segmenter
+from scene_objects.instances.patches import Owners
 from scene_objects.instances.prompts import Outline, Prompter, Proposals
 from scene_objects.instances.surface import NO_DEPTH, OUTSIDE, SUPPORT, Surface
 
@@ -26,6 +27,8 @@ class TrackingConfig:
         rounds: How often the outlines are asked for, and the points are then assigned by them.
         most_in_the_open: The share of those views in which a point may fall where there is neither
             a mask nor the surface. A false match floats in the open.
+        least_contrast: The surface does not count there where the picture has less contrast, since
+            stereo spreads an object's edge over a plain background in every view alike.
         least_confirmed: The share of those views in which masks cover an object. A false match of
             stereo is seldom a thing to SAM.
         halo: Stereo spreads an object over a plain background. A point that falls outside all masks
@@ -40,6 +43,7 @@ class TrackingConfig:
     proposal_views: int = 10
     rounds: int = 2
     most_in_the_open: float = 0.25
+    least_contrast: float = 0.008
     least_confirmed: float = 0.4
     halo: float = 0.25
     least_in_view: float = 0.6
@@ -83,7 +87,7 @@ def discover(
     prompters: Sequence[Prompter],
     count: int,
     config: TrackingConfig = TrackingConfig(),
-) -> clustering.Owners:
+) -> Owners:
     """Each point's object: by the user's masks, or else by SAM's, or else by connectivity."""
     photos = scene.photos
     if (photos.masks > 0).any():
@@ -107,32 +111,49 @@ def _by_proposals(
     has_support: bool,
     count: int,
     config: TrackingConfig,
-) -> clustering.Owners:
+) -> Owners:
     """Clusters the surface on SAM's masks, and drops stereo's false matches before and after."""
     proposals = threads.each(lambda prompter: prompter.proposals(), prompters)
-    pairs = list(zip(prompters, proposals, strict=True))
-    in_the_open = [
-        p.misses((own.labels > 0) | (own.points >= 0), surface.points) for p, own in pairs
-    ]
-    is_real = np.mean(in_the_open, 0) <= config.most_in_the_open
+    is_real = ~in_the_open(surface, prompters, proposals, config)
     owners = np.zeros(len(surface.points), int)
     if not is_real.any():
         return owners
-    renumbered = np.r_[
-        np.where(is_real, np.cumsum(is_real) - 1, NO_DEPTH), OUTSIDE, SUPPORT, NO_DEPTH
-    ]
-    real = Surface(surface.points[is_real], surface.spacing, renumbered[surface.pixels])
-    on_real = [each._replace(points=renumbered[each.points]) for each in proposals]
-    owners[is_real] = clustering.by_masks(real, on_real, has_support, count)
+    owners[is_real] = clustering.by_masks(
+        *restricted(surface, proposals, is_real), has_support, count
+    )
 
     is_shown, is_covered = np.swapaxes([_coverage(owners, each) for each in proposals], 0, 1)
+    pairs = zip(prompters, proposals, strict=True)
     misses = [prompter.misses(own.labels, surface.points) for prompter, own in pairs]
     is_confirmed = is_covered.sum(0) >= config.least_confirmed * is_shown.sum(0)
     is_halo = (misses & is_covered[:, owners]).sum(0) > config.halo * is_covered.sum(0)[owners]
     return owners * (is_confirmed[owners] & ~is_halo)
 
 
-def _coverage(owners: clustering.Owners, proposals: Proposals) -> tuple[np.ndarray, np.ndarray]:
+def in_the_open(
+    surface: Surface,
+    prompters: Sequence[Prompter],
+    proposals: Sequence[Proposals],
+    config: TrackingConfig = TrackingConfig(),
+) -> Bool[np.ndarray, " point"]:
+    """Which points are false matches, as they often fall on no mask and no textured surface."""
+    misses = []
+    for prompter, own in zip(prompters, proposals, strict=True):
+        is_measured = (own.points >= 0) & prompter.textured(config.least_contrast)
+        misses.append(prompter.misses((own.labels > 0) | is_measured, surface.points))
+    return np.mean(misses, 0) > config.most_in_the_open
+
+
+def restricted(
+    surface: Surface, proposals: Sequence[Proposals], is_kept: Bool[np.ndarray, " point"]
+) -> tuple[Surface, list[Proposals]]:
+    """The surface and the proposals with only some of the points."""
+    numbers = np.r_[np.where(is_kept, np.cumsum(is_kept) - 1, NO_DEPTH), OUTSIDE, SUPPORT, NO_DEPTH]
+    kept = Surface(surface.points[is_kept], surface.spacing, numbers[surface.pixels])
+    return kept, [each._replace(points=numbers[each.points]) for each in proposals]
+
+
+def _coverage(owners: Owners, proposals: Proposals) -> tuple[np.ndarray, np.ndarray]:
     """For each group, whether a view shows it, and whether masks cover most of it there."""
     groups, count = np.append(owners, [0, 0, 0])[proposals.points], owners.max() + 1
     areas, covered = (
@@ -142,7 +163,7 @@ def _coverage(owners: clustering.Owners, proposals: Proposals) -> tuple[np.ndarr
     return areas > 8, (areas > 8) & (covered > areas / 2)
 
 
-def seeded(surface: Surface, points: np.ndarray, existing: Sequence[Part]) -> clustering.Owners:
+def seeded(surface: Surface, points: np.ndarray, existing: Sequence[Part]) -> Owners:
     """Makes some points object 1, unless they lie on existing meshes, which are 2 and so on."""
     owners = np.zeros(len(surface.points), int)
     owners[points] = 1
@@ -157,7 +178,7 @@ def track(
     photos: ViewBatch,
     surface: Surface,
     prompters: Sequence[Prompter],
-    owners: clustering.Owners,
+    owners: Owners,
     config: TrackingConfig = TrackingConfig(),
 ) -> Instances:
     """Alternates between outlines from the objects' points, and points from the outlines."""

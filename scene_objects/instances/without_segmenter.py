@@ -9,12 +9,13 @@ from data_pipelines import images
 from data_pipelines.segmentation import edges
 from scene_objects.calibration.photos import ViewBatch
 from scene_objects.instances import clustering
+from scene_objects.instances.patches import Owners
 from scene_objects.instances.surface import Surface
 
 _HALO = 0.15  # A point that more of the views show outside the foreground is a false match.
 
 
-def owners(photos: ViewBatch, surface: Surface) -> clustering.Owners:
+def owners(photos: ViewBatch, surface: Surface) -> Owners:
     """The connected components of the points that no other view contradicts."""
     places, is_within = photos.project(surface.points)
     beyond = (photos.look_up(photos.depths, places) * is_within - places[..., 2]) / surface.spacing
