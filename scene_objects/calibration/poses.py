@@ -63,7 +63,8 @@ def check(photos: ViewBatch, matches: Matches) -> Checked:
     if before > _FINE:
         refined = dataclasses.replace(photos, cameras=_bundle_adjusted(photos, matches))
         after = float(np.median(triangulate(refined, matches)[1]))
-        if after < 0.75 * before:
+        # False matches let an adjustment gain a little on right cameras, and move them far.
+        if after < min(0.75 * before, (before + _FINE) / 2):
             photos = refined
             notes.append(
                 f"The poses were rough, and were refined from {before:.1f} to {after:.1f} pixels."

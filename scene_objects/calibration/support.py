@@ -135,18 +135,17 @@ def find_plane(
     is_possible = ((normals @ eyes.T + offsets > 0).mean(1) > 0.85) & (above > config.least_above)
     # Of a table and the wall behind it, the table faces the way that the cameras take for up.
     scores = (inliers - 2 * below) * (1 + 0.8 * normals[:, 2]) * is_possible
-    best = scores.argmax()
-    if not is_possible[best] or inliers[best] - 2 * below[best] < config.least_inliers:
-        return None
-    plane = np.r_[normals[best], offsets[best]]
+    planes, best = np.c_[normals, offsets], scores.argmax()
     # A support is a peak among the heights, where a plane that cuts through an object is not.
-    if 2 * inliers[best] > (np.abs(heights[best]) < 3 * config.tolerance) @ weights:
-        return refit_plane(plane, points, config.tolerance)
-    return _through_rim(plane, points, config)
+    is_peak = 2 * inliers[best] > (np.abs(heights[best]) < 3 * config.tolerance) @ weights
+    if is_possible[best] and is_peak and inliers[best] - 2 * below[best] >= config.least_inliers:
+        return refit_plane(planes[best], points, config.tolerance)
+    roughly = (np.abs(heights) < config.well_below).mean(1) * is_possible
+    return _through_rim(planes[roughly.argmax()], points, config) if roughly.any() else None
 
 
 def _through_rim(plane: np.ndarray, points: Points, config: SupportConfig) -> np.ndarray | None:
-    """Refits a plane if most points near it are far to the side of all that rises above it.
+    """Refits a plane with little below it, if most points near it are well aside of what is above.
 
     Of a plain turntable only the rim is measured, and that roughly.
     """
@@ -154,7 +153,7 @@ def _through_rim(plane: np.ndarray, points: Points, config: SupportConfig) -> np
     feet, is_near = points - heights[:, None] * plane[:3], np.abs(heights) < config.well_below
     gaps = spatial.KDTree(feet[heights > 3 * config.well_below]).query(feet, k=[3])[0][:, 0]
     is_aside = np.isfinite(gaps) & (gaps > config.rim_clearance)
-    if is_aside[is_near].mean() < 0.5:
+    if is_aside[is_near].mean() < 0.5 or (heights < -2 * config.well_below).mean() > 0.05:
         return None
     return refit_plane(plane, points[is_aside], 2 * config.well_below)
 

@@ -33,6 +33,8 @@ class PromptConfig:
         most_framed: The share of its outline that is the picture's frame.
         good_match: An outline that matches the object's points less well is asked for again.
         least_match: One that matches them less well than this is not used.
+        least_contrast: A pixel is plain if the greys of the 3×3 round it span less. Stereo spreads
+            an object's edge over a plain background in every view alike.
     """
 
     size: int = 448
@@ -46,6 +48,7 @@ class PromptConfig:
     most_framed: float = 0.45
     good_match: float = 0.75
     least_match: float = 0.4
+    least_contrast: float = 0.008
 
 
 class Proposals(NamedTuple):
@@ -138,6 +141,8 @@ class Prompter:
         is_other = (expected > 0) | (self.points == SUPPORT) | (self.points == OUTSIDE)
         # A pixel of which nothing is known counts a little against a mask that takes it in.
         costs, outlines = np.where(is_other, 1, 0.2), {}
+        # What no edge encloses is a plain background, whatever points fall on it.
+        expected *= ndimage.binary_fill_holes(regions.grown(self.textured(), 1))
         for number in np.flatnonzero(np.bincount(expected[expected > 0]) >= 6).tolist():
             own = expected == number
             prompt = self._config.size * regions.spread_points(own, 4)[None]
@@ -166,10 +171,10 @@ class Prompter:
             highest = np.maximum(highest, large)
         return labels
 
-    def textured(self, least_contrast: float) -> Bool[np.ndarray, "row column"]:
-        """Where the grey values of 3×3 pixels of the view span at least so much."""
-        grey = self._photo.colors[0].mean(-1)
-        return self._resampled(ndimage.morphological_gradient(grey, 3)) >= least_contrast
+    def textured(self) -> Bool[np.ndarray, "row column"]:
+        """Where the picture has some contrast."""
+        contrast = ndimage.morphological_gradient(self._photo.colors[0].mean(-1), 3)
+        return self._resampled(contrast) >= self._config.least_contrast
 
     def misses(self, labels: np.ndarray, points: np.ndarray) -> Bool[np.ndarray, " point"]:
         """Which points fall on a map of labels where it has none."""

@@ -26,9 +26,7 @@ class TrackingConfig:
         proposal_views: The well-spread views in which SAM proposes masks.
         rounds: How often the outlines are asked for, and the points are then assigned by them.
         most_in_the_open: The share of those views in which a point may fall where there is neither
-            a mask nor the surface. A false match floats in the open.
-        least_contrast: The surface does not count there where the picture has less contrast, since
-            stereo spreads an object's edge over a plain background in every view alike.
+            a mask nor a textured surface. A false match floats in the open.
         least_confirmed: The share of those views in which masks cover an object. A false match of
             stereo is seldom a thing to SAM.
         halo: Stereo spreads an object over a plain background. A point that falls outside all masks
@@ -43,7 +41,6 @@ class TrackingConfig:
     proposal_views: int = 10
     rounds: int = 2
     most_in_the_open: float = 0.25
-    least_contrast: float = 0.008
     least_confirmed: float = 0.4
     halo: float = 0.25
     least_in_view: float = 0.6
@@ -139,7 +136,7 @@ def in_the_open(
     """Which points are false matches, as they often fall on no mask and no textured surface."""
     misses = []
     for prompter, own in zip(prompters, proposals, strict=True):
-        is_measured = (own.points >= 0) & prompter.textured(config.least_contrast)
+        is_measured = (own.points >= 0) & prompter.textured()
         misses.append(prompter.misses((own.labels > 0) | is_measured, surface.points))
     return np.mean(misses, 0) > config.most_in_the_open
 
