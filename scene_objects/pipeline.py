@@ -65,7 +65,7 @@ def _extract(capture: Capture, settings: Settings, progress: Progress) -> Extrac
     meshes = objects.reconstruct(scene, surface, instances, settings, tick)
     meshes.sort(key=lambda each: -np.ptp(each.mesh.vertices, axis=0).prod())
     if not (scene.photos.masks > 0).any():
-        meshes = filters.accepted(scene, meshes)[: settings.objects or None]
+        meshes = filters.accepted(meshes)[: settings.objects or None]
     require(meshes, _nothing_found(scene, settings))
 
     found = [_placed(each, scene.stage, number) for number, each in enumerate(meshes, 1)]

@@ -128,7 +128,8 @@ def _outside(parts: list[Part]) -> Part:
     (low, high), whole = mesh.bounds(parts), mesh.normalized([mesh.join(parts)])[0]
     lattice = Field.empty([-0.5] * 3, [0.5] * 3, 1 / 160)
     blurred = ndimage.gaussian_filter(voxelize(whole.vertices, whole.faces, 160) - 0.5, 0.6)
-    surface = meshing.simplified(meshing.surface(lattice.holding(blurred)), 10_000)
+    solid = np.where(ndimage.binary_fill_holes(blurred > 0), np.abs(blurred), blurred)
+    surface = meshing.simplified(meshing.surface(lattice.holding(solid), every_piece=True), 10_000)
     return surface.scaled(np.linalg.norm(high - low)).moved((low + high) / 2)
 
 

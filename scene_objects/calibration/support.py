@@ -26,7 +26,8 @@ class SupportConfig:
         least_inliers: The share of the workspace's points that a support holds.
         least_in_cutouts: The same where masks have removed the background, and so most supports.
         least_above: A plane with a smaller share of the points above it is an object's top.
-        rim_clearance: The least distance from the objects to the rim of a plain support.
+        least_aside: The share of a support's inliers that is not under or at the foot of an object.
+        least_rim: The distance from the workspace's axis beyond which a rim is looked for.
     """
 
     trials: int = 2000
@@ -35,7 +36,8 @@ class SupportConfig:
     least_inliers: float = 0.04
     least_in_cutouts: float = 0.4
     least_above: float = 0.01
-    rim_clearance: float = 0.25
+    least_aside: float = 0.15
+    least_rim: float = 0.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -135,27 +137,38 @@ def find_plane(
     is_possible = ((normals @ eyes.T + offsets > 0).mean(1) > 0.85) & (above > config.least_above)
     # Of a table and the wall behind it, the table faces the way that the cameras take for up.
     scores = (inliers - 2 * below) * (1 + 0.8 * normals[:, 2]) * is_possible
-    planes, best = np.c_[normals, offsets], scores.argmax()
-    # A support is a peak among the heights, where a plane that cuts through an object is not.
+    best = scores.argmax()
+    # A plane through an object is no peak among the heights, or has no points beside the object.
     is_peak = 2 * inliers[best] > (np.abs(heights[best]) < 3 * config.tolerance) @ weights
     if is_possible[best] and is_peak and inliers[best] - 2 * below[best] >= config.least_inliers:
-        return refit_plane(planes[best], points, config.tolerance)
-    roughly = (np.abs(heights) < config.well_below).mean(1) * is_possible
-    return _through_rim(planes[roughly.argmax()], points, config) if roughly.any() else None
+        plane = refit_plane(np.r_[normals[best], offsets[best]], points, config.tolerance)
+        if _share_aside(plane, points, config.tolerance) > config.least_aside:
+            return plane
+    return _through_rim(points, config)
 
 
-def _through_rim(plane: np.ndarray, points: Points, config: SupportConfig) -> np.ndarray | None:
-    """Refits a plane with little below it, if most points near it are well aside of what is above.
-
-    Of a plain turntable only the rim is measured, and that roughly.
-    """
+def _share_aside(plane: np.ndarray, points: Points, tolerance: float) -> float:
+    """Of a plane's inliers, those three tolerances clear of the footprint of what is above it."""
     heights = points @ plane[:3] + plane[3]
-    feet, is_near = points - heights[:, None] * plane[:3], np.abs(heights) < config.well_below
-    gaps = spatial.KDTree(feet[heights > 3 * config.well_below]).query(feet, k=[3])[0][:, 0]
-    is_aside = np.isfinite(gaps) & (gaps > config.rim_clearance)
-    if is_aside[is_near].mean() < 0.5 or (heights < -2 * config.well_below).mean() > 0.05:
+    feet = points - heights[:, None] * plane[:3]
+    footprint = spatial.KDTree(feet[heights > 3 * tolerance])
+    gaps = footprint.query(feet[np.abs(heights) < tolerance], k=[3])[0]
+    return float(np.sum(np.isfinite(gaps) & (gaps > 3 * tolerance)) / max(len(gaps), 1))
+
+
+def _through_rim(points: Points, config: SupportConfig) -> np.ndarray | None:
+    """The support of which only the rim is measured, and that roughly, as of a plain turntable.
+
+    It is nearly level, has little below it, and most points near it are well aside of the objects.
+    """
+    outer = points[np.hypot(*points[:, :2].T) > config.least_rim]
+    if len(outer) < 0.1 * len(points):
         return None
-    return refit_plane(plane, points[is_aside], 2 * config.well_below)
+    level = np.array([0, 0, 1, -np.sort(outer[:, 2])[len(outer) // 2]])
+    plane = refit_plane(level, outer, 2 * config.well_below)
+    is_aside = _share_aside(plane, points, config.well_below) > 0.5
+    is_lowest = np.mean(points @ plane[:3] + plane[3] < -2 * config.well_below) < 0.05
+    return plane if is_aside and is_lowest and plane[2] > 0.9 else None
 
 
 def refit_plane(plane: np.ndarray, points: Points, tolerance: float) -> np.ndarray:

@@ -18,7 +18,7 @@ _WEIGHTS = Cues(
     overlap=3.8,
     smaller_size=0.08,
     larger_size=-0.62,
-    carried=4.0,
+    carried=5.0,
 )
 
 

@@ -18,8 +18,6 @@ class FilterConfig:
         least_seen: A wall is extruded away from the cameras, so a smaller share of its mesh was
             seen. The limit is at most half of the best mesh's share.
         hover: A mesh rests on the support if the gap is less than this share of its size.
-        least_floating: One that does not rest is kept only if it has this share of the median size
-            of those that do, or else of the largest size. A subject on a stand has.
         poor_fit: A lower fit gets a warning.
         little_seen: So does a mesh of which a smaller share was seen.
         widest_gap: So do cameras that leave more degrees round the objects uncovered.
@@ -28,7 +26,6 @@ class FilterConfig:
     least_fit: float = 0.6
     least_seen: float = 0.2
     hover: float = 0.15
-    least_floating: float = 0.6
     poor_fit: float = 0.75
     little_seen: float = 0.35
     widest_gap: float = 150.0
@@ -36,19 +33,16 @@ class FilterConfig:
 
 def rests(scene: Scene, one: ScoredMesh, config: FilterConfig = FilterConfig()) -> bool:
     """Whether a mesh reaches the support."""
-    return scene.has_support and one.mesh.vertices[:, 2].min() < config.hover * _size(one)
+    size = np.linalg.norm(np.ptp(one.mesh.vertices, axis=0))
+    return scene.has_support and one.mesh.vertices[:, 2].min() < config.hover * size
 
 
 def accepted(
-    scene: Scene, meshes: Sequence[ScoredMesh], config: FilterConfig = FilterConfig()
+    meshes: Sequence[ScoredMesh], config: FilterConfig = FilterConfig()
 ) -> list[ScoredMesh]:
     """Those that are objects."""
     least_seen = min(config.least_seen, max((each.seen for each in meshes), default=0) / 2)
-    fitting = [each for each in meshes if each.fit >= config.least_fit and each.seen >= least_seen]
-    resting = [_size(each) for each in fitting if rests(scene, each, config)]
-    usual = np.median(resting) if resting else max(map(_size, fitting), default=0)
-    least = config.least_floating * usual
-    return [each for each in fitting if rests(scene, each, config) or _size(each) >= least]
+    return [each for each in meshes if each.fit >= config.least_fit and each.seen >= least_seen]
 
 
 def object_warnings(one: ScoredMesh, config: FilterConfig = FilterConfig()) -> tuple[str, ...]:
@@ -69,7 +63,3 @@ def capture_warnings(scene: Scene, config: FilterConfig = FilterConfig()) -> lis
     if not scene.has_support:
         warnings.append("No support was seen, so up is the way that the cameras were held.")
     return warnings
-
-
-def _size(one: ScoredMesh) -> float:
-    return float(np.linalg.norm(np.ptp(one.mesh.vertices, axis=0)))

@@ -18,10 +18,8 @@ from scene_objects.benchmark import evaluation
 from scene_objects.calibration import poses, support
 from scene_objects.calibration.matching import Matches
 from scene_objects.calibration.photos import Original, ViewBatch
-from scene_objects.calibration.scene import Scene
 from scene_objects.calibration.support import Similarity
-from scene_objects.instances import clustering, filters, tracking
-from scene_objects.instances.prompts import Proposals
+from scene_objects.instances import filters, tracking
 from scene_objects.instances.surface import SUPPORT, Surface
 from scene_objects.meshing import drawing, refinement
 from scene_objects.meshing.scoring import ScoredMesh
@@ -126,48 +124,18 @@ def test_no_support_is_forced_through_a_ball():
     assert support.find_plane(scattered(solids.ball([0] * 3, 0.5, 48), 4000), RING.position) is None
 
 
-def grouped(shape, labels_by_view, whole_iou=None, has_support=True, moved=lambda points: 0):
-    """Clusters a wall of points, given a function from a view and their x and z to their masks."""
-    x, z = np.indices(shape)
-    points = np.c_[x.ravel(), 0 * x.ravel(), z.ravel()] + 0.5
-    points += moved(points)
-    pixels, proposals = np.arange(x.size).reshape(shape), []
-    for view in range(9):
-        wholes = np.ones((int(whole_iou is not None), *shape), bool)
-        labels = np.asarray(labels_by_view(view, x, z), int)
-        proposals.append(Proposals(pixels, labels, wholes, np.full(len(wholes), whole_iou, float)))
-    owners = clustering.by_masks(Surface(points, 1.0, pixels[None]), proposals, has_support)
-    return owners.reshape(shape)
+def test_no_support_cuts_the_bottom_off_a_long_low_object():
+    points = scattered(solids.ball([0] * 3, [0.6, 0.15, 0.08], 48), 6000)
+    assert support.find_plane(points[points[:, 2] > -0.05], RING.position) is None
 
 
-def test_masks_group_a_surface_although_some_are_wrong():
-    def labels(view, x, _):
-        return [1 + 0 * x, 1 + (x >= 10)][view] if view < 2 else 1 + (x >= 50)
-
-    owners = grouped((90, 30), labels)
-    assert (owners[:50] == 1).all()
-    assert (owners[50:] == 2).all()
-
-
-def test_a_part_that_rests_on_another_joins_it_whatever_the_masks_say():
-    assert grouped((30, 90), lambda _, x, z: 1 + (z >= 50)).max() == 1
-
-
-@pytest.mark.parametrize(("aside", "objects"), [(0, 1), (60, 2)])
-def test_a_floating_part_joins_only_what_is_beneath_it(aside, objects):
-    def lifted(points):
-        return (points[:, 2:] > 50) * [aside, 0, 20]
-
-    assert grouped((30, 90), lambda _, x, z: 1 + (z >= 50), moved=lifted).max() == objects
-
-
-def test_without_a_support_all_that_touches_is_one_object():
-    assert grouped((90, 30), lambda _, x, z: 1 + (x >= 50), has_support=False).max() == 1
-
-
-@pytest.mark.parametrize(("iou", "objects"), [(0.8, 1), (0.1, 2)])
-def test_parts_join_if_most_views_have_a_plausible_mask_round_both(iou, objects):
-    assert grouped((70, 30), lambda _, x, z: 1 + (x >= 50), iou).max() == objects
+def test_a_plain_turntable_is_found_by_its_roughly_measured_rim():
+    random = np.random.default_rng(0)
+    angles = random.uniform(0, 2 * np.pi, 2000)
+    rim = np.c_[np.cos(angles), np.sin(angles), random.normal(-0.3, 0.04, 2000)]
+    bottle = scattered(solids.ball([0] * 3, [0.1, 0.1, 0.3], 48), 3000)
+    plane = support.find_plane(np.r_[rim, bottle], RING.position)
+    np.testing.assert_allclose(plane, [0, 0, 1, 0.3], atol=0.01)
 
 
 def test_scores_by_hand():
@@ -308,20 +276,15 @@ def test_the_shipped_energy_rounds_off_the_side_of_a_ball_that_no_camera_saw():
     assert completed < 0.5 * hull
 
 
-def test_what_fits_poorly_or_is_small_and_floats_is_no_object():
-    def box(low, side, fit):
-        return ScoredMesh(solids.box(low, np.add(low, side)), np.zeros(0), fit, 1.0)
-
-    large, small = box([0, 0, 0.2], 0.5, 0.9), box([1, 0, 0], 0.05, 0.9)
-    others = box([0, 1, 0.3], 0.02, 0.9), box([1, 1, 0], 0.3, 0.3)
-    kept = filters.accepted(Scene(photos(RING), STAGE, True, None), [large, small, *others])
-    assert list(map(id, kept)) == [id(large), id(small)]
+def test_what_fits_poorly_is_no_object():
+    boxes = [ScoredMesh(solids.box([0] * 3, [1] * 3), np.zeros(0), fit, 1.0) for fit in (0.3, 0.9)]
+    assert [each.fit for each in filters.accepted(boxes)] == [0.9]
 
 
 @pytest.mark.parametrize(("seen", "kept"), [((0.6, 0.1), 1), ((0.15, 0.1), 2), ((0.9, 0.3), 2)])
 def test_a_mesh_that_was_hardly_seen_is_dropped_only_beside_better_ones(seen, kept):
     boxes = [ScoredMesh(solids.box([0] * 3, [1] * 3), np.zeros(0), 0.9, share) for share in seen]
-    assert len(filters.accepted(Scene(photos(RING), STAGE, True, None), boxes)) == kept
+    assert len(filters.accepted(boxes)) == kept
 
 
 @pytest.mark.parametrize(

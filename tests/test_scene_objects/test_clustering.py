@@ -1,0 +1,101 @@
+"""Clustering, on walls of points whose masks are known."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from scene_objects.instances import clustering
+from scene_objects.instances.cues import CueReader
+from scene_objects.instances.patches import Patches
+from scene_objects.instances.prompts import Proposals
+from scene_objects.instances.surface import Surface
+
+
+def wall(shape, moved=lambda points: 0):
+    x, z = np.indices(shape)
+    points = np.c_[x.ravel(), 0 * x.ravel(), z.ravel()] + 0.5
+    return Surface(points + moved(points), 1.0, np.arange(x.size).reshape(1, *shape))
+
+
+def grouped(surface, labels_by_view, whole_iou=0.0, has_support=True, count=0):
+    """Each view has a confident mask for each of its labels, and one mask round everything."""
+    pixels, proposals = surface.pixels[0], []
+    for view in range(9):
+        labels = np.asarray(labels_by_view(view, *np.indices(pixels.shape)), int)
+        masks = np.array([labels > 0, *(labels == number for number in np.unique(labels))])
+        ious = np.r_[whole_iou, np.full(len(masks) - 1, 0.8)]
+        proposals.append(Proposals(pixels, labels, masks, ious))
+    return clustering.by_masks(surface, proposals, has_support, count).reshape(pixels.shape)
+
+
+def side_by_side(view, x, z):
+    return 1 + (x >= 50)
+
+
+def stacked(view, x, z):
+    return 1 + (z >= 50)
+
+
+def test_masks_group_a_surface_although_some_are_wrong():
+    def labels(view, x, z):
+        return [1 + 0 * x, 1 + (x >= 10)][view] if view < 2 else side_by_side(view, x, z)
+
+    owners = grouped(wall((90, 30)), labels)
+    assert (owners[:50] == 1).all()
+    assert (owners[50:] == 2).all()
+
+
+def test_a_part_that_rests_on_another_joins_it_whatever_the_masks_say():
+    assert grouped(wall((30, 90)), stacked).max() == 1
+
+
+@pytest.mark.parametrize(("aside", "objects"), [(0, 1), (60, 2)])
+def test_a_floating_part_joins_only_what_is_beneath_it(aside, objects):
+    def lifted(points):
+        return (points[:, 2:] > 50) * [aside, 0, 20]
+
+    assert grouped(wall((20, 70), lifted), stacked, whole_iou=0.1).max() == objects
+
+
+@pytest.mark.parametrize(("has_support", "objects"), [(False, 1), (True, 2)])
+def test_without_a_support_what_touches_is_one_object(has_support, objects):
+    assert grouped(wall((90, 30)), side_by_side, has_support=has_support).max() == objects
+
+
+@pytest.mark.parametrize(("iou", "objects"), [(0.8, 1), (0.1, 2)])
+def test_parts_join_if_the_views_have_a_plausible_mask_round_both(iou, objects):
+    assert grouped(wall((70, 30)), side_by_side, iou).max() == objects
+
+
+@pytest.mark.parametrize(("iou", "count"), [(0.2, 1), (0.5, 2)])
+def test_a_known_count_decides_a_doubtful_pair(iou, count):
+    assert grouped(wall((90, 30)), side_by_side, iou).max() == 3 - count
+    assert grouped(wall((90, 30)), side_by_side, iou, count=count).max() == count
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_cues_from_masks_match_a_count_of_pixels(seed):
+    random, surface, proposals = np.random.default_rng(seed), wall((40, 10)), []
+    patches = Patches(surface, 2.5, 2.3)
+    patches.groups = np.digitize(patches.cubes[:, 0], [2, 5, 10])
+    for _ in range(4):
+        points = np.where(random.random((40, 10)) < 0.7, surface.pixels[0], -1)
+        low, high = np.sort(random.integers(0, 41, (2, 12, 1, 1)), axis=0)
+        masks = (low <= np.indices((40, 10))[0]) & (np.indices((40, 10))[0] < high)
+        proposals.append(Proposals(points, 0 * points, masks, random.random(12)))
+    smaller, larger, cues = CueReader(patches, proposals, True).candidates(1)
+    assert {*itertools.pairwise(range(4))} <= {*zip(smaller, larger, strict=True)}
+
+    for pair, both in enumerate(zip(smaller, larger, strict=True)):
+        best, weights = [], []
+        for points, _, masks, ious in proposals:
+            groups = np.where(points >= 0, patches.groups[patches.of_point[points]], -1)
+            shares = np.array([masks[:, groups == group].mean(1) for group in both])
+            has, lacks = shares > 0.6, shares < 0.2
+            kinds = has[0] & has[1], has[0] & lacks[1], lacks[0] & has[1]
+            best.append([ious[kind].max(initial=0) for kind in kinds])
+            weights.append(min((groups == group).sum() for group in both) ** 0.5)
+        np.testing.assert_allclose(
+            np.array(cues)[:3, pair], np.average(best, 0, weights), atol=1e-6
+        )
