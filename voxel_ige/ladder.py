@@ -45,7 +45,7 @@ def train_ladder(
     folder, finest = Path(out), settings.pop("resolution", table_6.RESOLUTIONS[-1])
     require(finest in table_6.RESOLUTIONS, "A ladder's --resolution is 32, 64, 128 or 256.")
     sizes = [size for size in table_6.RESOLUTIONS if size <= finest]
-    is_endless = str(data) == ENDLESS
+    is_endless = training.is_endless(data)
     require(test_data or not is_endless, f"--data={ENDLESS} has no test split. Give --test_data.")
     # What would stop a later run is refused now, and not after days of training.
     _require_ladder(folder)

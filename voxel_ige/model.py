@@ -88,8 +88,10 @@ class IGENet(TrainableModel):
             self.inner_loop = InnerLoop(self.config.num_steps, self.config.inner_rate, clip=10.0)
 
     def _create_weights(self) -> None:
-        with warnings.catch_warnings(action="ignore"):
-            *taps, images = (  # Two of each, since oneDNN can be very slow on one.
+        """Traces one pass, and does not run it: at 256³ that would double the peak memory."""
+
+        def one_pass() -> None:
+            *taps, images = (
                 tf.zeros([2, *maps.shape[1:]])
                 for maps in self.encoder.outputs + self.encoder.inputs
             )
@@ -97,6 +99,9 @@ class IGENet(TrainableModel):
             seen = self._decode(taps, images, tokens, False)
             if self.config.num_steps:
                 self.energy.given(seen.features)(seen.logits)
+
+        with warnings.catch_warnings(action="ignore"):
+            tf.function(one_pass, autograph=False).get_concrete_function()
         self.built = True
 
     def _decode(

@@ -83,7 +83,7 @@ def run_training(
     strategy = devices.strategy(config.training.gpus)
 
     with contextlib.ExitStack() as stack:
-        if str(data) == ENDLESS and not manifest.is_dataset(Path(data)):
+        if is_endless(data):
             training_data = _endless(config, stack)
         else:
             source = ShapeRecords(data, "train")
@@ -150,6 +150,11 @@ def _stored(config: Config, source: ShapeRecords) -> _TrainingData:
             validation.on_records, _held_out(source.folder), training.validation_examples
         ),
     )
+
+
+def is_endless(data: PathLike) -> bool:
+    """Whether examples are to be generated. A dataset that has that name comes first."""
+    return str(data) == ENDLESS and not manifest.is_dataset(Path(data))
 
 
 def _endless(config: Config, stack: contextlib.ExitStack) -> _TrainingData:

@@ -135,12 +135,12 @@ def find_plane(
     inliers = (np.abs(heights) < config.tolerance) @ weights
     above, below = ((sign * heights > config.well_below) @ weights for sign in (2, -1))
     is_possible = ((normals @ eyes.T + offsets > 0).mean(1) > 0.85) & (above > config.least_above)
+    # A support is a peak among the heights, where a plane that cuts through an object is not.
+    is_possible &= 2 * inliers > (np.abs(heights) < 3 * config.tolerance) @ weights
     # Of a table and the wall behind it, the table faces the way that the cameras take for up.
     scores = (inliers - 2 * below) * (1 + 0.8 * normals[:, 2]) * is_possible
     best = scores.argmax()
-    # A plane through an object is no peak among the heights, or has no points beside the object.
-    is_peak = 2 * inliers[best] > (np.abs(heights[best]) < 3 * config.tolerance) @ weights
-    if is_possible[best] and is_peak and inliers[best] - 2 * below[best] >= config.least_inliers:
+    if is_possible[best] and inliers[best] - 2 * below[best] >= config.least_inliers:
         plane = refit_plane(np.r_[normals[best], offsets[best]], points, config.tolerance)
         if _share_aside(plane, points, config.tolerance) > config.least_aside:
             return plane
@@ -151,7 +151,8 @@ def _share_aside(plane: np.ndarray, points: Points, tolerance: float) -> float:
     """Of a plane's inliers, those three tolerances clear of the footprint of what is above it."""
     heights = points @ plane[:3] + plane[3]
     feet = points - heights[:, None] * plane[:3]
-    footprint = spatial.KDTree(feet[heights > 3 * tolerance])
+    # What is far above it, such as the next shelf, stands on nothing.
+    footprint = spatial.KDTree(feet[(heights > 3 * tolerance) & (heights < 12 * tolerance)])
     gaps = footprint.query(feet[np.abs(heights) < tolerance], k=[3])[0]
     return float(np.sum(np.isfinite(gaps) & (gaps > 3 * tolerance)) / max(len(gaps), 1))
 

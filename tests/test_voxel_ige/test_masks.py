@@ -35,6 +35,16 @@ def offline(monkeypatch):
     monkeypatch.setattr(segmentation, "find_object", refuse, raising=False)
 
 
+def test_a_fading_object_that_the_segmenter_misses_is_cut_out_with_a_warning(monkeypatch):
+    blank = segmentation.Found(np.zeros((90, 120), np.uint8), 0.0)
+    monkeypatch.setattr(segmentation, "find_object", lambda *_: blank, raising=False)
+    radii = np.hypot(*(np.indices((90, 120)) - np.reshape([45, 60], (2, 1, 1))))
+    cutout = masks.cut_out(
+        np.uint8(255 - 120 * np.exp(-((radii / 16) ** 2)))[..., None].repeat(3, -1)
+    )
+    assert (cutout.source, "fades" in cutout.warnings[0]) == ("plain background", True)
+
+
 @given(st.integers(0, 300), st.integers(0, 300), st.integers(1, 300), st.integers(1, 300))
 def test_framing_follows_the_object_in_a_picture_of_any_shape(top, left, below, right):
     moved = cut(top + 40 + below, left + 30 + right, top, left)
