@@ -101,7 +101,10 @@ class IGENet(TrainableModel):
                 self.energy.given(seen.features)(seen.logits)
 
         with warnings.catch_warnings(action="ignore"):
-            tf.function(one_pass, autograph=False).get_concrete_function()
+            if tf.distribute.has_strategy():  # Several workers cannot make variables in a trace.
+                one_pass()
+            else:
+                tf.function(one_pass, autograph=False).get_concrete_function()
         self.built = True
 
     def _decode(

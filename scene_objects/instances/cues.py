@@ -29,8 +29,8 @@ class Cues(NamedTuple, Generic[Value]):
         overlap: The greater share of either one's footprint that the other's covers.
         smaller_size: The logarithm of the smaller group's number of patches.
         larger_size: That of the larger.
-        carried: Up to 1, how far one rests on the other and not on the support. Without a support,
-            it is 1 for groups that touch.
+        carried: Up to 1, how far one rests on the other and not on the support, or lies along it
+            with over half of its patches. Without a support, it is 1 for groups that touch.
     """
 
     together: Value
@@ -66,8 +66,10 @@ class CueReader:
         groups = np.argsort(sizes, kind="stable")[np.sort(sizes) >= fewest]
         members, (a, b) = patches.members()[groups], np.triu_indices(len(groups), 1)
         neighbours = (members @ patches.adjacency > 0).T.tocsr().astype(float)
-        touches = (members @ neighbours).toarray() > 0
+        contact = (members @ neighbours).toarray() / sizes[groups, None]
+        touches = contact > 0
         carried = _carried(patches, members, neighbours) if self._has_support else 1.0 * touches
+        carried = np.maximum(carried, 2 * contact - 1)
         footprints = (members @ patches.columns > 0) * 1.0
         overlap = (footprints @ footprints.T).toarray() / footprints.sum(1)[:, None]
         together, smaller_alone, larger_alone = self._best_masks(members, a, b)
