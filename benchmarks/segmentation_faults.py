@@ -17,10 +17,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-import mulmon_tf
 from data_pipelines import open_scenes
 from mulmon_tf.metrics import overlaps
-from mulmon_tf.runs import RUNS
+from mulmon_tf.scripts import common
 from run_harness import cli
 
 
@@ -42,7 +41,7 @@ def faults(truth: np.ndarray, slots: np.ndarray) -> Iterator[tuple[str, float]]:
 
 
 def define(flags: cli.Flags) -> None:
-    RUNS.define_choice(flags)
+    common.define_observer(flags)
     cli.define(flags, "max_scenes", int, "Use only the first scenes; 0 is all.", 0)
 
 
@@ -51,7 +50,7 @@ def run(flags: cli.Flags, dataset: str) -> None:
 
     source = open_scenes(dataset, "validation", flags.max_scenes)
     ious_by_fault = collections.defaultdict(list)
-    for each in evaluation.outcomes(mulmon_tf.Observer(RUNS.load_choice(flags)), source, 5):
+    for each in evaluation.outcomes(common.observer(flags), source, 5):
         assert each.scene.masks is not None
         seen = each.scene.masks[each.observed], each.prediction.segmentation[each.observed]
         for name, iou in faults(*seen):

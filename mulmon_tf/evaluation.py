@@ -185,6 +185,7 @@ def evaluate(
         "normalized": normalize,
         "observed_views": observed,
         "seed": observer.seed,
+        "smooth": observer.smooths,
         **{
             name: getattr(observer.config, name)
             for name in ("num_slots", "num_steps", "information_gain")

@@ -1,6 +1,7 @@
 """MulMON as a Keras model."""
 
 import dataclasses
+import functools
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from mulmon_tf import inference
+from mulmon_tf import inference, smoothing
 from mulmon_tf.model_configs import PaperConfig, QuickConfig, SlotConfig
 from mulmon_tf.parts.interfaces import Decoded, Evidence, Pixels
 from mulmon_tf.scene_model import SceneModel, annealed, variance
@@ -67,6 +68,22 @@ class MulMON(SceneModel):
         gain = self.config.information_gain if information_gain is None else information_gain
         image = tf.transpose(image, [0, 3, 1, 2])
         return inference.observe(self.parts, belief, image, viewpoint, noise, gain).belief
+
+    def smooth(
+        self,
+        belief: tf.Tensor,
+        images: tf.Tensor,
+        viewpoints: tf.Tensor,
+        seed: Any,
+        num_steps: int | None = None,
+        information_gain: float | tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        gain = self.config.information_gain if information_gain is None else information_gain
+        return self._smoother(belief.shape[1], num_steps)(belief, images, viewpoints, seed, gain)
+
+    @functools.cached_property
+    def _smoother(self) -> Any:
+        return functools.cache(functools.partial(smoothing.compiled, self))
 
     @tf.function(autograph=False)
     def render(

@@ -61,6 +61,8 @@ class Observer:
         num_steps: L.
         information_gain: α_IG.
         seed: With the same seed and views, the results repeat exactly.
+        smooth: Whether `observe_scene` revisits its views. The `quick` and `fused` variants do by
+            default, and the published ones do not.
     """
 
     def __init__(
@@ -70,6 +72,7 @@ class Observer:
         num_steps: int | None = None,
         information_gain: float | None = None,
         seed: int = 0,
+        smooth: bool | None = None,
     ) -> None:
         given = {
             "num_slots": num_slots,
@@ -83,6 +86,11 @@ class Observer:
             model.finds_objects or not changes,
             f"{model.title} has no slots or inner loop. Leave out --{' and --'.join(changes)}.",
         )
+        require(
+            not smooth or (model.finds_objects and model.relates_views),
+            f"{model.title} has no slots that its views share. Leave out --smooth.",
+        )
+        self.smooths = model.config.record.smooths if smooth is None else smooth
         self.config: ModelConfig = dataclasses.replace(model.config, **changes)  # type: ignore[arg-type]
         self.belief: np.ndarray = model.initial_belief(1, self.config.num_slots).numpy()[0]
         self.num_observed = 0
@@ -141,10 +149,17 @@ class Observer:
         return self
 
     def observe_scene(self, scene: Scene) -> Self:
-        """Observes each view of a scene in turn."""
+        """Observes all views of a scene: jointly if it `smooths`, and otherwise in turn."""
         scene = scene.resized(self.config.image_size)
-        for image, vector in zip(scene.images, self.viewpoints_of(scene), strict=True):
-            self.observe(image, vector)
+        vectors = self.viewpoints_of(scene)
+        if not self.smooths:
+            for image, vector in zip(scene.images, vectors, strict=True):
+                self.observe(image, vector)
+            return self
+        given = self.belief[None], images.to_floats(scene.images)[None], vectors[None]
+        settings = self.seed, self.config.num_steps, self.config.information_gain
+        self.belief = self.model.smooth(*given, *settings).numpy()[0]
+        self.num_observed += len(scene)
         return self
 
     def viewpoints_of(self, scene: Scene) -> np.ndarray:

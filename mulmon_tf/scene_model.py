@@ -75,6 +75,18 @@ class SceneModel(TrainableModel):
         """Folds one view of each scene into the belief, given `view_noise`."""
         raise NotImplementedError
 
+    def smooth(
+        self,
+        belief: tf.Tensor,
+        images: tf.Tensor,
+        viewpoints: tf.Tensor,
+        seed: Any,
+        num_steps: int | None = None,
+        information_gain: float | tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """Like `observe_all`, but revisits the views, as `mulmon_tf.smoothing` describes."""
+        raise NotImplementedError
+
     def posterior(self, belief: tf.Tensor) -> Any:
         """A belief as a TFP distribution, in which each slot's latent is one event."""
         return beliefs.posterior(belief)

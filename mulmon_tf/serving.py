@@ -16,14 +16,15 @@ _Outputs = dict[str, tf.Tensor]
 
 
 def export(observer: Observer, out: PathLike) -> Path:
-    """Exports an observer's model, K, L, α_IG and seed, and returns the version's folder."""
+    """Exports an observer's model, settings and seed, and returns the version's folder."""
     require(observer.config.record.exports, f"--variant={observer.config.variant} has no export.")
     model = observer.model.with_config(observer.config)
-    about = saved_models.described(model, seed=observer.seed)
-    return saved_models.save(out, model.weights, _signatures(model, observer.seed), about)
+    about = saved_models.described(model, seed=observer.seed, smooth=observer.smooths)
+    signatures = _signatures(model, observer.seed, observer.smooths)
+    return saved_models.save(out, model.weights, signatures, about)
 
 
-def _signatures(model: SceneModel, seed: int) -> dict[str, Any]:
+def _signatures(model: SceneModel, seed: int, smooths: bool) -> dict[str, Any]:
     config = model.config
     specs = {
         "batch_size": tf.TensorSpec([], tf.int32),
@@ -70,7 +71,13 @@ def _signatures(model: SceneModel, seed: int) -> dict[str, Any]:
     def serving_default(
         images: tf.Tensor, viewpoints: tf.Tensor, query_viewpoints: tf.Tensor
     ) -> _Outputs:
-        state = observe(**prior(tf.shape(images)[0]), images=images, viewpoints=viewpoints)
+        state = prior(tf.shape(images)[0])
+        if smooths:
+            pictures = tf.cast(images, tf.float32) / 255
+            posterior = model.smooth(state["posterior"], pictures, viewpoints, seed)
+            state = {"posterior": posterior, "views_seen": tf.shape(images)[1]}
+        else:
+            state = observe(**state, images=images, viewpoints=viewpoints)
         prediction = predict(state["posterior"], query_viewpoints)
         return {**state, "image": prediction["image"], "segmentation": prediction["segmentation"]}
 

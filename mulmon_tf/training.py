@@ -226,7 +226,7 @@ def _held_out(collection: SceneCollection, config: Config) -> SceneSource:
 
 
 def _validate(source: SceneSource, observed: int, model: SceneModel) -> Summary:
-    blank, all_scores, pictures, beliefs = Observer(model), [], {}, []
+    blank, all_scores, pictures, beliefs = Observer(model, smooth=False), [], {}, []
     for index in range(len(source)):
         scene = source.read(index, lambda count: range(min(count, 10)), model.config.image_size)
         views = evaluation.choose_views(scene, min(observed, len(scene)), [0, index])

@@ -55,6 +55,7 @@ class Variant:
         convolves_singly: Whether a convolution may get one picture, on which oneDNN is slow.
         head_start: For --head_start. Takes new `Parts`, a colour and viewpoints, and sets weights.
         config: Its subclass of `ModelConfig`.
+        smooths: Whether views that are given together are revisited by default: see `smoothing`.
     """
 
     name: str
@@ -74,6 +75,7 @@ class Variant:
     convolves_singly: bool = False
     head_start: Reference | None = None
     config: Reference = "mulmon_tf.model_configs:PluginConfig"
+    smooths: bool = False
 
 
 #: The appendix to the letter: Algorithm 2, and Tables 3 and 4.
@@ -111,6 +113,7 @@ quick = Variant(
     least_latent_size=12,
     places_objects=True,
     selects_pixels=True,
+    smooths=True,
 )
 #: `quick`, with a Kalman filter for a refiner, and latents that turn with the camera.
 fused = dataclasses.replace(

@@ -50,7 +50,8 @@ def test_datasets_hold_what_they_held(expected):
 @pytest.mark.parametrize("name", ["released", "quick", "gqn"])
 def test_scene_models_predict_the_same(name, expected):
     scene = open_scenes(STORED / "scenes").read(0)
-    observer = mulmon_tf.Observer(mulmon_tf.load(STORED / name)).observe_scene(scene.views([0]))
+    observer = mulmon_tf.Observer(mulmon_tf.load(STORED / name))
+    observer.observe(scene.images[0], scene.cameras[0])
     np.testing.assert_allclose(
         observer.predict(scene.cameras[1], False).image, expected[name], atol=2e-3
     )
@@ -59,7 +60,8 @@ def test_scene_models_predict_the_same(name, expected):
 @pytest.mark.parametrize("name", ["paper", "iodine-soap", "ground-light"])
 def test_later_scene_models_predict_the_same(name, afc9cbf):
     scene = open_scenes(STORED / "scenes").read(0)
-    observer = mulmon_tf.Observer(mulmon_tf.load(afc9cbf / name)).observe_scene(scene.views([0]))
+    observer = mulmon_tf.Observer(mulmon_tf.load(afc9cbf / name))
+    observer.observe(scene.images[0], scene.cameras[0])
     image = observer.predict(scene.cameras[1], False).image
     np.testing.assert_allclose(image, np.load(afc9cbf / "expected.npz")[name], atol=2e-3)
 

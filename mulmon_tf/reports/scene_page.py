@@ -22,10 +22,10 @@ def learn_together(
 ) -> tuple[evaluation.Outcome, list[Section]]:
     """Also writes `orbit.gif`."""
     observer, shown = blank.copy(), figures.sheet_views(scene, observed)
-    sections = [
-        _arrivals(observer, scene, observed),
-        *_orbit(observer, scene, folder / "orbit.gif"),
-    ]
+    arrivals = _arrivals(observer, scene, observed)
+    if blank.smooths:
+        observer = blank.copy().observe_scene(scene.views(observed))
+    sections = [*_orbit(observer, scene, folder / "orbit.gif"), arrivals]
     seen = [place for place, view in enumerate(shown) if view in observed]
     outcome = evaluation.predict_views(observer, scene.views(shown), seen, uncertainty=True)
     return dataclasses.replace(outcome, numbers=shown), sections

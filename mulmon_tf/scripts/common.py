@@ -24,6 +24,7 @@ def define_observer(flags: cli.Flags) -> None:
     cli.define(flags, "num_slots", int, "K, if not as trained; up to 64.")
     cli.define(flags, "num_steps", int, "L, if not as trained; up to 1,000.")
     cli.define(flags, "information_gain", float, "α_IG, if not as trained.")
+    cli.define(flags, "smooth", bool, "Revisit the views. The default for quick and fused only.")
     cli.define(flags, "image_size", int, "quick, fused: the pictures' side, if not as trained.")
 
 
@@ -38,7 +39,8 @@ def observer(flags: cli.Flags) -> "Observer":
 
     model = RUNS.load_choice(flags)
     model = model.at_size(flags.image_size) if flags.image_size else model
-    return Observer(model, flags.num_slots, flags.num_steps, flags.information_gain, flags.seed)
+    settings = flags.num_slots, flags.num_steps, flags.information_gain
+    return Observer(model, *settings, flags.seed, flags.smooth)
 
 
 def scored_split(

@@ -54,7 +54,9 @@ def study(
     with files.new_folder(out) as folder:
         passes = list(itertools.product(models, datasets, seeds))
         for model, data, seed in tqdm(passes, unit="pass"):
-            trial = Trial(Observer(models[model], seed=seed), datasets[data], observed)
+            trial = Trial(
+                Observer(models[model], seed=seed, smooth=False), datasets[data], observed
+            )
             values = collections.defaultdict(list)
             for row in _rows(name, trial, f"{model} on {data}", folder, matrices):
                 row = {"model": model, "data": data, **row}

@@ -35,7 +35,7 @@ class Trial:
 
     def changed(self, **settings: Any) -> "Trial":
         """The same trial with another K, L or α_IG."""
-        blank = Observer(self.blank.model, seed=self.blank.seed, **settings)
+        blank = Observer(self.blank.model, seed=self.blank.seed, smooth=False, **settings)
         return dataclasses.replace(self, blank=blank)
 
     def shuffled_scenes(self) -> Iterator[Scene]:

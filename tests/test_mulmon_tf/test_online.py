@@ -1,4 +1,5 @@
 import dataclasses
+import functools
 
 import keras
 import numpy as np
@@ -11,6 +12,7 @@ from mulmon_tf.evaluation import Outcome, choose_views
 from mulmon_tf.observer import Prediction
 from run_harness import UserError
 
+Filter = functools.partial(Observer, smooth=False)
 CONFIG = ModelConfig(
     "released",
     3,
@@ -49,7 +51,7 @@ def test_predictions_from_the_prior_and_after_a_view(model, scene):
 
 
 def test_uncertainty_is_the_variance_of_sampled_pictures(model, scene):
-    observer = Observer(model).observe_scene(scene)
+    observer = Filter(model).observe_scene(scene)
     noise = tf.random.stateless_normal([20, 3, 12], [0, -1])
     vectors = np.repeat(observer.viewpoints_of(scene)[:1], 20, 0)
     pictures = model.decoder(observer.mean + observer.stddev * noise, tf.constant(vectors)).image()
@@ -61,9 +63,9 @@ def test_uncertainty_is_the_variance_of_sampled_pictures(model, scene):
 
 def test_the_seed_decides_the_result_and_the_batch_does_not(model, scenes):
     two = list(open_scenes(scenes))[:2]
-    alone = [Observer(model).observe_scene(each).belief for each in two]
-    np.testing.assert_array_equal(Observer(model).observe_scene(two[0]).belief, alone[0])
-    assert (Observer(model, seed=1).observe_scene(two[0]).belief != alone[0]).any()
+    alone = [Filter(model).observe_scene(each).belief for each in two]
+    np.testing.assert_array_equal(Filter(model).observe_scene(two[0]).belief, alone[0])
+    assert (Filter(model, seed=1).observe_scene(two[0]).belief != alone[0]).any()
     batch = {
         "images": np.float32([s.images for s in two]) / 255,
         "viewpoints": np.stack([s.cameras.vectors() for s in two]),
@@ -73,15 +75,14 @@ def test_the_seed_decides_the_result_and_the_batch_does_not(model, scenes):
 
 def test_slots_steps_and_information_gain_change_at_test_time(model, scene):
     first = scene.views([0])
-    usual = Observer(model).observe_scene(first).belief
+    usual = Filter(model).observe_scene(first).belief
     assert (
-        Observer(model, num_slots=5).observe_scene(first).predict(scene.cameras[0]).masks.shape[0]
+        Filter(model, num_slots=5).observe_scene(first).predict(scene.cameras[0]).masks.shape[0]
         == 5
     )
-    assert (Observer(model, num_steps=3).observe_scene(first).belief != usual).any()
+    assert (Filter(model, num_steps=3).observe_scene(first).belief != usual).any()
     gains = [
-        Observer(model, num_steps=3, information_gain=g).observe_scene(first).belief
-        for g in (1, 100)
+        Filter(model, num_steps=3, information_gain=g).observe_scene(first).belief for g in (1, 100)
     ]
     assert (gains[0] != gains[1]).any()
 
@@ -102,7 +103,7 @@ def test_a_different_number_of_views_causes_no_new_trace(model, scene):
         float(losses({**batch, "num_observed": tf.constant([n])}, noise)["loss"]) for n in (1, 2, 3)
     }
     assert (len(values), losses.experimental_get_tracing_count()) == (3, 1)
-    observer = Observer(model).observe_scene(scene.views([0]))
+    observer = Filter(model).observe_scene(scene.views([0]))
     traces = model.observe.experimental_get_tracing_count()
     observer.observe_scene(scene)
     assert model.observe.experimental_get_tracing_count() == traces

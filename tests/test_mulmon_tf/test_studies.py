@@ -64,9 +64,9 @@ def test_the_table_has_evaluates_means_and_their_standard_error(command, model, 
     rows = csv.DictReader((tmp_path / "generalization.csv").read_text().splitlines())
     row = next(row for row in rows if row["score"] == "novel_miou")
     a, b = (
-        mulmon_tf.evaluate(Observer(model, seed=seed), open_scenes(data, "test", 2), 3)["novel"][
-            "miou"
-        ]
+        mulmon_tf.evaluate(
+            Observer(model, seed=seed, smooth=False), open_scenes(data, "test", 2), 3
+        )["novel"]["miou"]
         for seed in (0, 1)
     )
     assert row["data"] == "'=scenes"
