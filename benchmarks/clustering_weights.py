@@ -13,13 +13,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from sklearn import linear_model, metrics, model_selection
 
 from data_pipelines import images, open_capture
 from run_harness import cli
 from scene_objects.calibration import scene as scenes
-from scene_objects.calibration.photos import farthest
+from scene_objects.calibration.photos import crop, farthest
 from scene_objects.config import Settings
 from scene_objects.instances import clustering, tracking
 from scene_objects.instances.cues import CueReader, Cues
@@ -39,7 +38,8 @@ def examples_of(table: Path) -> np.ndarray:
     proposals = [each.proposals() for each in prompters]
     is_real = ~tracking.in_the_open(surface, prompters, proposals)
     paths = (table / "truth/masks" / f"{Path(name).stem}.png" for name in photos.names)
-    masks = np.array([_resized(images.read_labels(path), photos.size) for path in paths], int)
+    masks = np.array([images.read_labels(path) for path in paths], int)
+    masks = crop(masks, np.tile([0, 0, *masks.shape[:0:-1]], (len(masks), 1)), photos.size)
     votes = surface.votes(masks, masks.max() + 1)[is_real]
     return examples(*tracking.restricted(surface, proposals, is_real), scene.has_support, votes)
 
@@ -85,12 +85,6 @@ def fit(by_table: Sequence[np.ndarray]) -> dict[str, float]:
         "pairs": len(rows),
         "log_loss": metrics.log_loss(labels, held_out, **weights),
     }
-
-
-def _resized(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    return np.asarray(
-        Image.fromarray(np.uint8(labels)).resize(size[::-1], Image.Resampling.NEAREST)
-    )
 
 
 def define(flags: cli.Flags) -> None:

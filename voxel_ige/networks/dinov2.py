@@ -10,6 +10,7 @@ from jaxtyping import Float
 
 from data_pipelines import downloads
 from data_pipelines.images import pytorch_bicubic
+from data_pipelines.segmentation.layers import attend
 from run_harness.errors import UserError
 from voxel_ige.configs import DINOV2_SIZE
 from voxel_ige.networks.encoders.resnet import IMAGENET_DEVIATION, IMAGENET_MEAN
@@ -38,11 +39,8 @@ class Block(keras.layers.Layer):
         self.built = True
 
     def call(self, tokens: tf.Tensor) -> tf.Tensor:
-        count, size = tokens.shape[1], _WIDTH // _HEADS
-        heads = tf.reshape(self.projection(self.norms[0](tokens)), [-1, count, 3, _HEADS, size])
-        queries, keys, values = tf.unstack(tf.transpose(heads, [2, 0, 3, 1, 4]))
-        attention = tf.nn.softmax(tf.matmul(queries * size**-0.5, keys, transpose_b=True))
-        attended = tf.reshape(tf.transpose(attention @ values, [0, 2, 1, 3]), [-1, count, _WIDTH])
+        queries, keys, values = tf.split(self.projection(self.norms[0](tokens)), 3, -1)
+        attended = attend(queries, keys, values, _HEADS)
         tokens += tf.cast(self.mixing(attended), tokens.dtype)
         return tokens + tf.cast(self.last(self.hidden(self.norms[1](tokens))), tokens.dtype)
 

@@ -40,21 +40,19 @@ def load(encoder: keras.Model, name: str, source: str | None) -> None:
     require(
         record.imagenet, f"The {name} encoder has no ImageNet weights. Leave out --encoder_weights."
     )
-    read = resolved(record.read_weights)
     if source in (None, "imagenet"):
         try:
-            read(encoder, fetch(name))
+            source = fetch(name)
         except downloads.Unavailable as error:
             raise UserError(
                 f"{error} Or give --encoder_weights=FILE, or --encoder_weights=none for random "
                 "ones."
             ) from error
-        return
     require(
         Path(source or "").is_file(), f"--encoder_weights={source} is not imagenet, none or a file."
     )
     with reading(source, f"the weights of {name}"):
-        read(encoder, str(source))
+        resolved(record.read_weights)(encoder, str(source))
 
 
 def shrink_kernels(encoder: keras.Model) -> None:
