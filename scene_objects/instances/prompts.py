@@ -1,6 +1,7 @@
 """Prompts SAM in one view: first for whatever stands there, and then for each object's outline."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,9 @@ class PromptConfig:
         least_measured: The share of all its pixels that is on the surface.
         most_framed: The share of its outline that is the picture's frame.
         good_match: An outline that matches the object's points less well is asked for again.
-        least_match: One that matches them less well than this is not used.
+        box_margin: It is then prompted with its points' box too, widened on each side by this
+            share. SAM cuts a mask off at the box, and some of an object usually has no points.
+        least_match: An outline that matches them less well than this is not used.
         least_contrast: A pixel is plain if the greys of the 3×3 round it span less. Stereo spreads
             an object's edge over a plain background in every view alike.
     """
@@ -47,6 +50,7 @@ class PromptConfig:
     least_measured: float = 0.15
     most_framed: float = 0.45
     good_match: float = 0.75
+    box_margin: float = 0.4
     least_match: float = 0.4
     least_contrast: float = 0.008
 
@@ -140,14 +144,16 @@ class Prompter:
         expected = self._splatted(points, owners)
         is_other = (expected > 0) | (self.points == SUPPORT) | (self.points == OUTSIDE)
         # A pixel of which nothing is known counts a little against a mask that takes it in.
-        costs, outlines = np.where(is_other, 1, 0.2), {}
+        costs, outlines = np.where(is_other, 1, 0.1), {}
         # What no edge encloses is a plain background, whatever points fall on it.
-        expected *= ndimage.binary_fill_holes(regions.grown(self.textured(), 1))
+        expected *= ndimage.binary_fill_holes(regions.grown(self.textured, 1))
         for number in np.flatnonzero(np.bincount(expected[expected > 0]) >= 6).tolist():
             own = expected == number
             prompt = self._config.size * regions.spread_points(own, 4)[None]
             tried = [earlier[number].logits] if number in earlier else []
-            for box in (None, self._config.size * regions.box(own)[None]):
+            corners = regions.box(own).reshape(2, 2)
+            corners += self._config.box_margin * (corners - corners[::-1])
+            for box in (None, self._config.size * corners.clip(0, 1).reshape(1, 4)):
                 best = _best(tried, own, costs)
                 if best.match < self._config.good_match:
                     masks = segmentation.segment(self._embedding, prompt, boxes=box)
@@ -171,6 +177,7 @@ class Prompter:
             highest = np.maximum(highest, large)
         return labels
 
+    @functools.cached_property
     def textured(self) -> Bool[np.ndarray, "row column"]:
         """Where the picture has some contrast."""
         contrast = ndimage.morphological_gradient(self._photo.colors[0].mean(-1), 3)

@@ -136,7 +136,7 @@ def in_the_open(
     """Which points are false matches, as they often fall on no mask and no textured surface."""
     misses = []
     for prompter, own in zip(prompters, proposals, strict=True):
-        is_measured = (own.points >= 0) & prompter.textured()
+        is_measured = (own.points >= 0) & prompter.textured
         misses.append(prompter.misses((own.labels > 0) | is_measured, surface.points))
     return np.mean(misses, 0) > config.most_in_the_open
 
