@@ -35,7 +35,7 @@ def examples_of(table: Path) -> np.ndarray:
     photos, surface = scene.photos, Surface.of(scene)
     views = farthest(photos.cameras.position, tracking.TrackingConfig().proposal_views).tolist()
     prompters = [Prompter(photos, surface, view) for view in views]
-    proposals = [each.proposals() for each in prompters]
+    proposals = [each.proposals for each in prompters]
     is_real = ~tracking.in_the_open(surface, prompters, proposals)
     paths = (table / "truth/masks" / f"{Path(name).stem}.png" for name in photos.names)
     masks = np.array([images.read_labels(path) for path in paths], int)

@@ -58,14 +58,13 @@ def _extract(capture: Capture, settings: Settings, progress: Progress) -> Extrac
     prompters = tracking.embed(scene.photos, surface, tick) if settings.segmenter else []
 
     progress.begin("objects")
-    owners = tracking.discover(scene, surface, prompters, settings.objects)
-    instances = tracking.track(scene.photos, surface, prompters, owners)
+    instances = tracking.find(scene, surface, prompters, settings.objects)
 
     tick = progress.begin("meshes", len(instances.numbers))
     meshes = objects.reconstruct(scene, surface, instances, settings, tick)
     meshes.sort(key=lambda each: -np.ptp(each.mesh.vertices, axis=0).prod())
     if not (scene.photos.masks > 0).any():
-        meshes = filters.accepted(meshes)[: settings.objects or None]
+        meshes = filters.accepted(scene, meshes)[: settings.objects or None]
     require(meshes, _nothing_found(scene, settings))
 
     found = [_placed(each, scene.stage, number) for number, each in enumerate(meshes, 1)]

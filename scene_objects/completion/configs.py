@@ -27,7 +27,7 @@ class DataConfig:
     """The simulated captures."""
 
     shapes: int = setting(900, "Shapes to simulate three captures of. Each takes 1.3 MB.")
-    meshes: str = setting("", "A folder of meshes, which are then a fifth of the shapes.")
+    meshes: str = setting("", "A folder of meshes, which are then a third of the shapes.")
 
     def __post_init__(self) -> None:
         require_positive(self, "shapes")

@@ -34,8 +34,12 @@ class Grid:
         return cls((low + high - sides) / 2, (low + high + sides) / 2)
 
     @classmethod
-    def round_hull(cls, observations: Observations, points: np.ndarray, bound: Bound) -> Self:
+    def round_hull(
+        cls, observations: Observations, points: np.ndarray, bound: Bound, floor: float | None
+    ) -> Self:
         """Fits the part of the carved hull that is connected to some points of the surface."""
+        if floor is not None and points[:, 2].min() - floor < 0.6 * np.ptp(points, axis=0).max():
+            points = np.r_[points, [[*points[:, :2].mean(0), floor]]]  # A foot may have no depths.
         reach = np.ptp(points, axis=0).max() * np.array([0.45, 0.45, 0.3])
         wide = cls(points.min(0) - reach, points.max(0) + reach)
         centres = wide.centres()

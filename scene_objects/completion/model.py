@@ -20,6 +20,7 @@ Distances = Float[tf.Tensor, "batch x y z"]
 
 _ENERGY_WIDTH = 16
 _STEP_DISCOUNT = 0.5  # Each estimate's loss weighs this much of the next one's.
+_QUANTILE = 0.58  # The median would leave holes in a wall whose place is uncertain.
 
 
 class CompletionModel(TrainableModel):
@@ -55,12 +56,13 @@ class CompletionModel(TrainableModel):
     def loss_terms(
         self, batch: Tensors, noise: Tensors, training: bool = True
     ) -> dict[str, tf.Tensor]:
-        """The L1 error of each estimate. Beyond the truncation, only the sign matters."""
+        """The quantile loss of each estimate. Beyond the truncation, only the sign matters."""
         true, errors = batch["distances"], []
         for estimate in self.estimates(batch["features"]):
             is_beyond = (tf.abs(true) >= 1) & (estimate * true >= 1)
             misses = tf.where(is_beyond, 0.0, estimate - true)
-            errors.append(tf.reduce_mean(tf.sqrt(misses**2 + 1e-4) * (1.5 - tf.abs(true))))
+            costs = tf.sqrt(misses**2 + 1e-4) + (1 - 2 * _QUANTILE) * misses
+            errors.append(tf.reduce_mean(costs * (1.5 - tf.abs(true))))
         weights = _STEP_DISCOUNT ** np.arange(len(errors), dtype=np.float32)[::-1]
         loss = tf.tensordot(tf.stack(errors), weights / weights.sum(), 1)
         return {"loss": 10 * loss, "error/initial": errors[0], "error/final": errors[-1]}

@@ -18,8 +18,8 @@ _SHIPPED = ShippedModel(
     limits="What no camera saw is a smooth guess.",
     credits="Meshes by Quaternius (CC0), by Soji Yamakawa for YSFlight (BSD-3-Clause), and from "
     "Sweet Home 3D's libraries: Blend Swap contributors (CC0 and CC BY 3.0), Andrew Kator and "
-    "Jennifer Legaz, and Emmanuel Puybaret of eTeks with Scopia Visual Interfaces Systems "
-    "(CC BY 3.0).",
+    "Jennifer Legaz, Reallusion, and Emmanuel Puybaret of eTeks with Scopia Visual Interfaces "
+    "Systems (CC BY 3.0).",
 )
 RUNS: "Runs[CompletionModel]" = Runs(
     "scene-objects",

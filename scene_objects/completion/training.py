@@ -30,7 +30,7 @@ def train(run: PathLike, init_from: PathLike | None = None, **settings: Any) -> 
     seed, meshes = config.training.seed, config.data.meshes
     artists = find_shapes(meshes, ShapeSettings()) if meshes else []
     numbers = tqdm(range(config.data.shapes), desc="Simulating captures", unit="shape", delay=2)
-    grids = np.concatenate([simulation.examples(seed, number, artists) for number in numbers])
+    grids = [grid for number in numbers for grid in simulation.examples(seed, number, artists)]
     count = max(config.training.validation_examples, 1)
     held_out = np.array([simulation.examples(_VALIDATION_SEED, n)[0] for n in range(count)])
 
@@ -43,22 +43,26 @@ def train(run: PathLike, init_from: PathLike | None = None, **settings: Any) -> 
         dataset={"records": "simulated", "checksum": f"{len(grids)} grids, {len(artists)} meshes"},
         create=functools.partial(CompletionModel, config.model),
         initialize=initialize,
-        examples=functools.partial(_examples, tf.constant(grids), seed),
+        examples=functools.partial(_examples, grids, seed),
         validate=functools.partial(_validate, held_out),
     )
     loop.train(RUNS.folder(Path(run)), task, devices.strategy(config.training.gpus))
 
 
-def _examples(grids: tf.Tensor, seed: int, places: tf.data.Dataset) -> tf.data.Dataset:
-    """Draws a grid, and one of the eight symmetries of its footprint."""
+def _examples(grids: list[np.ndarray], seed: int, places: tf.data.Dataset) -> tf.data.Dataset:
+    """Draws a grid, and one of the eight symmetries of its footprint.
+
+    The grids stay in NumPy, as tf.data would make several copies of so large a tensor.
+    """
 
     @tf.autograph.experimental.do_not_convert
     def example(_: tf.Tensor, ordinal: tf.Tensor) -> Tensors:
         key = tf.stack([tf.constant(seed, tf.int64), ordinal])
         draw = tf.random.stateless_uniform([], key, 0, 8 * len(grids), tf.int32)
-        grid = tf.reverse(grids[draw // 8], tf.where([draw % 2 > 0, draw % 4 > 1])[:, 0])
+        grid = tf.numpy_function(grids.__getitem__, [draw // 8], tf.int8, stateful=False)
+        grid = tf.reverse(grid, tf.where([draw % 2 > 0, draw % 4 > 1])[:, 0])
         swap = draw % 8 // 4
-        grid = tf.ensure_shape(tf.transpose(grid, [swap, 1 - swap, 2, 3]), grids.shape[1:])
+        grid = tf.ensure_shape(tf.transpose(grid, [swap, 1 - swap, 2, 3]), grids[0].shape)
         return _batch(grid)
 
     return places.map(example)

@@ -82,7 +82,35 @@ def by_masks(
         config: The thresholds.
     """
     patches = fragments(surface, proposals, config)
-    reader = CueReader(patches, proposals, has_support)
+    _merge_likeliest(patches, CueReader(patches, proposals, has_support), count, config)
+    return patches.owners(config.fewest_patches)
+
+
+def merged_again(
+    surface: Surface,
+    proposals: Sequence[Proposals],
+    owners: Owners,
+    config: ClusteringConfig = ClusteringConfig(),
+) -> Owners:
+    """Gives one number to those objects that the regression joins, given all of their points.
+
+    It leaves out the cue `carried`. Outlines add points where a hidden object meets the one in
+    front of it, so that it seems to rest on that one.
+    """
+    patches = Patches(surface, config.patch, 2.3)
+    patches.groups[patches.of_point] = owners
+    numbers, firsts, places = np.unique(patches.groups, return_index=True, return_inverse=True)
+    patches.groups = places
+    config = dataclasses.replace(config, weights=config.weights._replace(carried=0.0))
+    _merge_likeliest(patches, CueReader(patches, proposals, has_support=False), 0, config)
+    renumbered = np.arange(owners.max() + 1)
+    renumbered[numbers] = numbers[patches.groups[firsts]]
+    return renumbered[owners]
+
+
+def _merge_likeliest(
+    patches: Patches, reader: CueReader, count: int, config: ClusteringConfig
+) -> None:
     while len((pairs := reader.candidates(config.fewest_patches / 2)).smaller):
         log_odds, least = np.dot(config.weights, pairs.cues) + config.bias, 0.0
         if count:
@@ -91,7 +119,6 @@ def by_masks(
         if log_odds[best := log_odds.argmax()] <= least:
             break
         patches.merge(pairs.smaller[best], into=pairs.larger[best])
-    return patches.owners(config.fewest_patches)
 
 
 def fragments(

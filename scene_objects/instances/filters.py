@@ -14,7 +14,9 @@ class FilterConfig:
     """The rules that reject a mesh, and those that warn of one.
 
     Attributes:
-        least_fit: A shape that does not explain its own masks is a reflection or a false match.
+        least_fit: A shape that does not explain its own masks is a reflection or a false match,
+            unless it stands upright. A vase of twigs fits poorly too, as the twigs get no mesh.
+        upright: The least height of such a mesh, as a share of its width.
         least_seen: A wall is extruded away from the cameras, so a smaller share of its mesh was
             seen. The limit is at most half of the best mesh's share.
         hover: A mesh rests on the support if the gap is less than this share of its size.
@@ -24,6 +26,7 @@ class FilterConfig:
     """
 
     least_fit: float = 0.6
+    upright: float = 0.5
     least_seen: float = 0.2
     hover: float = 0.15
     poor_fit: float = 0.75
@@ -38,11 +41,17 @@ def rests(scene: Scene, one: ScoredMesh, config: FilterConfig = FilterConfig()) 
 
 
 def accepted(
-    meshes: Sequence[ScoredMesh], config: FilterConfig = FilterConfig()
+    scene: Scene, meshes: Sequence[ScoredMesh], config: FilterConfig = FilterConfig()
 ) -> list[ScoredMesh]:
     """Those that are objects."""
+
+    def is_plausible(one: ScoredMesh) -> bool:
+        *widths, height = np.ptp(one.mesh.vertices, axis=0)
+        stands = rests(scene, one, config) and height > config.upright * max(widths)
+        return stands or one.fit >= config.least_fit
+
     least_seen = min(config.least_seen, max((each.seen for each in meshes), default=0) / 2)
-    return [each for each in meshes if each.fit >= config.least_fit and each.seen >= least_seen]
+    return [each for each in meshes if is_plausible(each) and each.seen >= least_seen]
 
 
 def object_warnings(one: ScoredMesh, config: FilterConfig = FilterConfig()) -> tuple[str, ...]:

@@ -101,6 +101,7 @@ class Prompter:
         picture = np.rot90(photos.originals[view].through(lens), self._turns)
         self._embedding = segmentation.embed(np.ascontiguousarray(picture), config.size)
 
+    @functools.cached_property
     def proposals(self) -> Proposals:
         """Prompts with single points, each deep inside what no mask covers yet."""
         config, labels = self._config, np.zeros(self.points.shape, np.int32)

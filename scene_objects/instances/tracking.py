@@ -78,6 +78,29 @@ def embed(photos: ViewBatch, surface: Surface, tick: Callable[[], object]) -> li
     return threads.each(prompter, range(len(photos)))
 
 
+def find(scene: Scene, surface: Surface, prompters: Sequence[Prompter], count: int) -> Instances:
+    """Discovers and tracks the objects. Those that then prove to be one are joined."""
+    photos = scene.photos
+    instances = track(photos, surface, prompters, discover(scene, surface, prompters, count))
+    may_merge = prompters and not count and not (photos.masks > 0).any()
+    while may_merge and len(instances.numbers) > 1:
+        owners, is_owned = instances.owners.copy(), instances.owners > 0
+        proposals = [each.proposals for each in proposing(photos, prompters)]
+        kept = restricted(surface, proposals, is_owned)
+        owners[is_owned] = clustering.merged_again(*kept, owners[is_owned])
+        if (owners == instances.owners).all():
+            break
+        instances = track(photos, surface, prompters, owners)
+    return instances
+
+
+def proposing(
+    photos: ViewBatch, prompters: Sequence[Prompter], config: TrackingConfig = TrackingConfig()
+) -> list[Prompter]:
+    """Those of the well-spread views in which SAM proposes masks."""
+    return [prompters[view] for view in farthest(photos.cameras.position, config.proposal_views)]
+
+
 def discover(
     scene: Scene,
     surface: Surface,
@@ -90,8 +113,7 @@ def discover(
     if (photos.masks > 0).any():
         return user_masks.owners(surface, photos.masks)
     if prompters:
-        views = farthest(photos.cameras.position, config.proposal_views).tolist()
-        chosen = [prompters[view] for view in views]
+        chosen = proposing(photos, prompters, config)
         owners = _by_proposals(surface, chosen, scene.has_support, count, config)
     else:
         owners = without_segmenter.owners(photos, surface)
@@ -110,7 +132,7 @@ def _by_proposals(
     config: TrackingConfig,
 ) -> Owners:
     """Clusters the surface on SAM's masks, and drops stereo's false matches before and after."""
-    proposals = threads.each(lambda prompter: prompter.proposals(), prompters)
+    proposals = threads.each(lambda prompter: prompter.proposals, prompters)
     is_real = ~in_the_open(surface, prompters, proposals, config)
     owners = np.zeros(len(surface.points), int)
     if not is_real.any():

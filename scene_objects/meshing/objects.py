@@ -9,6 +9,7 @@ import numpy as np
 from data_pipelines.geometry import meshing
 from scene_objects import threads
 from scene_objects.calibration.scene import Scene, depth_points
+from scene_objects.completion.bounds import free_space
 from scene_objects.config import Settings
 from scene_objects.instances.surface import SUPPORT, Surface
 from scene_objects.instances.tracking import Instances
@@ -45,7 +46,7 @@ def reconstruct(
         points = clouds[number]
         others = [cloud for other, cloud in clouds.items() if other != number]
         floor = _local_floor(points, ground) if scene.has_support else None
-        bound = refinement.free_space(points, others, floor)
+        bound = free_space(points, others, floor)
         observations = crops.observe(scene, instances, number, points)
         part = refinement.reconstruct(observations, points, bound, floor, complete, config)
         if not len(part.faces):

@@ -1,7 +1,7 @@
 """From one object's observations to its closed mesh: a coarse shape, and then the detail."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import trimesh
@@ -17,8 +17,6 @@ from scene_objects.volume.fusion import Observations
 # Turns the features of a grid into its signed distances.
 Completer = Callable[[np.ndarray], np.ndarray]
 
-_HULL_PLANES = 200
-
 
 @dataclasses.dataclass(frozen=True)
 class RefinementConfig:
@@ -31,6 +29,8 @@ class RefinementConfig:
         smoothing: A blur is at least so many times the median residual, so as not to fit noise.
         outlier: A depth counts little if it is more coarse cells than this from the coarse shape.
         prior: The weight of the coarse shape, where one view's depths have a weight of about 1.
+        least_spread: The visual hull restores and trims the completed shape only if two cameras
+            are so many degrees apart. From closer ones it is long, and would add spikes.
         missed: The hull is restored where the completed shape leaves a gap in this share of the
             silhouettes, as at limbs that are too thin for the coarse grid.
         blur: The deviation in coarse cells of the blur of the completed shape.
@@ -45,47 +45,12 @@ class RefinementConfig:
     smoothing: float = 2.2
     outlier: float = 0.6
     prior: float = 1.0
+    least_spread: float = 85.0
     missed: float = 0.25
-    blur: float = 0.45
+    blur: float = 0.35
     slack: float = 0.15
     offset: float = 0.45
     widest_gap: float = 0.06
-
-
-def free_space(own: np.ndarray, others: Sequence[np.ndarray], floor: float | None) -> Bound:
-    """An object stays above the support, and out of other objects' convex hulls but for its own.
-
-    `own` and each of `others` are an object's measured points.
-    """
-    grid = Grid.round(own, 0.6)
-    directions = np.random.default_rng(0).normal(size=(_HULL_PLANES, 3))
-    directions = np.r_[
-        np.eye(3), -np.eye(3), directions / np.linalg.norm(directions, axis=1)[:, None]
-    ]
-    extents = np.float32(grid.centres() @ directions.T)
-
-    def convex_hull(points: np.ndarray) -> np.ndarray:
-        points = points[:: 1 + len(points) // 1500]
-        return (np.float32(np.quantile(points @ directions.T, 0.99, axis=0)) - extents).min(-1)
-
-    def with_shadow(points: np.ndarray) -> np.ndarray:
-        """No camera sees under another object, so nothing else would keep that space empty."""
-        return points if floor is None else np.r_[points, points * [1, 1, 0] + [0, 0, floor - 1]]
-
-    near = [
-        with_shadow(each)
-        for each in others
-        if ((each > grid.low) & (each < grid.high)).all(1).any()
-    ]
-    outside = -np.max([np.full(extents.shape[:3], -1e3), *map(convex_hull, near)], 0)
-    margins = np.maximum(outside - grid.unit, convex_hull(own) + 0.5 * grid.unit)
-
-    def bound(points: np.ndarray) -> np.ndarray:
-        indices = np.moveaxis(grid.indices(points), -1, 0)
-        distances = ndimage.map_coordinates(margins, indices, order=1, mode="nearest")
-        return distances if floor is None else np.minimum(distances, points[..., 2] - floor)
-
-    return bound
 
 
 def reconstruct(
@@ -97,17 +62,16 @@ def reconstruct(
     config: RefinementConfig = RefinementConfig(),
 ) -> Part:
     """Returns a closed mesh in one piece, which has no faces if the views leave no room for it."""
-    seeds = points
-    if floor is not None and points[:, 2].min() - floor < 0.6 * np.ptp(points, axis=0).max():
-        seeds = np.r_[points, [[*points[:, :2].mean(0), floor]]]  # Its foot may have no depths.
-    grid = Grid.round_hull(observations, seeds, bound)
+    grid = Grid.round_hull(observations, points, bound, floor)
     evidence = features(observations, grid, bound, floor)
     shape = carved = RANGE * evidence[..., 0]
+    uses_hull = not complete or _spread(observations, points) > config.least_spread
     if complete:
         shape = RANGE * complete(evidence)
-        is_needed = _is_covered(shape > 0) | _is_missed(shape, grid, observations, config)
-        is_needed = ndimage.binary_dilation(is_needed & (carved > -0.3))
-        shape = np.where(is_needed, np.maximum(shape, np.minimum(carved, 1)), shape)
+        if uses_hull:
+            is_missed = _is_missed(shape, grid, observations, config) & (carved > -0.3)
+            restored = np.maximum(shape, np.minimum(carved, 1))
+            shape = np.where(ndimage.binary_dilation(is_missed), restored, shape)
         shape = ndimage.gaussian_filter(shape, config.blur)
 
     views, longest = observations.views, (grid.high - grid.low).max()
@@ -121,8 +85,9 @@ def reconstruct(
     field = lattice.holding(cell * grid.interpolate(shape, axes))
     is_near = (field.values > -cell) & (field.values < 1.8 * cell)
     near = field.points(np.argwhere(is_near))
-    hull = observations.fuse(near, grid.unit).hull + config.slack * spacing
-    field.values[is_near] = np.minimum(field.values[is_near], hull / spacing)
+    if uses_hull:
+        hull = observations.fuse(near, grid.unit).hull + config.slack * spacing
+        field.values[is_near] = np.minimum(field.values[is_near], hull / spacing)
     field = _fitted_to_depths(field, observations, cell, pixel, config)
     moved_out = field.values[is_near] + config.offset * pixel / spacing
     field.values[is_near] = np.minimum(moved_out, bound(near) / spacing)
@@ -144,14 +109,11 @@ def _measured_pieces(field: Field, points: np.ndarray) -> Field:
     return field.holding(np.where(is_kept[labels], field.values, -1))
 
 
-def _is_covered(solid: np.ndarray) -> np.ndarray:
-    """The empty cells with a roof and two opposite walls. No camera can have seen them hollow."""
-
-    def beyond(axis: int) -> np.ndarray:
-        return np.flip(np.logical_or.accumulate(np.flip(solid, axis), axis), axis)
-
-    between = [np.logical_or.accumulate(solid, axis) & beyond(axis) for axis in (0, 1)]
-    return ~solid & beyond(2) & (between[0] | between[1])
+def _spread(observations: Observations, points: np.ndarray) -> float:
+    """The widest angle, in degrees, between two cameras as seen from an object."""
+    eyes = observations.views.cameras.position - points.mean(0)
+    eyes /= np.linalg.norm(eyes, axis=1, keepdims=True)
+    return float(np.degrees(np.arccos(np.clip(eyes @ eyes.T, -1, 1).min())))
 
 
 def _is_missed(
@@ -164,7 +126,7 @@ def _is_missed(
     is_drawn = ndimage.maximum_filter([each.ids > 0 for each in drawn], 5, axes=(1, 2))
     places, is_within = views.project(grid.centres().reshape(-1, 3))
     counts = (is_within & views.look_up((views.masks > 0) & ~is_drawn, places)).sum(0)
-    return counts.reshape(shape.shape) >= max(config.missed * len(views), 2)
+    return counts.reshape(shape.shape) >= max(config.missed * len(views), 3)
 
 
 def envelope(points: np.ndarray, spacing: float) -> Part:

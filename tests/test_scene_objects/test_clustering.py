@@ -18,7 +18,7 @@ def wall(shape, moved=lambda points: 0):
     return Surface(points + moved(points), 1.0, np.arange(x.size).reshape(1, *shape))
 
 
-def grouped(surface, labels_by_view, whole_iou=0.0, has_support=True, count=0):
+def proposed(surface, labels_by_view, whole_iou):
     """Each view has a confident mask for each of its labels, and one mask round everything."""
     pixels, proposals = surface.pixels[0], []
     for view in range(9):
@@ -26,7 +26,12 @@ def grouped(surface, labels_by_view, whole_iou=0.0, has_support=True, count=0):
         masks = np.array([labels > 0, *(labels == number for number in np.unique(labels))])
         ious = np.r_[whole_iou, np.full(len(masks) - 1, 0.8)]
         proposals.append(Proposals(pixels, labels, masks, ious))
-    return clustering.by_masks(surface, proposals, has_support, count).reshape(pixels.shape)
+    return proposals
+
+
+def grouped(surface, labels_by_view, whole_iou=0.0, has_support=True, count=0):
+    proposals = proposed(surface, labels_by_view, whole_iou)
+    return clustering.by_masks(surface, proposals, has_support, count)[surface.pixels[0]]
 
 
 def side_by_side(view, x, z):
@@ -66,6 +71,14 @@ def test_without_a_support_what_touches_is_one_object(has_support, objects):
 @pytest.mark.parametrize(("iou", "objects"), [(0.8, 1), (0.1, 2)])
 def test_parts_join_if_the_views_have_a_plausible_mask_round_both(iou, objects):
     assert grouped(wall((70, 30)), side_by_side, iou).max() == objects
+
+
+@pytest.mark.parametrize(("iou", "objects"), [(0.8, 1), (0.1, 2)])
+def test_tracked_objects_are_merged_by_the_masks_and_keep_their_numbers(iou, objects):
+    surface = wall((90, 30))
+    owners = np.where(surface.points[:, 0] < 50, 7, 3)
+    merged = clustering.merged_again(surface, proposed(surface, side_by_side, iou), owners)
+    np.testing.assert_array_equal(merged, owners if objects == 2 else 7)
 
 
 @pytest.mark.parametrize(("iou", "count"), [(0.2, 1), (0.5, 2)])

@@ -1,6 +1,7 @@
 """Each stage, against answers that are known without it."""
 
 import dataclasses
+import types
 
 import numpy as np
 import pytest
@@ -19,6 +20,7 @@ from scene_objects.calibration import poses, support
 from scene_objects.calibration.matching import Matches
 from scene_objects.calibration.photos import Original, ViewBatch
 from scene_objects.calibration.support import Similarity
+from scene_objects.completion.bounds import free_space
 from scene_objects.instances import filters, tracking
 from scene_objects.instances.surface import SUPPORT, Surface
 from scene_objects.meshing import drawing, refinement
@@ -259,7 +261,7 @@ def test_an_occluder_or_one_wrong_mask_carves_nothing_away():
 
 def radial_errors(step, complete):
     observations, points = observed_ball(step)
-    bound = refinement.free_space(points, [], 0.0)
+    bound = free_space(points, [], 0.0)
     part = refinement.reconstruct(observations, points, bound, 0.0, complete)
     assert trimesh.Trimesh(part.vertices, part.faces).is_watertight
     return np.abs(np.linalg.norm(part.vertices - [0, 0, 0.3], axis=1) - 0.3)
@@ -276,15 +278,22 @@ def test_the_shipped_energy_rounds_off_the_side_of_a_ball_that_no_camera_saw():
     assert completed < 0.5 * hull
 
 
-def test_what_fits_poorly_is_no_object():
-    boxes = [ScoredMesh(solids.box([0] * 3, [1] * 3), np.zeros(0), fit, 1.0) for fit in (0.3, 0.9)]
-    assert [each.fit for each in filters.accepted(boxes)] == [0.9]
+ON_A_TABLE = types.SimpleNamespace(has_support=True)
+
+
+@pytest.mark.parametrize(
+    ("bottom", "top", "kept"), [(0, 0.2, [0.9]), (1, 2, [0.9]), (0, 1, [0.3, 0.9])]
+)
+def test_what_fits_poorly_is_no_object_unless_it_stands_upright(bottom, top, kept):
+    box = solids.box([0, 0, bottom], [1, 1, top])
+    boxes = [ScoredMesh(box, np.zeros(0), fit, 1.0) for fit in (0.3, 0.9)]
+    assert [each.fit for each in filters.accepted(ON_A_TABLE, boxes)] == kept
 
 
 @pytest.mark.parametrize(("seen", "kept"), [((0.6, 0.1), 1), ((0.15, 0.1), 2), ((0.9, 0.3), 2)])
 def test_a_mesh_that_was_hardly_seen_is_dropped_only_beside_better_ones(seen, kept):
     boxes = [ScoredMesh(solids.box([0] * 3, [1] * 3), np.zeros(0), 0.9, share) for share in seen]
-    assert len(filters.accepted(boxes)) == kept
+    assert len(filters.accepted(ON_A_TABLE, boxes)) == kept
 
 
 @pytest.mark.parametrize(
