@@ -136,7 +136,9 @@ def find_plane(
     above, below = ((sign * heights > config.well_below) @ weights for sign in (2, -1))
     is_possible = ((normals @ eyes.T + offsets > 0).mean(1) > 0.85) & (above > config.least_above)
     # A support is a peak among the heights, where a plane that cuts through an object is not.
-    is_possible &= 2 * inliers > (np.abs(heights) < 3 * config.tolerance) @ weights
+    # The peak is wider where only shadows can be measured, as on a plain table.
+    near, around = ((np.abs(heights) < n * config.tolerance) @ weights for n in (3, 9))
+    is_possible &= (2 * inliers > near) | (1.5 * near > around)
     # Of a table and the wall behind it, the table faces the way that the cameras take for up.
     scores = (inliers - 2 * below) * (1 + 0.8 * normals[:, 2]) * is_possible
     best = scores.argmax()

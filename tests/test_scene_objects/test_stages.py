@@ -131,6 +131,14 @@ def test_no_support_cuts_the_bottom_off_a_long_low_object():
     assert support.find_plane(points[points[:, 2] > -0.05], RING.position) is None
 
 
+def test_a_plain_table_is_found_by_a_roughly_measured_shadow():
+    shadow = np.random.default_rng(0).uniform([0.1, -0.2, -0.325], [0.45, 0.2, -0.275], (2000, 3))
+    bottle = scattered(solids.ball([0] * 3, [0.1, 0.1, 0.3], 48), 3000)
+    plane = support.find_plane(np.r_[shadow, bottle], RING.position)
+    assert plane @ [0.27, 0, -0.3, 1] == pytest.approx(0, abs=0.025)
+    assert plane[2] > 0.98
+
+
 def test_a_plain_turntable_is_found_by_its_roughly_measured_rim():
     random = np.random.default_rng(0)
     angles = random.uniform(0, 2 * np.pi, 2000)
