@@ -27,6 +27,7 @@ class SupportConfig:
         least_in_cutouts: The same where masks have removed the background, and so most supports.
         least_above: A plane with a smaller share of the points above it is an object's top.
         least_aside: The share of a support's inliers that is not under or at the foot of an object.
+        least_aside_if_rough: The same for one that is measured only roughly, by shadows or its rim.
         least_rim: The distance from the workspace's axis beyond which a rim is looked for.
     """
 
@@ -37,6 +38,7 @@ class SupportConfig:
     least_in_cutouts: float = 0.4
     least_above: float = 0.01
     least_aside: float = 0.15
+    least_aside_if_rough: float = 0.5
     least_rim: float = 0.5
 
 
@@ -138,13 +140,15 @@ def find_plane(
     # A support is a peak among the heights, where a plane that cuts through an object is not.
     # The peak is wider where only shadows can be measured, as on a plain table.
     near, around = ((np.abs(heights) < n * config.tolerance) @ weights for n in (3, 9))
-    is_possible &= (2 * inliers > near) | (1.5 * near > around)
+    is_sharp = 2 * inliers > near
+    is_possible &= is_sharp | (1.5 * near > around)
     # Of a table and the wall behind it, the table faces the way that the cameras take for up.
     scores = (inliers - 2 * below) * (1 + 0.8 * normals[:, 2]) * is_possible
     best = scores.argmax()
     if is_possible[best] and inliers[best] - 2 * below[best] >= config.least_inliers:
         plane = refit_plane(np.r_[normals[best], offsets[best]], points, config.tolerance)
-        if _share_aside(plane, points, config.tolerance) > config.least_aside:
+        least = config.least_aside if is_sharp[best] else config.least_aside_if_rough
+        if _share_aside(plane, points, config.tolerance) > least:
             return plane
     return _through_rim(points, config)
 
@@ -169,7 +173,7 @@ def _through_rim(points: Points, config: SupportConfig) -> np.ndarray | None:
         return None
     level = np.array([0, 0, 1, -np.sort(outer[:, 2])[len(outer) // 2]])
     plane = refit_plane(level, outer, 2 * config.well_below)
-    is_aside = _share_aside(plane, points, config.well_below) > 0.5
+    is_aside = _share_aside(plane, points, config.well_below) > config.least_aside_if_rough
     is_lowest = np.mean(points @ plane[:3] + plane[3] < -2 * config.well_below) < 0.05
     return plane if is_aside and is_lowest and plane[2] > 0.9 else None
 

@@ -34,6 +34,7 @@ class ClusteringConfig:
             `benchmarks/clustering_weights.py` fits all but the weight of `carried`, which is set.
         bias: The regression's intercept.
         sure: A known number of objects decides the pairs whose log-odds are nearer to 0 than this.
+        margin: The log-odds that a pair needs after tracking, when it has been kept apart once.
         fewest_patches: The size of the smallest object.
     """
 
@@ -42,6 +43,7 @@ class ClusteringConfig:
     weights: Cues[float] = _WEIGHTS
     bias: float = 2.55
     sure: float = 3.0
+    margin: float = 1.0
     fewest_patches: int = 12
 
 
@@ -101,7 +103,8 @@ def merged_again(
     patches.groups[patches.of_point] = owners
     numbers, firsts, places = np.unique(patches.groups, return_index=True, return_inverse=True)
     patches.groups = places
-    config = dataclasses.replace(config, weights=config.weights._replace(carried=0.0))
+    weights, bias = config.weights._replace(carried=0.0), config.bias - config.margin
+    config = dataclasses.replace(config, weights=weights, bias=bias)
     _merge_likeliest(patches, CueReader(patches, proposals, has_support=False), 0, config)
     renumbered = np.arange(owners.max() + 1)
     renumbered[numbers] = numbers[patches.groups[firsts]]
