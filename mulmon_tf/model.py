@@ -83,7 +83,7 @@ class MulMON(SceneModel):
 
     @functools.cached_property
     def _smoother(self) -> Any:
-        return functools.cache(functools.partial(smoothing.compiled, self))
+        return functools.cache(functools.partial(smoothing.compiled, self, self.parts))
 
     @tf.function(autograph=False)
     def render(

@@ -6,13 +6,13 @@ orders, and then refines the likeliest result on all views jointly (semi-amortis
 """
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import tensorflow as tf
 from jaxtyping import Float
 
-if TYPE_CHECKING:
-    from mulmon_tf.model import MulMON
+from mulmon_tf.inference import Parts
+from mulmon_tf.scene_model import SceneModel
 
 Belief = Float[tf.Tensor, "slots 2*z_dims"]
 Images = Float[tf.Tensor, "views height width 3"]
@@ -26,7 +26,7 @@ _RATE = 2.0  # In standard deviations of the filter's posterior.
 _PRIOR_WEIGHT = 0.02  # That posterior is overconfident, and has already counted the same views.
 
 
-def compiled(model: "MulMON", num_slots: int, num_steps: int | None) -> Any:
+def compiled(model: SceneModel, parts: Parts, num_slots: int, num_steps: int | None) -> Any:
     """`smooth` for a batch of scenes, as one graph for any number of scenes and views."""
     config, side = model.config, model.config.image_size
     signature = [
@@ -40,7 +40,7 @@ def compiled(model: "MulMON", num_slots: int, num_steps: int | None) -> Any:
     @tf.function(input_signature=signature, autograph=False)
     def smooth_batch(priors: Any, images: Any, viewpoints: Any, seed: Any, gain: Any) -> tf.Tensor:
         return tf.map_fn(
-            lambda scene: smooth(model, scene[0], scene[1], scene[2], seed, num_steps, gain),
+            lambda scene: smooth(model, parts, scene[0], scene[1], scene[2], seed, num_steps, gain),
             (priors, images, viewpoints),
             fn_output_signature=tf.TensorSpec(priors.shape[1:]),
             parallel_iterations=1,
@@ -50,7 +50,8 @@ def compiled(model: "MulMON", num_slots: int, num_steps: int | None) -> Any:
 
 
 def smooth(
-    model: "MulMON",
+    model: SceneModel,
+    parts: Parts,
     prior: Belief,
     images: Images,
     viewpoints: Viewpoints,
@@ -72,8 +73,8 @@ def smooth(
         return turn + 1, tf.ensure_shape(posteriors, beliefs.shape)
 
     def loss(latents: tf.Tensor) -> tf.Tensor:
-        decoded = model.parts.decoder(tf.repeat(latents[None], count, 0), viewpoints)
-        fit = model.parts.likelihood(decoded, tf.transpose(images, [0, 3, 1, 2]))
+        decoded = parts.decoder(tf.repeat(latents[None], count, 0), viewpoints)
+        fit = parts.likelihood(decoded, tf.transpose(images, [0, 3, 1, 2]))
         return tf.reduce_sum(fit.loss())
 
     starts = tf.repeat(prior[None], tf.shape(orders)[0], 0)

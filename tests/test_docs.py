@@ -72,7 +72,8 @@ def test_the_commands_shown_have_those_flags():
             importlib.import_module(f"{PACKAGES[program]}.__main__").COMMANDS,
         )
         importlib.import_module(commands[name]).define(flags)
-        assert {w[2:].partition("=")[0] for w in words if w.startswith("--")} <= set(flags), words
+        known = {*flags, *(f"no{name}" for name in flags if flags[name].boolean)}
+        assert {w[2:].partition("=")[0] for w in words if w.startswith("--")} <= known, words
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("benchmarks/*.py")), ids=lambda path: path.name)
