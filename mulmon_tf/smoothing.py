@@ -67,9 +67,9 @@ def smooth(
     orders = view_orders(count)
 
     def add_view(turn: tf.Tensor, beliefs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        given = (tf.gather(each, orders[:, turn % count]) for each in (images, viewpoints))
+        image, viewpoint = (tf.gather(x, orders[:, turn % count]) for x in (images, viewpoints))
         noise = model.view_noise(beliefs, seed, tf.cast(turn, seed.dtype), num_steps)
-        posteriors = model.observe(beliefs, *given, noise, information_gain)
+        posteriors = model.observe(beliefs, image, viewpoint, noise, information_gain)
         return turn + 1, tf.ensure_shape(posteriors, beliefs.shape)
 
     def loss(latents: tf.Tensor) -> tf.Tensor:
