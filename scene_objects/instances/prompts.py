@@ -100,9 +100,16 @@ class Prompter:
         lens = photos.lens(view).resized(config.size, config.size, fractions)
         picture = np.rot90(photos.originals[view].through(lens), self._turns)
         self._embedding = segmentation.embed(np.ascontiguousarray(picture), config.size)
+        self._proposals: Proposals | None = None
 
-    @functools.cached_property
+    @property
     def proposals(self) -> Proposals:
+        """Computed once. In Python 3.11, `cached_property` would make all views share one lock."""
+        if self._proposals is None:
+            self._proposals = self._propose()
+        return self._proposals
+
+    def _propose(self) -> Proposals:
         """Prompts with single points, each deep inside what no mask covers yet."""
         config, labels = self._config, np.zeros(self.points.shape, np.int32)
         untried, failures = ndimage.binary_closing(self.points >= 0), 0
