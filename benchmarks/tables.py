@@ -1,6 +1,6 @@
 """Generates varied tables from a folder of meshes, extracts their objects, and scores them.
 
-  python benchmarks/tables.py MESHES --out=DIR [--first=0 --count=20] [--set=nocompletion ...]
+  python benchmarks/tables.py MESHES --out=DIR [--first=0 --count=20] [--copies] [--set=nocompletion ...]
 
 Table n depends only on n and the meshes. A table or a result that is already in DIR is kept, so
 the command can be run again. --set passes flags to `scene-objects extract`.
@@ -25,10 +25,11 @@ def define(flags: cli.Flags) -> None:
     cli.define(flags, "out", str, "The folder of the tables and their results.", required=True)
     cli.define(flags, "first", int, "The number of the first table.", 0)
     cli.define(flags, "count", int, "How many tables.", 20)
+    cli.define(flags, "copies", bool, "The objects of a table are copies of one.", False)
     cli.define(flags, "set", list, "A flag of `scene-objects extract`.", [])
 
 
-def table_settings(number: int, meshes: str) -> scene_objects.TableSettings:
+def table_settings(number: int, meshes: str, copies: bool = False) -> scene_objects.TableSettings:
     """Of every ten tables, one has no support, one is a turntable, and three are arcs."""
     random, kind = np.random.default_rng(number), number % 10
     objects, arc = _OBJECTS[kind], _ARCS[kind]
@@ -44,6 +45,7 @@ def table_settings(number: int, meshes: str) -> scene_objects.TableSettings:
         table=kind != 3,
         turntable=kind == 8,
         meshes=meshes,
+        copies=copies,
         seed=number,
         **_SUPPORTS[number % 3],
     )
@@ -52,7 +54,8 @@ def table_settings(number: int, meshes: str) -> scene_objects.TableSettings:
 def run(flags: cli.Flags, meshes: str) -> None:
     rows = []
     for number in range(flags.first, flags.first + flags.count):
-        table, settings = Path(flags.out, str(number)), table_settings(number, meshes)
+        table = Path(flags.out, str(number))
+        settings = table_settings(number, meshes, flags.copies)
         if not table.exists():
             scene_objects.generate_table(table, settings)
         result = table / "-".join(["result", *flags.set])

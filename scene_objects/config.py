@@ -49,6 +49,7 @@ class TableSettings:
     pose_noise: float = setting(0.0, "Degrees by which the stated cameras are turned at random.")
     seed: int = setting(0, "The same seed gives the same table.")
     meshes: str = setting("", "A folder of meshes with y up, in place of generated shapes.")
+    copies: bool = setting(False, "All objects have the same shape, size and colours.")
     sizes: tuple[float, ...] = setting((0.13, 0.24), "The least and greatest size, in metres.")
     gloss: float = setting(0.0, "The strength of the highlights on the glossiest object, to 1.")
     printed: bool = setting(False, "A table with bold print on it, in place of wood.")

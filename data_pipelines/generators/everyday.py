@@ -45,10 +45,10 @@ class SceneRenderer:
 
     def picture(self, camera: Cameras, size: int, samples: int, seed: int) -> np.ndarray:
         """It has no noise, and so no use for a number of samples or a seed."""
-        return self._tabletop.photo(self._in_metres(camera), size)[0]
+        return self._tabletop.photo(self._in_metres(camera), size)
 
     def mask(self, camera: Cameras, size: int) -> np.ndarray:
-        return self._tabletop.mask(self._in_metres(camera), size)
+        return self._tabletop.layers(self._in_metres(camera), size)[0]
 
     def _in_metres(self, camera: Cameras) -> Cameras:
         return camera.rebased(self._origin, np.eye(3), _METRES)

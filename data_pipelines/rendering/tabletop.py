@@ -78,18 +78,16 @@ class Tabletop:
         whole = mesh.join([solids.box([0] * 3, [1e-3] * 3), *self._parts])
         return voxelize(whole.vertices, whole.faces, self._shadow_cells)
 
-    def mask(self, camera: Cameras, size: int) -> np.ndarray:
-        """The number of the thing at each pixel's centre; 0 is the room."""
-        ids, depths = np.zeros((size, size), np.uint8), np.full((size, size), np.inf)
+    def layers(self, camera: Cameras, size: int) -> tuple[np.ndarray, np.ndarray]:
+        """The number of the thing at each pixel's centre, where 0 is the room; and the depth."""
+        ids, depths = np.zeros((size, size), np.uint8), self._empty(camera, size)[0]
         for number, each in enumerate(self._renderers, 1):
             place, _ = _claim(each.g_buffer(camera, size), camera, depths)
             ids[place] = number
-        return ids
+        return ids, depths
 
-    def photo(
-        self, camera: Cameras, size: int, lamps: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The picture, from four samples in each pixel; and the ids and depths of the first.
+    def photo(self, camera: Cameras, size: int, lamps: np.ndarray | None = None) -> np.ndarray:
+        """The picture, from four samples in each pixel.
 
         `lamps` replaces the directions of the room's lamps.
         """
@@ -113,8 +111,7 @@ class Tabletop:
             highlights = _blinn_phong(normals[shown], camera.position - points[shown], lamps[:3])
             highlights *= reached.reshape(side, side, -1)[shown][:, :3] > 0
             shaded[shown] += (self._glosses[ids[shown] - 1] * highlights.sum(1))[:, None]
-        picture = np.asarray(Image.fromarray(images.to_bytes(shaded)).reduce(2))
-        return picture, ids[::2, ::2], depths[::2, ::2]
+        return np.asarray(Image.fromarray(images.to_bytes(shaded)).reduce(2))
 
     def _empty(self, camera: Cameras, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The room's depths, points and colours."""

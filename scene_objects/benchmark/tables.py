@@ -53,7 +53,8 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
     stated = Cameras(shaken, cameras.intrinsics).rebased(origin, rotation, scale)
 
     def paint(number: int, seen: GBuffer) -> np.ndarray:
-        return appearance.decorated(seen, np.random.default_rng([settings.seed, number]), 5.0)
+        seed = [settings.seed, 1 if settings.copies else number]
+        return appearance.decorated(seen, np.random.default_rng(seed), 5.0)
 
     room = _room(settings, random)
     glosses = settings.gloss * np.linspace(1, 0, len(things), endpoint=False)
@@ -68,8 +69,8 @@ def generate_table(out: files.PathLike, settings: TableSettings | None = None) -
 
         def write(view: int) -> dict[str, object]:
             turn = Rotation.from_euler("z", azimuths[view] * settings.turntable, degrees=True)
-            layers = tabletop.photo(cameras[view], settings.width, turn.apply(room.lamps))
-            picture, mask, depth = (each[rows] for each in layers)
+            picture = tabletop.photo(cameras[view], settings.width, turn.apply(room.lamps))[rows]
+            mask, depth = (each[rows] for each in tabletop.layers(cameras[view], settings.width))
             if settings.turntable:
                 is_far = depth > cameras[view].distance + 2 * room.reach
                 picture = np.where(is_far[..., None], backdrop[rows], picture)
@@ -94,16 +95,15 @@ def _arranged(settings: TableSettings, random: np.random.Generator) -> list[list
     artists = find_shapes(settings.meshes, ShapeSettings()) if settings.meshes else []
     order = random.permutation(len(artists))
     for number in range(settings.objects):
+        kind = 0 if settings.copies else number
+        chooser = np.random.default_rng(settings.seed) if settings.copies else random
         if artists:
-            file = artists[order[number % len(order)]]
+            file = artists[order[kind % len(order)]]
             parts = [p.mapped(surfaces.to_z_up(file.up)) for p in meshes.read(file.path, file.root)]
             parts = mesh.normalized(parts)
         else:
-            parts = draw_shape(_KINDS[(number + 3 * settings.seed) % len(_KINDS)], random)
-        turn, size = (
-            random.uniform(0, 360),
-            random.uniform(min(settings.sizes), max(settings.sizes)),
-        )
+            parts = draw_shape(_KINDS[(kind + 3 * settings.seed) % len(_KINDS)], chooser)
+        turn, size = random.uniform(0, 360), chooser.uniform(*settings.sizes)
         parts = [part.turned("z", turn).scaled(size) for part in parts]
         whole, tree = mesh.join(parts), spatial.KDTree(points)
         shadow = whole.vertices[whole.faces].swapaxes(1, 2) @ random.dirichlet(np.ones(3), 12).T
