@@ -44,8 +44,7 @@ def _signatures(model: SceneModel, seed: int, smooths: bool) -> dict[str, Any]:
     def observe(
         posterior: tf.Tensor, views_seen: tf.Tensor, images: tf.Tensor, viewpoints: tf.Tensor
     ) -> _Outputs:
-        pictures = tf.cast(images, tf.float32) / 255
-        posterior = model.observe_all(posterior, pictures, viewpoints, seed, views_seen)
+        posterior = model.observe_all(posterior, _pictures(images), viewpoints, seed, views_seen)
         return {"posterior": posterior, "views_seen": views_seen + tf.shape(images)[1]}
 
     def observe_encoded(
@@ -73,8 +72,7 @@ def _signatures(model: SceneModel, seed: int, smooths: bool) -> dict[str, Any]:
     ) -> _Outputs:
         state = prior(tf.shape(images)[0])
         if smooths:
-            pictures = tf.cast(images, tf.float32) / 255
-            posterior = model.smooth(state["posterior"], pictures, viewpoints, seed)
+            posterior = model.smooth(state["posterior"], _pictures(images), viewpoints, seed)
             state = {"posterior": posterior, "views_seen": tf.shape(images)[1]}
         else:
             state = observe(**state, images=images, viewpoints=viewpoints)
@@ -88,6 +86,10 @@ def _signatures(model: SceneModel, seed: int, smooths: bool) -> dict[str, Any]:
 
     others = (prior, observe_encoded, predict, uncertainty, serving_default, batched)
     return {"observe": observe, **{f.__name__: saved_models.signature(specs)(f) for f in others}}
+
+
+def _pictures(images: tf.Tensor) -> tf.Tensor:
+    return tf.cast(images, tf.float32) / 255
 
 
 def _for_each_query(

@@ -134,12 +134,12 @@ def find_plane(
     normals *= np.sign((normals * (eyes.mean(0) - a)).sum(1))[:, None]
     offsets = -(normals * a).sum(1, keepdims=True)
     heights = np.matmul(normals, points.T, dtype=np.float32) + offsets.astype(np.float32)
-    inliers = (np.abs(heights) < config.tolerance) @ weights
+    distances = np.abs(heights)
+    inliers, near, around = ((distances < n * config.tolerance) @ weights for n in (1, 3, 9))
     above, below = ((sign * heights > config.well_below) @ weights for sign in (2, -1))
     is_possible = ((normals @ eyes.T + offsets > 0).mean(1) > 0.85) & (above > config.least_above)
     # A support is a peak among the heights, where a plane that cuts through an object is not.
     # The peak is wider where only shadows can be measured, as on a plain table.
-    near, around = ((np.abs(heights) < n * config.tolerance) @ weights for n in (3, 9))
     is_sharp = 2 * inliers > near
     is_possible &= is_sharp | (1.5 * near > around)
     # Of a table and the wall behind it, the table faces the way that the cameras take for up.
