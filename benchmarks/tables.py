@@ -1,6 +1,6 @@
 """Generates varied tables from a folder of meshes, extracts their objects, and scores them.
 
-  python benchmarks/tables.py MESHES --out=DIR [--first=0 --count=20] [--copies] [--set=nocompletion ...]
+  python benchmarks/tables.py MESHES --out=DIR [--first=0 --count=20] [--copies] [--set=FLAG ...]
 
 Table n depends only on n and the meshes. A table or a result that is already in DIR is kept, so
 the command can be run again. --set passes flags to `scene-objects extract`.

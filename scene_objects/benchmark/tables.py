@@ -93,7 +93,7 @@ def _arranged(settings: TableSettings, random: np.random.Generator) -> list[list
     """Slides each object in from outside, until it is `gap` from one that is there."""
     things, points = [], np.full((1, 2), 1e3)
     artists = find_shapes(settings.meshes, ShapeSettings()) if settings.meshes else []
-    order = random.permutation(len(artists))
+    order, (smallest, largest) = random.permutation(len(artists)), settings.sizes
     for number in range(settings.objects):
         kind = 0 if settings.copies else number
         chooser = np.random.default_rng(settings.seed) if settings.copies else random
@@ -103,7 +103,7 @@ def _arranged(settings: TableSettings, random: np.random.Generator) -> list[list
             parts = mesh.normalized(parts)
         else:
             parts = draw_shape(_KINDS[(kind + 3 * settings.seed) % len(_KINDS)], chooser)
-        turn, size = random.uniform(0, 360), chooser.uniform(*settings.sizes)
+        turn, size = random.uniform(0, 360), chooser.uniform(smallest, largest)
         parts = [part.turned("z", turn).scaled(size) for part in parts]
         whole, tree = mesh.join(parts), spatial.KDTree(points)
         shadow = whole.vertices[whole.faces].swapaxes(1, 2) @ random.dirichlet(np.ones(3), 12).T

@@ -4,46 +4,43 @@ import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
+from jaxtyping import Bool
 from scipy import ndimage, sparse
 
-from scene_objects.instances.cues import CueReader, Cues
+from scene_objects.instances.cues import CueReader
+from scene_objects.instances.merging import Merger, MergingConfig
 from scene_objects.instances.patches import Coverage, Owners, Patches
 from scene_objects.instances.prompts import Proposals
 from scene_objects.instances.surface import Surface
 
-_WEIGHTS = Cues(
-    together=12.3,
-    smaller_alone=-3.5,
-    larger_alone=-1.6,
-    overlap=3.8,
-    smaller_size=0.08,
-    larger_size=-0.62,
-    carried=5.0,
-)
+_BEFORE_TRACKING, _AFTER_TRACKING = MergingConfig(), MergingConfig(least=0.75, carried=0.0)
 
 
 @dataclasses.dataclass(frozen=True)
 class ClusteringConfig:
-    """When two groups of points are one object.
+    """How the surface is divided, before and after the groups are merged.
 
     Attributes:
         patch: The side of the smallest unit that is grouped, in the surface's voxels.
+        reach: Patches that are at most so many sides apart are neighbours.
         affinities: Neighbouring groups first merge at each of these in turn. Their affinity is the
             chance that a point of each is in the same confident mask, in a view that covers both.
-        weights: A logistic regression then gives the log-odds that two groups are one object.
-            `benchmarks/clustering_weights.py` fits all but the weight of `carried`, which is set.
-        bias: The regression's intercept.
-        sure: A known number of objects decides the pairs whose log-odds are nearer to 0 than this.
-        margin: The log-odds that a pair needs after tracking, when it has been kept apart once.
+        before_tracking: How those groups are then merged.
+        after_tracking: How the tracked objects are. Outlines add points where a hidden object meets
+            the one in front of it, so that it seems to be carried by that one.
+        least_objectness: A tracked group that SAM outlines less well by itself may be false matches
+            at the edge of an object.
+        most_contact: It is dropped if more than this share of its patches touch larger groups.
         fewest_patches: The size of the smallest object.
     """
 
     patch: float = 2.5
+    reach: float = 2.3
     affinities: tuple[float, ...] = (0.95, 0.85, 0.75, 0.6)
-    weights: Cues[float] = _WEIGHTS
-    bias: float = 2.55
-    sure: float = 3.0
-    margin: float = 1.0
+    before_tracking: MergingConfig = _BEFORE_TRACKING
+    after_tracking: MergingConfig = _AFTER_TRACKING
+    least_objectness: float = 0.1
+    most_contact: float = 0.25
     fewest_patches: int = 12
 
 
@@ -84,51 +81,45 @@ def by_masks(
         config: The thresholds.
     """
     patches = fragments(surface, proposals, config)
-    _merge_likeliest(patches, CueReader(patches, proposals, has_support), count, config)
+    Merger(patches, proposals, has_support, config.before_tracking).merge(count)
     return patches.owners(config.fewest_patches)
 
 
-def merged_again(
+def revised(
     surface: Surface,
     proposals: Sequence[Proposals],
     owners: Owners,
     config: ClusteringConfig = ClusteringConfig(),
 ) -> Owners:
-    """Gives one number to those objects that the regression joins, given all of their points.
-
-    It leaves out the cue `carried`. Outlines add points where a hidden object meets the one in
-    front of it, so that it seems to rest on that one.
-    """
-    patches = Patches(surface, config.patch, 2.3)
+    """Gives one number to the objects that the regressions join, and 0 to those that are none."""
+    patches = Patches(surface, config.patch, config.reach)
     patches.groups[patches.of_point] = owners
     numbers, firsts, places = np.unique(patches.groups, return_index=True, return_inverse=True)
     patches.groups = places
-    weights, bias = config.weights._replace(carried=0.0), config.bias - config.margin
-    config = dataclasses.replace(config, weights=weights, bias=bias)
-    _merge_likeliest(patches, CueReader(patches, proposals, has_support=False), 0, config)
+    Merger(patches, proposals, False, config.after_tracking).merge()
+    is_kept = ~_is_fringe(patches, proposals, config)
     renumbered = np.arange(owners.max() + 1)
-    renumbered[numbers] = numbers[patches.groups[firsts]]
+    renumbered[numbers] = (numbers[: len(is_kept)] * is_kept)[patches.groups[firsts]]
     return renumbered[owners]
 
 
-def _merge_likeliest(
-    patches: Patches, reader: CueReader, count: int, config: ClusteringConfig
-) -> None:
-    while len((pairs := reader.candidates(config.fewest_patches / 2)).smaller):
-        log_odds, least = np.dot(config.weights, pairs.cues) + config.bias, 0.0
-        if count:
-            sizes = np.bincount(patches.groups)
-            least = -config.sure if (sizes > 0.01 * sizes.sum()).sum() > count else config.sure
-        if log_odds[best := log_odds.argmax()] <= least:
-            break
-        patches.merge(pairs.smaller[best], into=pairs.larger[best])
+def _is_fringe(
+    patches: Patches, proposals: Sequence[Proposals], config: ClusteringConfig
+) -> Bool[np.ndarray, " group"]:
+    """Which groups SAM never outlines by themselves, and lie along larger ones."""
+    sizes = np.bincount(patches.groups)
+    own, other = sizes[patches.groups[np.r_[patches.edges, patches.edges[:, ::-1]]]].T
+    touching = np.unique(patches.edges.T.ravel()[own < other])
+    contact = np.bincount(patches.groups[touching], minlength=len(sizes))
+    objectness = CueReader(patches, proposals, False).objectness()
+    return (objectness < config.least_objectness) & (contact > config.most_contact * sizes)
 
 
 def fragments(
     surface: Surface, proposals: Sequence[Proposals], config: ClusteringConfig = ClusteringConfig()
 ) -> Patches:
     """Groups the neighbouring patches that most views put in one mask, which leaves few groups."""
-    patches = Patches(surface, config.patch, 2.3)
+    patches = Patches(surface, config.patch, config.reach)
     parts = [p.labels == np.arange(1, p.labels.max() + 1)[:, None, None] for p in proposals]
     confident = Coverage.of(patches, [each.points for each in proposals], parts)
     for threshold in config.affinities:

@@ -1,10 +1,10 @@
-"""Measures the evidence that two groups of patches are parts of one object."""
+"""Measures, in the proposals and the surface, the evidence that two groups are one object."""
 
 from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from scipy import sparse
 
 from scene_objects.instances.patches import Coverage, Patches
@@ -13,6 +13,8 @@ from scene_objects.instances.prompts import Proposals
 Value = TypeVar("Value", float, np.ndarray)
 
 _INSIDE, _OUTSIDE = 0.6, 0.2  # The shares of a group's pixels at which a mask has it, or lacks it.
+_OVER = 0.5  # The `overlap` from which one group may rest wholly on another.
+_LARGE = 300  # Patches. Beyond this, a size tells only how near the cameras were.
 _LEAST_CUE = 0.1  # A pair that does not touch needs this much of `together` or of `overlap`.
 
 
@@ -27,27 +29,28 @@ class Cues(NamedTuple, Generic[Value]):
         smaller_alone: It has the smaller group, and lacks the larger.
         larger_alone: It has the larger, and lacks the smaller.
         overlap: The greater share of either one's footprint that the other's covers.
-        smaller_size: The logarithm of the smaller group's number of patches.
-        larger_size: That of the larger.
-        carried: Up to 1, how far one rests on the other and not on the support, or lies along it
-            with over half of its patches. Without a support, it is 1 for groups that touch.
+        larger_size: The logarithm of the larger group's number of patches, up to a limit.
     """
 
     together: Value
     smaller_alone: Value
     larger_alone: Value
     overlap: Value
-    smaller_size: Value
     larger_size: Value
-    carried: Value
 
 
 class Candidates(NamedTuple):
-    """The pairs of groups that may be one object."""
+    """The pairs of groups that may be one object.
+
+    Attributes:
+        carried: Up to 1, how far one rests on the other and not on the support, or lies along it
+            with over half of its patches. Without a support, it is 1 for groups that touch.
+    """
 
     smaller: Int[np.ndarray, " pair"]
     larger: Int[np.ndarray, " pair"]
     cues: Cues[np.ndarray]
+    carried: Float[np.ndarray, " pair"]
 
 
 class CueReader:
@@ -68,22 +71,33 @@ class CueReader:
         neighbours = (members @ patches.adjacency > 0).T.tocsr().astype(float)
         contact = (members @ neighbours).toarray() / sizes[groups, None]
         touches = contact > 0
-        carried = _carried(patches, members, neighbours) if self._has_support else 1.0 * touches
-        carried = np.maximum(carried, 2 * contact - 1)
         footprints = (members @ patches.columns > 0) * 1.0
         overlap = (footprints @ footprints.T).toarray() / footprints.sum(1)[:, None]
+        overlap = np.maximum(overlap, overlap.T)
+        # A group whose foot is merely hidden by its neighbour is beside that one, and not over it.
+        rests = _carried(patches, members, neighbours) * np.minimum(overlap / _OVER, 1)
+        carried = np.maximum(rests if self._has_support else touches, 2 * contact - 1)
         together, smaller_alone, larger_alone = self._best_masks(members, a, b)
-        cues = Cues(
-            together,
-            smaller_alone,
-            larger_alone,
-            overlap=np.maximum(overlap[a, b], overlap[b, a]),
-            smaller_size=np.log(sizes[groups[a]]),
-            larger_size=np.log(sizes[groups[b]]),
-            carried=np.maximum(carried[a, b], carried[b, a]),
-        )
-        is_near = touches[a, b] | (np.maximum(cues.together, cues.overlap) > _LEAST_CUE)
-        return Candidates(groups[a[is_near]], groups[b[is_near]], Cues(*np.array(cues)[:, is_near]))
+        size = np.log(sizes[groups[b]].clip(max=_LARGE))
+        cues = np.array([together, smaller_alone, larger_alone, overlap[a, b], size])
+        is_near = touches[a, b] | (np.maximum(together, overlap[a, b]) > _LEAST_CUE)
+        a, b, carried = a[is_near], b[is_near], np.maximum(carried, carried.T)
+        return Candidates(groups[a], groups[b], Cues(*cues[:, is_near]), carried[a, b])
+
+    def objectness(self) -> Float[np.ndarray, " group"]:
+        """Up to 1, how well and how surely SAM outlines each group by itself.
+
+        In a view, it is the highest product of a mask's predicted IoU and the square of its IoU
+        with the group. The views are weighted as for the cues.
+        """
+        groups, masks = np.unique(self._patches.groups), self._masks
+        members = self._patches.members()[groups]
+        shown, covered = ((members @ each).toarray() for each in (self._shown, masks.pixels))
+        unions = masks.pixels.sum(0) + shown @ masks.views.T - covered
+        scores = self._ious * (covered / unions.clip(1)) ** 2
+        best = np.transpose([scores[:, is_own].max(1, initial=0) for is_own in masks.views.T > 0])
+        means = (np.sqrt(shown) * best).sum(1) / (np.sqrt(shown).sum(1) + 1e-9)
+        return np.bincount(groups, means)
 
     def _best_masks(self, members: sparse.csr_array, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """[3, pair]: the cues from the masks."""

@@ -27,7 +27,7 @@ class FilterConfig:
 
     least_fit: float = 0.6
     upright: float = 0.5
-    least_seen: float = 0.2
+    least_seen: float = 0.1
     hover: float = 0.15
     poor_fit: float = 0.75
     little_seen: float = 0.35

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import ndimage
 
 from data_pipelines import segmentation
 from data_pipelines.segmentation import regions
+from data_pipelines.segmentation.sam import Masks
 from scene_objects.calibration.photos import ViewBatch, crop
 from scene_objects.instances.surface import NO_DEPTH, OUTSIDE, SUPPORT, Surface
 
@@ -32,6 +34,7 @@ class PromptConfig:
         least_raised: Of a proposal's pixels with a depth, the share that is on the surface.
         least_measured: The share of all its pixels that is on the surface.
         most_framed: The share of its outline that is the picture's frame.
+        most_pieces: A prompt on a plain background can give a mask of scattered specks.
         good_match: An outline that matches the object's points less well is asked for again.
         box_margin: It is then prompted with its points' box too, widened on each side by this
             share. SAM cuts a mask off at the box, and some of an object usually has no points.
@@ -49,6 +52,7 @@ class PromptConfig:
     least_raised: float = 0.7
     least_measured: float = 0.15
     most_framed: float = 0.45
+    most_pieces: int = 25
     good_match: float = 0.75
     box_margin: float = 0.4
     least_match: float = 0.4
@@ -63,12 +67,14 @@ class Proposals(NamedTuple):
         labels: Masks numbered from 1. Of nested ones, the largest that is confident wins.
         masks: Every mask that lies on the surface, confident or not.
         ious: The IoU that SAM predicts for each of those.
+        segment: Answers further prompts: [prompt, point, 2], as x and y from 0 to 1.
     """
 
     points: Int[np.ndarray, "row column"]
     labels: Int[np.ndarray, "row column"]
     masks: Bool[np.ndarray, "mask row column"]
     ious: Float[np.ndarray, " mask"]
+    segment: Callable[[np.ndarray], Masks]
 
 
 class Outline(NamedTuple):
@@ -112,7 +118,7 @@ class Prompter:
     def _propose(self) -> Proposals:
         """Prompts with single points, each deep inside what no mask covers yet."""
         config, labels = self._config, np.zeros(self.points.shape, np.int32)
-        untried, failures = ndimage.binary_closing(self.points >= 0), 0
+        untried, failures = ndimage.binary_closing(self._measured >= 0), 0
         masks, ious, priorities = [], [], []
         for _ in range(config.most_prompts // _BATCH):
             prompts = _peaks(untried & ~regions.grown(labels > 0, 1), untried)
@@ -136,7 +142,10 @@ class Prompter:
             if ious[index] > config.unsure_iou and is_left.sum() > 0.2 * masks[index].sum():
                 labels[masks[index] & (labels == 0)] = labels.max() + 1
         stacked = np.array(masks, bool).reshape(-1, *labels.shape)
-        return Proposals(self.points, labels, stacked, np.array(ious))
+        return Proposals(self._measured, labels, stacked, np.array(ious), self._segment)
+
+    def _segment(self, points: np.ndarray) -> Masks:
+        return segmentation.segment(self._embedding, self._config.size * points)
 
     def clicked(self, place: np.ndarray) -> Bool[np.ndarray, "row column"]:
         """The best mask at an x and y of the view."""
@@ -153,8 +162,7 @@ class Prompter:
         is_other = (expected > 0) | (self.points == SUPPORT) | (self.points == OUTSIDE)
         # A pixel of which nothing is known counts a little against a mask that takes it in.
         costs, outlines = np.where(is_other, 1, 0.1), {}
-        # What no edge encloses is a plain background, whatever points fall on it.
-        expected *= ndimage.binary_fill_holes(regions.grown(self.textured, 1))
+        expected *= self._enclosed
         for number in np.flatnonzero(np.bincount(expected[expected > 0]) >= 6).tolist():
             own = expected == number
             prompt = self._config.size * regions.spread_points(own, 4)[None]
@@ -191,6 +199,16 @@ class Prompter:
         contrast = ndimage.morphological_gradient(self._photo.colors[0].mean(-1), 3)
         return self._resampled(contrast) >= self._config.least_contrast
 
+    @functools.cached_property
+    def _enclosed(self) -> Bool[np.ndarray, "row column"]:
+        """What no edge encloses is a plain background, whatever points fall on it."""
+        return ndimage.binary_fill_holes(regions.grown(self.textured, 1))
+
+    @functools.cached_property
+    def _measured(self) -> Int[np.ndarray, "row column"]:
+        """`points` without those on a plain background, which would make it pass for a thing."""
+        return np.where(self._enclosed | (self.points < 0), self.points, NO_DEPTH)
+
     def misses(self, labels: np.ndarray, points: np.ndarray) -> Bool[np.ndarray, " point"]:
         """Which points fall on a map of labels where it has none."""
         places, is_within = self._photo.project(points)
@@ -198,12 +216,13 @@ class Prompter:
         return is_within[0] & ~regions.grown(labels > 0, 1)[tuple(cells.T)]
 
     def _is_thing(self, mask: np.ndarray) -> bool:
-        points, config = self.points[mask], self._config
+        points, config = self._measured[mask], self._config
         raised = np.count_nonzero(points >= 0)
         return bool(
             raised > config.least_raised * np.count_nonzero(points != NO_DEPTH)
             and raised > config.least_measured * len(points)
             and regions.framed(mask) < config.most_framed
+            and ndimage.label(mask)[1] <= config.most_pieces
         )
 
     def _resampled(self, layer: np.ndarray) -> np.ndarray:

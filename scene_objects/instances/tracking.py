@@ -79,26 +79,24 @@ def embed(photos: ViewBatch, surface: Surface, tick: Callable[[], object]) -> li
 
 
 def find(scene: Scene, surface: Surface, prompters: Sequence[Prompter], count: int) -> Instances:
-    """Discovers and tracks the objects. Those that then prove to be one are joined."""
+    """Discovers and tracks the objects, and again if some prove to be one object, or none."""
     photos = scene.photos
     instances = track(photos, surface, prompters, discover(scene, surface, prompters, count))
     may_merge = prompters and not count and not (photos.masks > 0).any()
     while may_merge and len(instances.numbers) > 1:
         owners, is_owned = instances.owners.copy(), instances.owners > 0
-        proposals = [each.proposals for each in proposing(photos, prompters)]
+        proposals = [prompters[view].proposals for view in proposal_views(photos)]
         kept = restricted(surface, proposals, is_owned)
-        owners[is_owned] = clustering.merged_again(*kept, owners[is_owned])
+        owners[is_owned] = clustering.revised(*kept, owners[is_owned])
         if (owners == instances.owners).all():
             break
         instances = track(photos, surface, prompters, owners)
     return instances
 
 
-def proposing(
-    photos: ViewBatch, prompters: Sequence[Prompter], config: TrackingConfig = TrackingConfig()
-) -> list[Prompter]:
-    """Those of the well-spread views in which SAM proposes masks."""
-    return [prompters[view] for view in farthest(photos.cameras.position, config.proposal_views)]
+def proposal_views(photos: ViewBatch, config: TrackingConfig = TrackingConfig()) -> list[int]:
+    """The well-spread views in which SAM proposes masks."""
+    return farthest(photos.cameras.position, config.proposal_views).tolist()
 
 
 def discover(
@@ -113,7 +111,7 @@ def discover(
     if (photos.masks > 0).any():
         return user_masks.owners(surface, photos.masks)
     if prompters:
-        chosen = proposing(photos, prompters, config)
+        chosen = [prompters[view] for view in proposal_views(photos, config)]
         owners = _by_proposals(surface, chosen, scene.has_support, count, config)
     else:
         owners = without_segmenter.owners(photos, surface)
