@@ -18,6 +18,8 @@ _FEWEST_MATCHES = 30
 _LEAST_FITTING = 0.35  # Of the matches.
 _ROUGH = 0.03  # Of the focal length: a match this near its line is right, and its cameras rough.
 _FINE = 0.45  # Pixels. Cameras that fit this well are left as they are.
+_EXACT = 0.2  # Pixels: about the error of a true match.
+_LEAST_GAIN = 1.2  # The factor by which refined cameras must have more of such matches.
 
 
 class Checked(NamedTuple):
@@ -62,9 +64,9 @@ def check(photos: ViewBatch, matches: Matches) -> Checked:
     before = float(np.median(errors[name][errors[name] < rough]))
     if before > _FINE:
         refined = dataclasses.replace(photos, cameras=_bundle_adjusted(photos, matches))
-        after = float(np.median(triangulate(refined, matches)[1]))
-        # False matches let an adjustment gain a little on right cameras, and move them far.
-        if after < min(0.75 * before, (before + _FINE) / 2):
+        old, new = (triangulate(each, matches)[1] for each in (photos, refined))
+        if _inliers(new) > _LEAST_GAIN * _inliers(old):
+            after = float(np.median(new))
             photos = refined
             notes.append(
                 f"The poses were rough, and were refined from {before:.1f} to {after:.1f} pixels."
@@ -77,6 +79,15 @@ def check(photos: ViewBatch, matches: Matches) -> Checked:
         )
     kept = residuals < max(3 * error, 1)
     return Checked(photos, points[kept], error, notes, name)
+
+
+def _inliers(errors: np.ndarray) -> float:
+    """A soft count of the matches that fit exactly.
+
+    Highlights slide over a glossy object and give matches that nearly fit. An adjustment can then
+    lower the median error of right cameras, but only by moving them off the true matches.
+    """
+    return float(np.exp(-errors / _EXACT).sum())
 
 
 def _views_with_a_partner(matches: Matches, fits: np.ndarray) -> float:

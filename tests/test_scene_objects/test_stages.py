@@ -77,6 +77,18 @@ def test_rough_poses_are_refined_and_wrong_ones_refused():
         poses.check(photos(RING[[3, 0, 6, 1, 7, 2, 5, 4]]), matches()[0])
 
 
+def test_highlights_that_nearly_fit_other_cameras_do_not_move_right_ones():
+    (true, points), random, shaken = matches(), np.random.default_rng(0), RING.pose.copy()
+    shaken[..., :3] @= Rotation.from_rotvec(random.normal(0, 0.012, (8, 3))).as_matrix()
+    slid = 200 * Cameras(shaken, RING.intrinsics).project(points)[..., :2].reshape(-1, 2)
+    sets = [true]
+    for first in (1000, 2000, 3000):
+        places = slid + random.normal(0, 0.6, slid.shape)
+        sets.append(Matches(true.views, first + true.features, places[true.features]))
+    checked = poses.check(photos(RING), Matches(*map(np.concatenate, zip(*sets, strict=True))))
+    np.testing.assert_array_equal(checked.photos.cameras.pose, RING.pose)
+
+
 def test_false_matches_between_distant_views_do_not_condemn_right_cameras():
     true, random = matches()[0], np.random.default_rng(0)
     views = np.repeat([(v, v + 4) for v in range(4)], 600, 0)
