@@ -51,20 +51,11 @@ def _extract(capture: Capture, settings: Settings, progress: Progress) -> Extrac
     progress.begin("stereo")
     scene, comparison = _with_one_held_out(scenes.measure(calibration, box))
     scene = user_masks.prepared(scene)
-    surface = Surface.of(scene, box)
-    require(len(surface.points), _nothing_found(scene, settings))
-
-    tick = progress.begin("segmenter", len(scene.photos))
-    prompters = tracking.embed(scene.photos, surface, tick) if settings.segmenter else []
-
-    progress.begin("objects")
-    instances = tracking.find(scene, surface, prompters, settings.objects)
-
-    tick = progress.begin("meshes", len(instances.numbers))
-    meshes = objects.reconstruct(scene, surface, instances, settings, tick)
-    meshes.sort(key=lambda each: -np.ptp(each.mesh.vertices, axis=0).prod())
-    if not (scene.photos.masks > 0).any():
-        meshes = filters.accepted(scene, meshes)[: settings.objects or None]
+    meshes = _meshes(scene, box, settings, progress)
+    if not meshes and scenes.has_small_support(scene):
+        # Nothing stands on the plane, so it is a face of the object, such as the top of a box.
+        scene = dataclasses.replace(scene, has_support=False)
+        meshes = _meshes(scene, box, settings, progress)
     require(meshes, _nothing_found(scene, settings))
 
     found = [_placed(each, scene.stage, number) for number, each in enumerate(meshes, 1)]
@@ -81,6 +72,28 @@ def _extract(capture: Capture, settings: Settings, progress: Progress) -> Extrac
         warnings=warnings + [f"{one.name}: {text}" for one in found for text in one.warnings],
         seconds={"locating": round(capture.seconds_to_locate, 1), **progress.finish()},
     )
+
+
+def _meshes(
+    scene: Scene, box: np.ndarray | None, settings: Settings, progress: Progress
+) -> list[ScoredMesh]:
+    """Those of the scene's objects, from the largest down."""
+    surface = Surface.of(scene, box)
+    if not len(surface.points):
+        return []
+
+    tick = progress.begin("segmenter", len(scene.photos))
+    prompters = tracking.embed(scene.photos, surface, tick) if settings.segmenter else []
+
+    progress.begin("objects")
+    instances = tracking.find(scene, surface, prompters, settings.objects)
+
+    tick = progress.begin("meshes", len(instances.numbers))
+    meshes = objects.reconstruct(scene, surface, instances, settings, tick)
+    meshes.sort(key=lambda each: -np.ptp(each.mesh.vertices, axis=0).prod())
+    if (scene.photos.masks > 0).any():
+        return meshes
+    return filters.accepted(scene, meshes)[: settings.objects or None]
 
 
 def _require_segmenter() -> None:

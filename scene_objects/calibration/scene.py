@@ -9,7 +9,7 @@ from data_pipelines.cameras.pinhole import Cameras
 from data_pipelines.captures.capture import Capture
 from scene_objects.calibration import matching, poses, support
 from scene_objects.calibration.photos import ViewBatch, is_foreground, spread
-from scene_objects.calibration.support import Similarity
+from scene_objects.calibration.support import Similarity, SupportConfig
 from scene_objects.config import Settings
 from scene_objects.volume import stereo
 
@@ -64,7 +64,7 @@ def measure(calibration: Calibration, box: np.ndarray | None = None) -> Scene:
     framed = stage.of(photos)
     coarse = stereo.coarse(framed, stage.of_points(points))
     depths = np.where(framed.depths > 0, framed.depths, coarse.depths)
-    config = support.SupportConfig()
+    config = SupportConfig()
     if is_cut_out := is_foreground(calibration.capture[0].usable()):
         config = dataclasses.replace(config, least_inliers=config.least_in_cutouts)
     plane = support.find_plane(depth_points(framed, depths, 3000), framed.cameras.position, config)
@@ -75,6 +75,16 @@ def measure(calibration: Calibration, box: np.ndarray | None = None) -> Scene:
     is_sensed = (framed.depths > 0) & (framed.depths == measured.depths)
     scene = Scene(measured, stage, plane is not None, is_sensed)
     return _on_level_support(scene) if is_cut_out and plane is None else scene
+
+
+def has_small_support(scene: Scene) -> bool:
+    """Whether there is a support, and what is measured of it ends well within the pictures."""
+    config, points = SupportConfig(), depth_points(scene.photos, scene.photos.depths, 3000)
+    inliers = points[np.abs(points[:, 2]) < config.tolerance, :2]
+    if not (scene.has_support and len(inliers)):
+        return False
+    distances = np.linalg.norm(inliers - np.median(inliers, 0), axis=1)
+    return bool(np.median(distances) < config.small)
 
 
 def _on_level_support(scene: Scene) -> Scene:

@@ -29,6 +29,7 @@ class SupportConfig:
         least_aside: The share of a support's inliers that is not under or at the foot of an object.
         least_aside_if_rough: The same for one that is measured only roughly, by shadows or its rim.
         least_rim: The distance from the workspace's axis beyond which a rim is looked for.
+        small: A plane that has most inliers this near to their middle may be an object's face.
     """
 
     trials: int = 2000
@@ -40,6 +41,7 @@ class SupportConfig:
     least_aside: float = 0.15
     least_aside_if_rough: float = 0.5
     least_rim: float = 0.5
+    small: float = 0.4
 
 
 @dataclasses.dataclass(frozen=True)

@@ -123,6 +123,19 @@ def test_a_real_subject_that_fills_the_frame_is_one_whole_object(reference):
     assert height > 1.2 * length > width  # It is taller than it is wide, topknot and all.
 
 
+@pytest.mark.slow
+def test_the_flat_top_of_an_unsupported_object_is_not_taken_for_a_table(tmp_path):
+    (tmp_path / "meshes").mkdir()
+    trimesh.creation.box([1, 0.3, 0.8]).export(tmp_path / "meshes/box.ply")
+    settings = scene_objects.TableSettings(
+        objects=1, views=12, width=280, table=False, meshes=str(tmp_path / "meshes"), seed=0
+    )
+    scene_objects.generate_table(tmp_path / "table", settings)
+    scene_objects.extract_files(tmp_path / "table/capture", tmp_path / "out")
+    scores = scene_objects.evaluate(tmp_path / "out", tmp_path / "table/truth")
+    assert (scores["objects"], scores["miou"] > 0.9) == (1, True)
+
+
 def test_an_empty_table_and_too_few_views_are_refused(command, tmp_path):
     flags = "--objects=0", "--width=128", "--views=8", "--arc=200"
     command("scene-objects", "table", f"--out={tmp_path / 'empty'}", *flags)
