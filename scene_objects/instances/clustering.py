@@ -28,6 +28,8 @@ class ClusteringConfig:
         before_tracking: How those groups are then merged.
         after_tracking: How the tracked objects are. Outlines add points where a hidden object meets
             the one in front of it, so that it seems to be carried by that one.
+        one_sided: By how much more the log-odds must then exceed 0 if all views are from one side.
+            Such views all show the same overlaps, and SAM makes the same mistake in each.
         least_objectness: A tracked group that SAM outlines less well by itself may be false matches
             at the edge of an object.
         most_contact: It is dropped if more than this share of its patches touch larger groups.
@@ -39,6 +41,7 @@ class ClusteringConfig:
     affinities: tuple[float, ...] = (0.95, 0.85, 0.75, 0.6)
     before_tracking: MergingConfig = _BEFORE_TRACKING
     after_tracking: MergingConfig = _AFTER_TRACKING
+    one_sided: float = 1.5
     least_objectness: float = 0.1
     most_contact: float = 0.25
     fewest_patches: int = 12
@@ -89,14 +92,20 @@ def revised(
     surface: Surface,
     proposals: Sequence[Proposals],
     owners: Owners,
+    one_sidedness: float = 0.0,
     config: ClusteringConfig = ClusteringConfig(),
 ) -> Owners:
-    """Gives one number to the objects that the regressions join, and 0 to those that are none."""
+    """Gives one number to the objects that the regressions join, and 0 to those that are none.
+
+    `one_sidedness` is the mean resultant length of the cameras' azimuths, which is 0 for a ring.
+    """
     patches = Patches(surface, config.patch, config.reach)
     patches.groups[patches.of_point] = owners
     numbers, firsts, places = np.unique(patches.groups, return_index=True, return_inverse=True)
     patches.groups = places
-    Merger(patches, proposals, False, config.after_tracking).merge()
+    least = config.after_tracking.least + config.one_sided * one_sidedness
+    merging = dataclasses.replace(config.after_tracking, least=least)
+    Merger(patches, proposals, False, merging).merge()
     is_kept = ~_is_fringe(patches, proposals, config)
     renumbered = np.arange(owners.max() + 1)
     renumbered[numbers] = (numbers[: len(is_kept)] * is_kept)[patches.groups[firsts]]

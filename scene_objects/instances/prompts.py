@@ -161,10 +161,11 @@ class Prompter:
         expected = self._splatted(points, owners)
         is_other = (expected > 0) | (self.points == SUPPORT) | (self.points == OUTSIDE)
         # A pixel of which nothing is known counts a little against a mask that takes it in.
-        costs, outlines = np.where(is_other, 1, 0.1), {}
+        outlines = {}
         expected *= self._enclosed
         for number in np.flatnonzero(np.bincount(expected[expected > 0]) >= 6).tolist():
             own = expected == number
+            costs = np.where(is_other & ~(_encircled(own) & (self.points == SUPPORT)), 1, 0.1)
             prompt = self._config.size * regions.spread_points(own, 4)[None]
             tried = [earlier[number].logits] if number in earlier else []
             corners = regions.box(own).reshape(2, 2)
@@ -216,7 +217,8 @@ class Prompter:
         return is_within[0] & ~regions.grown(labels > 0, 1)[tuple(cells.T)]
 
     def _is_thing(self, mask: np.ndarray) -> bool:
-        points, config = self._measured[mask], self._config
+        is_floor = _encircled(mask & (self._measured >= 0)) & (self._measured == SUPPORT)
+        points, config = self._measured[mask & ~is_floor], self._config
         raised = np.count_nonzero(points >= 0)
         return bool(
             raised > config.least_raised * np.count_nonzero(points != NO_DEPTH)
@@ -246,6 +248,11 @@ class Prompter:
         labels, nearest = np.zeros(self.points.shape, int), np.full(self.points.shape, np.inf)
         labels[tuple(cells[order].T)], nearest[tuple(cells[order].T)] = owners[order], depths[order]
         return labels * (nearest < ndimage.minimum_filter(nearest, 3) + 10 * self._spacing)
+
+
+def _encircled(rim: np.ndarray) -> np.ndarray:
+    """What a rim closes in, across small gaps. The floor of a dish is as low as the support."""
+    return ndimage.binary_fill_holes(regions.grown(rim, 1)) & ~rim
 
 
 def _peaks(uncovered: np.ndarray, untried: np.ndarray) -> list[tuple[int, int]]:

@@ -33,9 +33,9 @@ class TrackingConfig:
             in this share of the views that cover its object is dropped.
         least_in_view: The share of the views that have an object in frame, on average over its
             points. What fewer see is the surroundings.
-        most_support: A flat group is dropped if a larger share of the depths in its masks lies on
+        most_support: A low group is dropped if a larger share of the depths in its masks lies on
             the support. Grain, print and reflections rise only by the noise of some views.
-        flat: The greatest height of such a group, as a share of its width.
+        low: The greatest median height of such a group, in voxels. A dish's rim is higher.
     """
 
     proposal_views: int = 10
@@ -45,7 +45,7 @@ class TrackingConfig:
     halo: float = 0.25
     least_in_view: float = 0.6
     most_support: float = 0.3
-    flat: float = 0.25
+    low: float = 2.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,11 +83,12 @@ def find(scene: Scene, surface: Surface, prompters: Sequence[Prompter], count: i
     photos = scene.photos
     instances = track(photos, surface, prompters, discover(scene, surface, prompters, count))
     may_merge = prompters and not count and not (photos.masks > 0).any()
+    one_sidedness = abs(np.exp(1j * np.radians(photos.cameras.azimuth)).mean())
     while may_merge and len(instances.numbers) > 1:
         owners, is_owned = instances.owners.copy(), instances.owners > 0
         proposals = [prompters[view].proposals for view in proposal_views(photos)]
         kept = restricted(surface, proposals, is_owned)
-        owners[is_owned] = clustering.revised(*kept, owners[is_owned])
+        owners[is_owned] = clustering.revised(*kept, owners[is_owned], one_sidedness)
         if (owners == instances.owners).all():
             break
         instances = track(photos, surface, prompters, owners)
@@ -240,13 +241,14 @@ def lies_in_support(
     count: int,
     config: TrackingConfig = TrackingConfig(),
 ) -> Bool[np.ndarray, " object"]:
-    """Which of `count` groups are flat, and are often measured on the support."""
+    """Which of `count` groups are low, and are often measured on the support."""
     on_support, measured = (
         np.bincount(masks[where], minlength=count)
         for where in (surface.pixels == SUPPORT, surface.pixels != NO_DEPTH)
     )
-    is_flat = np.zeros(count, bool)
+    is_low = np.zeros(count, bool)
     for number in np.unique(owners):
-        points = surface.points[owners == number]
-        is_flat[number] = points[:, 2].max() < config.flat * np.ptp(points[:, :2], axis=0).max()
-    return is_flat & (on_support > config.most_support * measured)
+        is_low[number] = (
+            np.median(surface.points[owners == number, 2]) < config.low * surface.spacing
+        )
+    return is_low & (on_support > config.most_support * measured)
