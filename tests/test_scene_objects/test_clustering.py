@@ -105,6 +105,17 @@ def test_tracked_objects_are_merged_by_the_masks_and_keep_their_numbers(iou, obj
     np.testing.assert_array_equal(merged, owners if objects == 2 else 7)
 
 
+def test_views_from_one_side_need_more_evidence_to_merge_tracked_objects():
+    surface = wall((90, 30))
+    owners = np.where(surface.points[:, 0] < 50, 7, 3)
+    counts = [
+        [len(set(clustering.revised(surface, proposals, owners, side))) for side in (0, 1)]
+        for proposals in (proposed(surface, side_by_side, iou) for iou in np.arange(1, 9) / 10)
+    ]
+    assert [1, 2] in counts
+    assert [2, 1] not in counts
+
+
 @pytest.mark.parametrize(("stability", "objects"), [(0.6, 2), (0.9, 1)])
 def test_a_doubtful_pair_joins_if_a_point_on_each_gives_a_stable_mask(stability, objects):
     assert grouped(wall((90, 30)), side_by_side, 0.2, stability=stability).max() == objects

@@ -310,14 +310,14 @@ def test_what_fits_poorly_is_no_object_unless_it_stands_upright(bottom, top, kep
     assert [each.fit for each in filters.accepted(ON_A_TABLE, boxes)] == kept
 
 
-@pytest.mark.parametrize(("seen", "kept"), [((0.6, 0.1), 1), ((0.15, 0.1), 2), ((0.9, 0.3), 2)])
+@pytest.mark.parametrize(("seen", "kept"), [((0.6, 0.07), 1), ((0.1, 0.07), 2), ((0.9, 0.2), 2)])
 def test_a_mesh_that_was_hardly_seen_is_dropped_only_beside_better_ones(seen, kept):
     boxes = [ScoredMesh(solids.box([0] * 3, [1] * 3), np.zeros(0), 0.9, share) for share in seen]
     assert len(filters.accepted(ON_A_TABLE, boxes)) == kept
 
 
 @pytest.mark.parametrize(
-    ("height", "on_support", "is_grain"), [(2, 0.5, True), (2, 0.1, False), (20, 0.5, False)]
+    ("height", "on_support", "is_grain"), [(2, 0.5, True), (2, 0.1, False), (7, 0.5, False)]
 )
 def test_a_flat_group_that_views_often_measure_on_the_support_is_grain(
     height, on_support, is_grain
