@@ -61,10 +61,11 @@ def check(photos: ViewBatch, matches: Matches) -> Checked:
     )
     notes = [f"The poses fit the pictures only {name}, so they are read that way."] if name else []
     photos, matches = conventions[name], matches.where(errors[name] < rough)
-    before = float(np.median(errors[name][errors[name] < rough]))
+    old = errors[name][errors[name] < rough]
+    before = float(np.median(old))
     if before > _FINE:
         refined = dataclasses.replace(photos, cameras=_bundle_adjusted(photos, matches))
-        old, new = (triangulate(each, matches)[1] for each in (photos, refined))
+        new = triangulate(refined, matches)[1]
         if _inliers(new) > _LEAST_GAIN * _inliers(old):
             after = float(np.median(new))
             photos = refined

@@ -7,7 +7,6 @@ import numpy as np
 from jaxtyping import Bool
 from scipy import ndimage, sparse
 
-from scene_objects.instances.cues import CueReader
 from scene_objects.instances.merging import Merger, MergingConfig
 from scene_objects.instances.patches import Coverage, Owners, Patches
 from scene_objects.instances.prompts import Proposals
@@ -105,22 +104,22 @@ def revised(
     patches.groups = places
     least = config.after_tracking.least + config.one_sided * one_sidedness
     merging = dataclasses.replace(config.after_tracking, least=least)
-    Merger(patches, proposals, False, merging).merge()
-    is_kept = ~_is_fringe(patches, proposals, config)
+    merger = Merger(patches, proposals, False, merging)
+    merger.merge()
+    is_kept = ~_is_fringe(patches, merger.reader.objectness(), config)
     renumbered = np.arange(owners.max() + 1)
     renumbered[numbers] = (numbers[: len(is_kept)] * is_kept)[patches.groups[firsts]]
     return renumbered[owners]
 
 
 def _is_fringe(
-    patches: Patches, proposals: Sequence[Proposals], config: ClusteringConfig
+    patches: Patches, objectness: np.ndarray, config: ClusteringConfig
 ) -> Bool[np.ndarray, " group"]:
     """Which groups SAM never outlines by themselves, and lie along larger ones."""
     sizes = np.bincount(patches.groups)
     own, other = sizes[patches.groups[np.r_[patches.edges, patches.edges[:, ::-1]]]].T
     touching = np.unique(patches.edges.T.ravel()[own < other])
     contact = np.bincount(patches.groups[touching], minlength=len(sizes))
-    objectness = CueReader(patches, proposals, False).objectness()
     return (objectness < config.least_objectness) & (contact > config.most_contact * sizes)
 
 

@@ -102,13 +102,13 @@ class Merger:
         config: MergingConfig = MergingConfig(),
     ) -> None:
         self._patches, self._config = patches, config
-        self._reader = CueReader(patches, proposals, has_support)
+        self.reader = CueReader(patches, proposals, has_support)
         self._prompter = PairPrompter(patches, proposals)
 
     def pairs(self, asks_at_once: bool = False) -> Pairs:
         """Unless `asks_at_once`, SAM is asked only when no pair is left that is clearly one."""
         config = self._config
-        smaller, larger, cues, carried = self._reader.candidates(config.fewest_patches)
+        smaller, larger, cues, carried = self.reader.candidates(config.fewest_patches)
         first = config.first.log_odds(*cues) + config.carried * carried
         is_asked = (np.abs(first) < config.doubt) & (asks_at_once or (first < config.doubt).all())
         answers = np.full((len(PromptCues._fields), len(smaller)), np.nan)

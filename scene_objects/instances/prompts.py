@@ -160,12 +160,13 @@ class Prompter:
         """Each visible object's outline, given points of all objects and the outlines so far."""
         expected = self._splatted(points, owners)
         is_other = (expected > 0) | (self.points == SUPPORT) | (self.points == OUTSIDE)
-        # A pixel of which nothing is known counts a little against a mask that takes it in.
         outlines = {}
         expected *= self._enclosed
         for number in np.flatnonzero(np.bincount(expected[expected > 0]) >= 6).tolist():
             own = expected == number
-            costs = np.where(is_other & ~(_encircled(own) & (self.points == SUPPORT)), 1, 0.1)
+            # A pixel of which nothing is known counts a little against a mask that takes it in.
+            # So does the support within a rim, as it may be the floor of a dish.
+            costs = np.where(is_other & ~(_filled(own) & (self.points == SUPPORT)), 1, 0.1)
             prompt = self._config.size * regions.spread_points(own, 4)[None]
             tried = [earlier[number].logits] if number in earlier else []
             corners = regions.box(own).reshape(2, 2)
@@ -203,7 +204,7 @@ class Prompter:
     @functools.cached_property
     def _enclosed(self) -> Bool[np.ndarray, "row column"]:
         """What no edge encloses is a plain background, whatever points fall on it."""
-        return ndimage.binary_fill_holes(regions.grown(self.textured, 1))
+        return _filled(self.textured)
 
     @functools.cached_property
     def _measured(self) -> Int[np.ndarray, "row column"]:
@@ -217,7 +218,8 @@ class Prompter:
         return is_within[0] & ~regions.grown(labels > 0, 1)[tuple(cells.T)]
 
     def _is_thing(self, mask: np.ndarray) -> bool:
-        is_floor = _encircled(mask & (self._measured >= 0)) & (self._measured == SUPPORT)
+        # The floor of a dish is as low as the support.
+        is_floor = _filled(mask & (self._measured >= 0)) & (self._measured == SUPPORT)
         points, config = self._measured[mask & ~is_floor], self._config
         raised = np.count_nonzero(points >= 0)
         return bool(
@@ -250,9 +252,9 @@ class Prompter:
         return labels * (nearest < ndimage.minimum_filter(nearest, 3) + 10 * self._spacing)
 
 
-def _encircled(rim: np.ndarray) -> np.ndarray:
-    """What a rim closes in, across small gaps. The floor of a dish is as low as the support."""
-    return ndimage.binary_fill_holes(regions.grown(rim, 1)) & ~rim
+def _filled(rim: np.ndarray) -> np.ndarray:
+    """A rim and what it closes in, across small gaps."""
+    return ndimage.binary_fill_holes(regions.grown(rim, 1))
 
 
 def _peaks(uncovered: np.ndarray, untried: np.ndarray) -> list[tuple[int, int]]:
