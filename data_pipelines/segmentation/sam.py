@@ -45,7 +45,11 @@ class Masks(NamedTuple):
     @property
     def stability(self) -> np.ndarray:
         """[prompts, 4], each mask's area above a logit of 1 over its area above −1."""
-        return (self.logits > 1).sum((2, 3)) / (self.logits > -1).sum((2, 3)).clip(1)
+        return self.stability_at(1)
+
+    def stability_at(self, margin: float) -> np.ndarray:
+        """The same between the logits `margin` and −`margin`."""
+        return (self.logits > margin).sum((2, 3)) / (self.logits > -margin).sum((2, 3)).clip(1)
 
     def enlarged(self, prompt: int, index: int = 0) -> np.ndarray:
         """One mask's logits at the picture's size."""

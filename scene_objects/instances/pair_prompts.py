@@ -69,7 +69,7 @@ class PairPrompter:
 def _answer(proposals: Proposals, shown: np.ndarray) -> np.ndarray:
     """One view's cues. `shown` is [2, row, column], the pixels of each group."""
     smaller, larger = (regions.spread_points(each, 2) for each in shown)
-    logits, ious, _ = proposals.segment(np.array([smaller, larger, [smaller[0], larger[0]]]))
-    coverage = np.min([(logits[..., each] > 0).mean(-1) for each in shown], 0)
-    stability = (logits > _MARGIN).sum((2, 3)) / (logits > -_MARGIN).sum((2, 3)).clip(1)
-    return np.r_[(coverage * stability).max(1), (coverage * ious**3).max(1), stability[2, 0]]
+    masks = proposals.segment(np.array([smaller, larger, [smaller[0], larger[0]]]))
+    coverage = np.min([(masks.logits[..., each] > 0).mean(-1) for each in shown], 0)
+    stability = masks.stability_at(_MARGIN)
+    return np.r_[(coverage * stability).max(1), (coverage * masks.ious**3).max(1), stability[2, 0]]
